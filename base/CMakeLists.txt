@@ -1,0 +1,12 @@
+add_library(nnt_base STATIC
+  alloc.c
+  clock.c
+  dtype.c
+  error.c
+  io.c
+  log.c
+  parse.c
+  region.c
+  suggest.c)
+target_include_directories(nnt_base PUBLIC ${PROJECT_SOURCE_DIR} include)
+target_link_libraries(nnt_base PUBLIC m)

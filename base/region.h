@@ -1,0 +1,20 @@
+/* A region: many small allocations that end together. Zero-initialise it to start. */
+#pragma once
+
+#include <stddef.h>
+
+typedef struct nnt_region_block nnt_region_block;
+
+typedef struct {
+    nnt_region_block *newest;
+} nnt_region;
+
+/* Each returns zeroed memory that is aligned for any type, or NULL. */
+void *nnt_region_alloc(nnt_region *region, size_t count, size_t size_bytes);
+void *nnt_region_copy(nnt_region *region, const void *data, size_t size_bytes);
+char *nnt_region_format(nnt_region *region, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+void nnt_region_clear(nnt_region *region);
+
+#define NNT_AUTO_REGION __attribute__((cleanup(nnt_region_clear))) nnt_region

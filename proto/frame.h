@@ -1,0 +1,48 @@
+/* Frames: a little-endian uint32 length, then one protobuf message. */
+#pragma once
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "base/alloc.h"
+#include "base/error.h"
+
+enum {
+    NNT_PROTOCOL_VERSION = 1,
+    NNT_FRAME_HEADER_BYTES = 4,
+    NNT_FRAME_MAX_BYTES = 16 << 20,
+    /* The unit of bulk data, on the wire and in checkpoints. Stored chunks fix its value. */
+    NNT_CHUNK_BYTES = 256 << 10,
+};
+
+/* Sets an optional scalar field. */
+#define NNT_PB_SET(message, field, value)                                                          \
+    ((message)->has_##field = true, (message)->field = (value))
+
+/* Reads a header. Fails with -EMSGSIZE above NNT_FRAME_MAX_BYTES. */
+int nnt_frame_length(const uint8_t *header, size_t *body_bytes, nnt_error *err);
+
+/* Makes a whole frame, header included, for the caller to free(). */
+int nnt_frame_pack(const ProtobufCMessage *message, uint8_t **frame, size_t *frame_bytes,
+                   nnt_error *err);
+
+/* Decodes a frame's body, or a stored message, in memory proportional to its size. `message` is
+ * the address of a pointer to the type that `type` describes. Strings may be NULL or hold any
+ * bytes, and enums any number. */
+int nnt_message_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *body,
+                       size_t body_bytes, void *message, nnt_error *err);
+
+/* Frees an unpacked message of any type, or NULL. */
+void nnt_message_free(void *message);
+
+/* For an unpacked message that is freed at the end of its scope. */
+#define NNT_AUTO_MESSAGE __attribute__((cleanup(nnt_message_auto_free)))
+
+static inline void nnt_message_auto_free(void *address)
+{
+    nnt_message_free(nnt_take_pointer(address));
+}
+
+/* Whole frames on a blocking socket. Both fail with -ECONNRESET once the peer has gone. */
+int nnt_frame_send(int fd, const ProtobufCMessage *message, nnt_error *err);
+int nnt_frame_receive(int fd, const ProtobufCMessageDescriptor *type, void *message,
+                      nnt_error *err);

@@ -1,0 +1,24 @@
+if(NOT CMOCKA_FOUND)
+  message(FATAL_ERROR "The tests need cmocka (Debian: libcmocka-dev)")
+endif()
+
+# nnt_add_test(NAME SOURCE... LIBRARIES TARGET...) builds one cmocka suite and registers it.
+function(nnt_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LIBRARIES)
+  add_executable(test_${name} ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(test_${name} PRIVATE nnt_base PkgConfig::CMOCKA ${arg_LIBRARIES})
+  target_compile_definitions(test_${name} PRIVATE
+    NNT_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data"
+    NNT_TEST_BIN="${PROJECT_BINARY_DIR}/bin")
+  set_target_properties(test_${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+add_subdirectory(base)
+add_subdirectory(engine)
+add_subdirectory(storage)
+add_subdirectory(daemon)
+add_subdirectory(client)
+add_subdirectory(e2e)

@@ -1,0 +1,1 @@
+nnt_add_test(base test_base.c)
