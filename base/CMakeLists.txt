@@ -6,6 +6,7 @@ add_library(nnt_base STATIC
   io.c
   log.c
   parse.c
+  paths.c
   region.c
   suggest.c)
 target_include_directories(nnt_base PUBLIC ${PROJECT_SOURCE_DIR} include)
