@@ -1,0 +1,124 @@
+/* Training runs: what was asked, how far it got, and each epoch's statistics. */
+#pragma once
+
+#include "storage/checkpoints.h"
+
+/* These numbers are stored, and equal those of the protocol. The first three are "unfinished". */
+typedef enum {
+    NNT_STORED_RUN_QUEUED = 1,
+    NNT_STORED_RUN_RUNNING = 2,
+    NNT_STORED_RUN_PAUSED = 3,
+    NNT_STORED_RUN_DONE = 4,
+    NNT_STORED_RUN_FAILED = 5,
+    NNT_STORED_RUN_CANCELLED = 6,
+} nnt_stored_run_state;
+
+/* A score over no samples is absent. Use NaN for a figure that is unknown. */
+typedef struct {
+    double loss;
+    double accuracy;
+    uint64_t samples;
+} nnt_stored_score;
+
+typedef struct {
+    uint64_t epoch; /* From 1. */
+    nnt_stored_score train;
+    nnt_stored_score valid;
+    nnt_stored_score test;
+    double seconds;
+    double learning_rate;
+    uint64_t steps;
+} nnt_stored_epoch;
+
+typedef struct {
+    uint64_t steps;
+    uint64_t total_steps;
+    uint64_t epoch;
+    uint64_t total_epochs;
+    nnt_stored_score train;
+    double step_ms;
+    double samples_per_second;
+    uint64_t peak_rss_bytes;
+} nnt_stored_progress;
+
+/* One of a run's sources of samples. It is absent if `samples` is 0. */
+typedef struct {
+    uint64_t dataset; /* 0 for generated samples. It may be gone once the run has ended. */
+    const char *name; /* For reports. */
+    uint64_t samples; /* The length that the run fixed. */
+} nnt_stored_source;
+
+typedef struct {
+    uid_t owner;
+    const char *model;
+    nnt_blob request; /* Empty in nnt_store_run_list(). */
+    uint64_t seed;
+    uint32_t threads;
+    nnt_stored_source data;
+    nnt_stored_source valid;
+    nnt_stored_source test;
+
+    /* The store fills in the rest. */
+    uint64_t id;
+    nnt_stored_run_state state;
+    const char *reason;        /* Never NULL. */
+    uint64_t start_checkpoint; /* Readable until the run has one of its own, or ends. */
+    uint64_t checkpoint;       /* Its latest; 0 before the first, or once that is removed. */
+    nnt_stored_progress progress;
+    int64_t created_unix_ms;
+    int64_t ended_unix_ms; /* 0 while unfinished. */
+} nnt_stored_run;
+
+/* News of a run. An epoch that is stored again replaces the earlier one. */
+typedef struct {
+    const nnt_stored_progress *progress; /* NULL leaves it as it is. */
+    const nnt_stored_epoch *epochs;
+    size_t n_epochs;
+} nnt_run_update;
+
+typedef struct {
+    uint64_t step;
+    nnt_blob state;
+    bool kept; /* Saved on request. */
+    nnt_run_update update;
+} nnt_run_commit;
+
+/* Adds a queued run that starts from its model's current checkpoint, and fills in the rest of
+ * `run`. Its datasets cannot be removed until it ends. */
+int nnt_store_run_add(nnt_store *store, nnt_stored_run *run, nnt_error *err);
+
+int nnt_store_run_get(nnt_store *store, uid_t owner, uint64_t id, nnt_region *region,
+                      nnt_stored_run *out, nnt_error *err);
+
+/* Oldest first. `model` may be NULL for all of them. */
+int nnt_store_run_list(nnt_store *store, uid_t owner, const char *model, nnt_region *region,
+                       nnt_stored_run **out, size_t *count, nnt_error *err);
+
+/* Those of every owner, oldest first, to resume after a restart. */
+int nnt_store_run_list_unfinished(nnt_store *store, nnt_region *region, nnt_stored_run **out,
+                                  size_t *count, nnt_error *err);
+
+/* Reads, in order, up to `capacity` epochs whose number is above `after`. */
+int nnt_store_run_read_epochs(nnt_store *store, uid_t owner, uint64_t id, uint64_t after,
+                              nnt_stored_epoch *epochs, size_t capacity, size_t *count,
+                              nnt_error *err);
+
+/* The calls below fail with -EALREADY if the run has ended. */
+
+/* Stores news between checkpoints. A power cut may lose it, and the resumed run repeats it. */
+int nnt_store_run_update(nnt_store *store, uid_t owner, uint64_t id, const nnt_run_update *update,
+                         nnt_error *err);
+
+/* Commits the writer as the run's latest checkpoint, together with the news, and retires older
+ * ones. Pin `*checkpoint` at once to reuse its tensors later. */
+int nnt_store_run_commit(nnt_store *store, uint64_t id, nnt_checkpoint_writer *writer,
+                         const nnt_run_commit *commit, uint64_t *checkpoint, nnt_error *err);
+
+/* Changes the state; `reason` and `update` may be NULL. DONE also makes the run's latest
+ * checkpoint, if it has one, the model's current one. Ending a run applies retention, and lets go
+ * of its datasets. */
+int nnt_store_run_set_state(nnt_store *store, uid_t owner, uint64_t id, nnt_stored_run_state state,
+                            const char *reason, const nnt_run_update *update, nnt_error *err);
+
+/* Forgets an unfinished run, for one that was refused before it began. */
+int nnt_store_run_discard(nnt_store *store, uid_t owner, uint64_t id, nnt_error *err);

@@ -1,0 +1,57 @@
+/* The daemon's state folder: one SQLite database, and a file for each dataset.
+ *
+ * These rules hold for every header in this folder but records.h:
+ * - A store and its writers are used from one thread at a time. Calls block.
+ * - A change is atomic, and durable when its call returns.
+ * - Everything has an owner, and what another user owns is not found (-ENOENT).
+ * - Ids start at 1 and are never reused; 0 means none.
+ * - Results point into the caller's region. Arguments are borrowed for the call.
+ * - Error messages name the object, and are fit to show to its owner. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "base/region.h"
+
+enum {
+    NNT_STORE_MAX_NAME_BYTES = 255
+};
+
+typedef struct nnt_store nnt_store;
+
+/* Bytes that the store keeps without reading them. */
+typedef struct {
+    const void *data;
+    size_t size_bytes;
+} nnt_blob;
+
+/* What one owner has. */
+typedef struct {
+    uint64_t models;
+    uint64_t datasets;     /* Without temporary ones. */
+    uint64_t stored_bytes; /* Chunks, each counted once, and dataset files. */
+} nnt_store_usage;
+
+/* Creates the folder and its parents if need be, locks it, and sweeps what a crash left. Fails
+ * with -EBUSY if another store has it open, and -EPROTO if a newer version wrote it. */
+int nnt_store_open(const char *folder, nnt_store **out, nnt_error *err);
+
+/* Free its writers first. Pins and holds end with it. */
+void nnt_store_close(nnt_store *store);
+NNT_DEFINE_AUTO(nnt_store, nnt_store_close)
+
+/* The folder's absolute path. Any thread may call this. */
+const char *nnt_store_folder(const nnt_store *store);
+
+int nnt_store_get_usage(nnt_store *store, uid_t owner, nnt_store_usage *out, nnt_error *err);
+
+/* Gives the caller an empty, unlinked, read-write file in the state folder. */
+int nnt_store_open_spool(nnt_store *store, int *fd, nnt_error *err);
+
+/* A name is 1 to NNT_STORE_MAX_NAME_BYTES bytes of UTF-8 without control characters. `kind` is
+ * for the message, such as "model". Calls that store a name check it themselves. */
+int nnt_store_check_name(const char *kind, const char *name, nnt_error *err);
