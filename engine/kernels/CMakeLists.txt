@@ -1,0 +1,31 @@
+add_library(nnt_kernels STATIC
+  pool.c
+  select.c
+  ref/channel.c
+  ref/conv.c
+  ref/matmul.c
+  ref/pooling.c
+  ref/span.c
+  ref/table.c)
+target_link_libraries(nnt_kernels PUBLIC nnt_base Threads::Threads m)
+
+# nnt_add_vector_kernels(ISA FLAG...) compiles simd/ as the object library nnt_kernels_ISA. The
+# flags decide which header simd/vec.h takes, and ISA becomes the suffix of every shared symbol.
+function(nnt_add_vector_kernels isa)
+  set(sources
+    table.c)
+  list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/)
+  add_library(nnt_kernels_${isa} OBJECT ${sources})
+  target_link_libraries(nnt_kernels_${isa} PRIVATE nnt_base)
+  target_compile_definitions(nnt_kernels_${isa} PRIVATE NNT_ISA=${isa})
+  # Only vec_fma fuses, so an element's bits do not depend on which copy of a loop it fell in.
+  target_compile_options(nnt_kernels_${isa} PRIVATE -ffp-contract=off ${ARGN})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  nnt_add_vector_kernels(avx2 -mavx2 -mfma)
+  nnt_add_vector_kernels(avx512 -mavx512f -mfma)
+  target_sources(nnt_kernels PRIVATE
+    $<TARGET_OBJECTS:nnt_kernels_avx2>
+    $<TARGET_OBJECTS:nnt_kernels_avx512>)
+endif()

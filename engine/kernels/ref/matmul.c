@@ -1,0 +1,44 @@
+/* The reference matrix product. */
+#include "engine/kernels/ref/ref.h"
+
+static size_t scratch(const nnt_matmul *shape, size_t threads)
+{
+    (void)shape;
+    (void)threads;
+    return 0;
+}
+
+static double row_times_column(const nnt_matmul *shape, const float *a, const float *b, size_t row,
+                               size_t column)
+{
+    double sum = 0;
+    for (size_t i = 0; i < shape->k; i++) {
+        size_t in_a = shape->transpose_a ? i * shape->a_stride + row : row * shape->a_stride + i;
+        size_t in_b =
+            shape->transpose_b ? column * shape->b_stride + i : i * shape->b_stride + column;
+        sum += (double)a[in_a] * b[in_b];
+    }
+    return sum;
+}
+
+static void run(const nnt_workers *workers, const nnt_matmul *shape, const float *a, const float *b,
+                const float *bias, float *c)
+{
+    (void)workers;
+    for (size_t row = 0; row < shape->m; row++) {
+        for (size_t column = 0; column < shape->n; column++) {
+            float *out = &c[row * shape->c_stride + column];
+            double sum = row_times_column(shape, a, b, row, column);
+            if (shape->accumulate)
+                sum += *out;
+            if (bias)
+                sum += bias[column];
+            *out = shape->relu ? nnt_ref_relu((float)sum) : (float)sum;
+        }
+    }
+}
+
+const nnt_matmul_kernels nnt_matmul_ref = {
+    .scratch = scratch,
+    .run = run,
+};

@@ -1,0 +1,16 @@
+/* The groups of reference kernels. They run on the calling thread and need no scratch. */
+#pragma once
+
+#include "engine/kernels/kernels.h"
+
+extern const nnt_span_kernels nnt_span_ref;
+extern const nnt_matmul_kernels nnt_matmul_ref;
+extern const nnt_conv_kernels nnt_conv_ref;
+extern const nnt_pooling_kernels nnt_pooling_ref;
+extern const nnt_channel_kernels nnt_channel_ref;
+
+/* Unlike fmax, this keeps a NaN. */
+static inline float nnt_ref_relu(float x)
+{
+    return x < 0 ? 0 : x;
+}

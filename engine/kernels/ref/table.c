@@ -1,0 +1,11 @@
+/* The table of reference kernels. */
+#include "engine/kernels/ref/ref.h"
+
+const nnt_kernels nnt_kernels_ref = {
+    .name = "ref",
+    .span = &nnt_span_ref,
+    .matmul = &nnt_matmul_ref,
+    .conv = &nnt_conv_ref,
+    .pooling = &nnt_pooling_ref,
+    .channel = &nnt_channel_ref,
+};

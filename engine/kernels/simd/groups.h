@@ -1,0 +1,11 @@
+/* The groups of kernels that make up the table of the instruction set being compiled. */
+#pragma once
+
+#include "engine/kernels/kernels.h"
+#include "engine/kernels/simd/vec.h"
+
+extern const nnt_span_kernels NNT_ISA_SYMBOL(nnt_span);
+extern const nnt_matmul_kernels NNT_ISA_SYMBOL(nnt_matmul);
+extern const nnt_conv_kernels NNT_ISA_SYMBOL(nnt_conv);
+extern const nnt_pooling_kernels NNT_ISA_SYMBOL(nnt_pooling);
+extern const nnt_channel_kernels NNT_ISA_SYMBOL(nnt_channel);
