@@ -1,0 +1,20 @@
+add_library(nnt_kernel_harness STATIC harness.c)
+target_link_libraries(nnt_kernel_harness PUBLIC nnt_kernels PkgConfig::CMOCKA)
+
+# Few machines have AVX-512, so its sources are also built over SIMDe, which runs them on AVX2.
+if(TARGET nnt_kernels_avx512)
+  find_path(SIMDE_INCLUDE_DIR simde/x86/avx512.h)
+  if(NOT SIMDE_INCLUDE_DIR)
+    message(FATAL_ERROR "The tests need SIMDe (Debian: libsimde-dev)")
+  endif()
+  nnt_add_vector_kernels(avx512_emulated -mavx2 -mfma -O1 -g0 -Wno-psabi
+    -include ${CMAKE_CURRENT_SOURCE_DIR}/emulate_avx512.h)
+  target_include_directories(nnt_kernels_avx512_emulated SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
+  # Linters should see each source as it ships.
+  set_target_properties(nnt_kernels_avx512_emulated PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_sources(nnt_kernel_harness PRIVATE $<TARGET_OBJECTS:nnt_kernels_avx512_emulated>)
+  target_compile_definitions(nnt_kernel_harness PRIVATE NNT_TEST_EMULATED_AVX512)
+endif()
+
+nnt_add_test(kernels_pool test_pool.c LIBRARIES nnt_kernels)
+nnt_add_test(kernels_select test_select.c LIBRARIES nnt_kernels)
