@@ -13,7 +13,14 @@ target_link_libraries(nnt_kernels PUBLIC nnt_base Threads::Threads m)
 # flags decide which header simd/vec.h takes, and ISA becomes the suffix of every shared symbol.
 function(nnt_add_vector_kernels isa)
   set(sources
-    table.c)
+    channel.c
+    channel_sums.c
+    pooling.c
+    random.c
+    reduce.c
+    span.c
+    table.c
+    transpose.c)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/)
   add_library(nnt_kernels_${isa} OBJECT ${sources})
   target_link_libraries(nnt_kernels_${isa} PRIVATE nnt_base)

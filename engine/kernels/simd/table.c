@@ -7,9 +7,9 @@
 
 const nnt_kernels NNT_ISA_SYMBOL(nnt_kernels) = {
     .name = NAME_OF(NNT_ISA),
-    .span = &nnt_span_ref,
+    .span = &NNT_ISA_SYMBOL(nnt_span),
     .matmul = &nnt_matmul_ref,
     .conv = &nnt_conv_ref,
-    .pooling = &nnt_pooling_ref,
-    .channel = &nnt_channel_ref,
+    .pooling = &NNT_ISA_SYMBOL(nnt_pooling),
+    .channel = &NNT_ISA_SYMBOL(nnt_channel),
 };

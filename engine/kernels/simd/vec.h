@@ -72,3 +72,19 @@ VEC_INLINE vec_mask vec_first_lanes(size_t count)
 {
     return vec_less(vec_from_int(ivec_lane_numbers()), vec_broadcast((float)count));
 }
+
+/* Runs the statement that follows `count` for each vector of that many floats, with `at` as its
+ * offset and `lanes` as its length. Whole vectors get their own copy, where that is a constant. */
+#define VEC_FOR_EACH(at, lanes, count, ...)                                                        \
+    do {                                                                                           \
+        const size_t vec_count = (count);                                                          \
+        size_t at = 0;                                                                             \
+        for (; (at) + VEC_LANES <= vec_count; (at) += VEC_LANES) {                                 \
+            const size_t lanes = VEC_LANES;                                                        \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+        if ((at) < vec_count) {                                                                    \
+            const size_t lanes = vec_count % VEC_LANES;                                            \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+    } while (0)

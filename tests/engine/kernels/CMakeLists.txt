@@ -18,3 +18,7 @@ endif()
 
 nnt_add_test(kernels_pool test_pool.c LIBRARIES nnt_kernels)
 nnt_add_test(kernels_select test_select.c LIBRARIES nnt_kernels)
+nnt_add_test(kernels_span test_span.c LIBRARIES nnt_kernel_harness)
+nnt_add_test(kernels_random test_random.c LIBRARIES nnt_kernel_harness)
+nnt_add_test(kernels_pooling test_pooling.c LIBRARIES nnt_kernel_harness)
+nnt_add_test(kernels_channel test_channel.c LIBRARIES nnt_kernel_harness)
