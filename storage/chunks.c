@@ -1,0 +1,82 @@
+/* Stores and verifies chunks. A trigger in the schema deletes one with its last reference. */
+#include "storage/chunks.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "storage/checkpoints.h"
+
+static XXH128_canonical_t hash_of(nnt_blob data)
+{
+    XXH128_canonical_t hash;
+    XXH128_canonicalFromHash(&hash, XXH3_128bits(data.data, data.size_bytes));
+    return hash;
+}
+
+static int find_or_add(nnt_db *db, uid_t owner, nnt_blob data, uint64_t *id, nnt_error *err)
+{
+    XXH128_canonical_t hash = hash_of(data);
+    nnt_blob key = {&hash, sizeof hash};
+    nnt_sql find =
+        SQL("SELECT id FROM chunks WHERE owner = ?1 AND hash = ?2", SQL_INT(owner), SQL_BLOB(key));
+    NNT_TRY(nnt_db_integer(db, find, id, err));
+    if (*id) {
+        /* If the stored copy is damaged, a new checkpoint must not inherit that. */
+        nnt_sql repair = SQL("UPDATE chunks SET data = ?2 WHERE id = ?1 AND data != ?2",
+                             SQL_INT(*id), SQL_BLOB(data));
+        return nnt_db_run(db, repair, err);
+    }
+    nnt_sql add = SQL("INSERT INTO chunks (owner, hash, data) VALUES (?1, ?2, ?3)", SQL_INT(owner),
+                      SQL_BLOB(key), SQL_BLOB(data));
+    return nnt_db_insert(db, add, id, err);
+}
+
+int nnt_chunk_put(nnt_db *db, uid_t owner, uint64_t tensor, uint64_t position, nnt_blob data,
+                  nnt_error *err)
+{
+    uint64_t id;
+    NNT_TRY(find_or_add(db, owner, data, &id, err));
+    nnt_sql sql = SQL("INSERT INTO tensor_chunks (tensor, position, chunk) VALUES (?1, ?2, ?3)",
+                      SQL_INT(tensor), SQL_INT(position), SQL_INT(id));
+    return nnt_db_run(db, sql, err);
+}
+
+typedef struct {
+    void *buffer;
+    size_t size_bytes;
+    bool intact;
+} verified_chunk;
+
+static void read_chunk(nnt_row *row, void *item)
+{
+    verified_chunk *chunk = item;
+    nnt_blob stored_hash = nnt_row_peek(row);
+    nnt_blob data = nnt_row_peek(row);
+    XXH128_canonical_t hash = hash_of(data);
+
+    chunk->intact = data.size_bytes <= NNT_STORE_CHUNK_BYTES &&
+                    stored_hash.size_bytes == sizeof hash &&
+                    memcmp(stored_hash.data, &hash, sizeof hash) == 0;
+    if (chunk->intact)
+        memcpy(chunk->buffer, data.data, data.size_bytes);
+    chunk->size_bytes = data.size_bytes;
+}
+
+int nnt_chunk_get(nnt_db *db, uint64_t tensor, uint64_t position, void *buffer, size_t *size_bytes,
+                  nnt_error *err)
+{
+    verified_chunk chunk = {.buffer = buffer};
+    nnt_sql sql = SQL("SELECT hash, data FROM tensor_chunks JOIN chunks ON id = chunk"
+                      " WHERE tensor = ?1 AND position = ?2",
+                      SQL_INT(tensor), SQL_INT(position));
+    int found = nnt_db_read(db, sql, NULL, read_chunk, &chunk, err);
+    NNT_TRY(found);
+    if (!found)
+        return nnt_fail(err, -ERANGE, "it has no chunk %" PRIu64, position);
+    if (!chunk.intact)
+        return nnt_fail(err, -EBADMSG, "chunk %" PRIu64 " is damaged: its checksum is wrong",
+                        position);
+    *size_bytes = chunk.size_bytes;
+    return 0;
+}

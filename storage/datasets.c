@@ -1,0 +1,149 @@
+/* Finds, opens and removes committed datasets. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "storage/internal.h"
+
+#define SELECT_DATASETS                                                                            \
+    "SELECT id, name, temporary, samples, record_bytes, size_bytes, created_ms FROM datasets"
+
+#define SOURCES_IN_USE "unfinished_runs JOIN run_sources ON run = unfinished_runs.id"
+
+static void read_dataset(nnt_row *row, void *item)
+{
+    nnt_stored_dataset *dataset = item;
+    dataset->id = nnt_row_int(row);
+    dataset->name = nnt_row_text(row);
+    dataset->temporary = nnt_row_int(row);
+    dataset->samples = nnt_row_int(row);
+    dataset->record_bytes = (size_t)nnt_row_int(row);
+    dataset->size_bytes = nnt_row_int(row);
+    dataset->created_unix_ms = (int64_t)nnt_row_int(row);
+}
+
+static void read_field(nnt_row *row, void *item)
+{
+    nnt_stored_field *field = item;
+    field->name = nnt_row_text(row);
+    field->is_label = nnt_row_int(row);
+    field->dtype = (nnt_dtype)nnt_row_int(row);
+    field->rank = nnt_row_dims(row, field->dims);
+    field->scale = (float)nnt_row_real(row);
+    field->min = nnt_row_real(row);
+    field->max = nnt_row_real(row);
+}
+
+static int load_fields(nnt_store *store, nnt_stored_dataset *dataset, nnt_region *region,
+                       nnt_error *err)
+{
+    nnt_sql sql = SQL("SELECT name, is_label, dtype, dims, scale, min, max FROM fields"
+                      " WHERE dataset = ?1 ORDER BY position",
+                      SQL_INT(dataset->id));
+    return nnt_db_read_array(store->db, sql, region, read_field, sizeof *dataset->fields,
+                             &dataset->fields, &dataset->n_fields, err);
+}
+
+int nnt_store_dataset_look_up(nnt_store *store, uid_t owner, const char *name, uint64_t *id,
+                              nnt_error *err)
+{
+    nnt_sql sql = SQL("SELECT id FROM datasets WHERE owner = ?1 AND name = ?2 AND NOT temporary",
+                      SQL_INT(owner), SQL_TEXT(name));
+    return nnt_db_integer(store->db, sql, id, err);
+}
+
+static int find(nnt_store *store, uid_t owner, const char *name, uint64_t *id, nnt_error *err)
+{
+    NNT_TRY(nnt_store_dataset_look_up(store, owner, name, id, err));
+    if (*id)
+        return 0;
+    nnt_sql names =
+        SQL("SELECT name FROM datasets WHERE owner = ?1 AND NOT temporary", SQL_INT(owner));
+    return nnt_store_fail_unknown(store, "dataset", name, names, err);
+}
+
+int nnt_store_dataset_get_by_id(nnt_store *store, uid_t owner, uint64_t id, nnt_region *region,
+                                nnt_stored_dataset *out, nnt_error *err)
+{
+    nnt_stored_dataset dataset = {0};
+    nnt_sql sql = SQL(SELECT_DATASETS " WHERE id = ?1 AND owner = ?2", SQL_INT(id), SQL_INT(owner));
+    NNT_TRY(nnt_db_read(store->db, sql, region, read_dataset, &dataset, err));
+    if (!dataset.id)
+        return nnt_fail(err, -ENOENT, "no dataset %" PRIu64, id);
+    NNT_TRY(load_fields(store, &dataset, region, err));
+    *out = dataset;
+    return 0;
+}
+
+int nnt_store_dataset_get(nnt_store *store, uid_t owner, const char *name, nnt_region *region,
+                          nnt_stored_dataset *out, nnt_error *err)
+{
+    uint64_t id;
+    NNT_TRY(find(store, owner, name, &id, err));
+    return nnt_store_dataset_get_by_id(store, owner, id, region, out, err);
+}
+
+int nnt_store_dataset_list(nnt_store *store, uid_t owner, nnt_region *region,
+                           nnt_stored_dataset **out, size_t *count, nnt_error *err)
+{
+    nnt_sql sql =
+        SQL(SELECT_DATASETS " WHERE owner = ?1 AND NOT temporary ORDER BY name", SQL_INT(owner));
+    NNT_TRY(nnt_db_read_array(store->db, sql, region, read_dataset, sizeof **out, out, count, err));
+    for (size_t i = 0; i < *count; i++)
+        NNT_TRY(load_fields(store, &(*out)[i], region, err));
+    return 0;
+}
+
+int nnt_store_dataset_open(nnt_store *store, uid_t owner, uint64_t id, int *fd, nnt_error *err)
+{
+    NNT_AUTO_REGION region = {0};
+    nnt_stored_dataset dataset;
+    NNT_TRY(nnt_store_dataset_get_by_id(store, owner, id, &region, &dataset, err));
+    int rc = nnt_store_open_records(store, id, O_RDONLY, fd, err);
+    return rc < 0 ? nnt_fail_within(err, rc, "dataset \"%s\"", dataset.name) : 0;
+}
+
+/* The row goes first: a file without a row is swept at the next start. */
+static int delete_dataset(nnt_store *store, uint64_t id, nnt_db_durability durability,
+                          nnt_error *err)
+{
+    NNT_TRANSACTION(store->db, durability, err);
+    NNT_TRY(nnt_db_run(store->db, SQL("DELETE FROM datasets WHERE id = ?1", SQL_INT(id)), err));
+    NNT_TRY(nnt_db_commit(store->db, err));
+    unlinkat(store->datasets_fd, nnt_file_name_of(id).text, 0);
+    return 0;
+}
+
+int nnt_store_dataset_remove(nnt_store *store, uid_t owner, const char *name, nnt_error *err)
+{
+    uint64_t id;
+    uint64_t run;
+    NNT_TRY(find(store, owner, name, &id, err));
+    nnt_sql busy = SQL("SELECT min(run) FROM " SOURCES_IN_USE " WHERE dataset = ?1", SQL_INT(id));
+    NNT_TRY(nnt_db_integer(store->db, busy, &run, err));
+    if (run)
+        return nnt_fail(err, -EBUSY,
+                        "dataset \"%s\" is in use by run %" PRIu64 "; cancel that first", name,
+                        run);
+    return delete_dataset(store, id, NNT_DB_DURABLE, err);
+}
+
+int nnt_store_collect_datasets(nnt_store *store, nnt_error *err)
+{
+    nnt_sql unused = SQL("SELECT id FROM datasets WHERE temporary AND NOT held(id) AND id NOT IN"
+                         " (SELECT dataset FROM " SOURCES_IN_USE " WHERE dataset IS NOT NULL)"
+                         " LIMIT 1");
+    for (;;) {
+        uint64_t id;
+        NNT_TRY(nnt_db_integer(store->db, unused, &id, err));
+        if (!id)
+            return 0;
+        NNT_TRY(delete_dataset(store, id, NNT_DB_LAZY, err));
+    }
+}
+
+void nnt_store_dataset_release(nnt_store *store, uint64_t id)
+{
+    nnt_id_set_remove(&store->held, id);
+    nnt_store_tidy(store);
+}

@@ -1,0 +1,131 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "storage/checkpoints.h"
+#include "storage/datasets.h"
+#include "storage/db.h"
+#include "storage/runs.h"
+
+struct nnt_store {
+    char *folder;
+    int lock_fd;
+    int datasets_fd; /* The folder of record files. */
+    int staging_fd;  /* The folder of files that are still being written. */
+    uint64_t last_staged;
+    nnt_db *db;
+    nnt_id_set pinned; /* Checkpoints; `pinned(id)` in SQL. */
+    nnt_id_set held;   /* Temporary datasets; `held(id)` in SQL. */
+};
+
+/* schema.c */
+
+/* Configures the connection, and brings the tables up to this version. */
+int nnt_schema_prepare(nnt_db *db, nnt_error *err);
+
+/* names.c */
+
+/* Fails with -ENOENT, suggesting the nearest of the names that `names` selects. */
+int nnt_store_fail_unknown(nnt_store *store, const char *kind, const char *name, nnt_sql names,
+                           nnt_error *err);
+
+/* shapes.c */
+
+/* Checks a type and a shape, and gives their size. */
+int nnt_store_measure(nnt_dtype dtype, const uint64_t *dims, size_t rank, uint64_t *size_bytes,
+                      nnt_error *err);
+
+/* Checks a record's fields, and gives the size of each. */
+int nnt_fields_measure(const nnt_stored_field *fields, size_t n_fields, size_t *field_bytes,
+                       nnt_error *err);
+
+/* Fails unless records with these fields can be appended to the dataset. */
+int nnt_fields_check_same(const nnt_stored_dataset *dataset, const nnt_stored_field *fields,
+                          size_t n_fields, nnt_error *err);
+
+/* models.c */
+
+int nnt_store_model_find(nnt_store *store, uid_t owner, const char *name, uint64_t *id,
+                         nnt_error *err);
+
+/* In a transaction: makes a checkpoint the model's current one. */
+int nnt_store_model_promote(nnt_store *store, uint64_t model, uint64_t checkpoint, nnt_error *err);
+
+/* checkpoints.c */
+
+/* Finds a tensor's row. */
+int nnt_store_tensor_find(nnt_store *store, uid_t owner, uint64_t checkpoint, const char *name,
+                          uint64_t *id, nnt_error *err);
+
+/* checkpoint_writer.c */
+
+typedef struct {
+    uint64_t model;
+    uint64_t run;
+    uint64_t step;
+    bool kept;
+    nnt_blob state;
+} nnt_checkpoint_label;
+
+uid_t nnt_checkpoint_writer_owner(const nnt_checkpoint_writer *writer);
+
+/* In a transaction: stores the rest of the checkpoint, and gives it to its model. */
+int nnt_checkpoint_writer_finish(nnt_checkpoint_writer *writer, const nnt_checkpoint_label *label,
+                                 uint64_t *id, nnt_error *err);
+
+/* runs.c */
+
+/* Finds a run's model, and whether the run has ended. */
+int nnt_store_run_find(nnt_store *store, uid_t owner, uint64_t id, uint64_t *model, bool *ended,
+                       nnt_error *err);
+
+/* run_stats.c */
+
+/* In a transaction: stores a run's news, if there is any. */
+int nnt_store_run_write_update(nnt_store *store, uint64_t run, const nnt_run_update *update,
+                               nnt_error *err);
+
+/* The columns of `runs` that nnt_row_progress() takes. */
+#define NNT_PROGRESS_COLUMNS                                                                       \
+    "steps, total_steps, epoch, total_epochs, train_loss, train_accuracy, train_samples,"          \
+    " step_ms, samples_per_second, peak_rss_bytes"
+
+nnt_stored_progress nnt_row_progress(nnt_row *row);
+
+/* retention.c */
+
+/* In a transaction: drops what the model no longer needs to keep. */
+int nnt_store_apply_retention(nnt_store *store, uint64_t model, nnt_error *err);
+
+/* Outside a transaction: deletes the checkpoints and temporary datasets that nothing refers to,
+ * and gives space back. A failure is only logged, since the next call makes up for it. */
+void nnt_store_tidy(nnt_store *store);
+
+/* datasets.c */
+
+/* Gives the id of a named dataset, or 0. */
+int nnt_store_dataset_look_up(nnt_store *store, uid_t owner, const char *name, uint64_t *id,
+                              nnt_error *err);
+
+/* Deletes the temporary datasets that are neither held nor used by an unfinished run. */
+int nnt_store_collect_datasets(nnt_store *store, nnt_error *err);
+
+/* files.c */
+
+/* Every file in the two folders is named by a number. */
+typedef struct {
+    char text[24];
+} nnt_file_name;
+
+nnt_file_name nnt_file_name_of(uint64_t number);
+
+/* Creates a read-write file in the staging folder. */
+int nnt_store_create_staged(nnt_store *store, uint64_t *number, int *fd, nnt_error *err);
+
+/* Opens a dataset's file with `flags`. */
+int nnt_store_open_records(nnt_store *store, uint64_t dataset, int flags, int *fd, nnt_error *err);
+
+/* Cuts a dataset's file to its committed length, or removes it if there is no such dataset. */
+int nnt_store_sweep_records(nnt_store *store, uint64_t dataset, nnt_error *err);
+
+/* Removes the files, and the ends of files, that no commit accounts for. */
+int nnt_store_sweep_files(nnt_store *store, nnt_error *err);

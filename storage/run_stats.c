@@ -1,0 +1,105 @@
+/* A run's figures: its progress, and a row for each epoch. */
+#include <math.h>
+
+#include "storage/internal.h"
+
+/* Three values. Those of an absent score are NULL, so that SQL's aggregates skip them. */
+#define SQL_SCORE(score)                                                                           \
+    SQL_REAL((score).samples ? (score).loss : NAN),                                                \
+        SQL_REAL((score).samples ? (score).accuracy : NAN), SQL_INT((score).samples)
+
+#define EPOCH_COLUMNS                                                                              \
+    "epoch, train_loss, train_accuracy, train_samples, valid_loss, valid_accuracy, valid_samples," \
+    " test_loss, test_accuracy, test_samples, seconds, learning_rate, steps"
+
+static int write_progress(nnt_db *db, uint64_t run, const nnt_stored_progress *progress,
+                          nnt_error *err)
+{
+    nnt_sql sql = SQL("UPDATE runs SET (" NNT_PROGRESS_COLUMNS ")"
+                      " = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) WHERE id = ?1",
+                      SQL_INT(run), SQL_INT(progress->steps), SQL_INT(progress->total_steps),
+                      SQL_INT(progress->epoch), SQL_INT(progress->total_epochs),
+                      SQL_SCORE(progress->train), SQL_REAL(progress->step_ms),
+                      SQL_REAL(progress->samples_per_second), SQL_INT(progress->peak_rss_bytes));
+    return nnt_db_run(db, sql, err);
+}
+
+static int write_epoch(nnt_db *db, uint64_t run, const nnt_stored_epoch *epoch, nnt_error *err)
+{
+    nnt_sql sql = SQL("INSERT OR REPLACE INTO epochs (run, " EPOCH_COLUMNS ")"
+                      " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
+                      SQL_INT(run), SQL_INT(epoch->epoch), SQL_SCORE(epoch->train),
+                      SQL_SCORE(epoch->valid), SQL_SCORE(epoch->test), SQL_REAL(epoch->seconds),
+                      SQL_REAL(epoch->learning_rate), SQL_INT(epoch->steps));
+    return nnt_db_run(db, sql, err);
+}
+
+int nnt_store_run_write_update(nnt_store *store, uint64_t run, const nnt_run_update *update,
+                               nnt_error *err)
+{
+    if (!update)
+        return 0;
+    if (update->progress)
+        NNT_TRY(write_progress(store->db, run, update->progress, err));
+    for (size_t i = 0; i < update->n_epochs; i++)
+        NNT_TRY(write_epoch(store->db, run, &update->epochs[i], err));
+    return 0;
+}
+
+static nnt_stored_score read_score(nnt_row *row)
+{
+    nnt_stored_score score;
+    score.loss = nnt_row_real(row);
+    score.accuracy = nnt_row_real(row);
+    score.samples = nnt_row_int(row);
+    return score.samples ? score : (nnt_stored_score){0};
+}
+
+nnt_stored_progress nnt_row_progress(nnt_row *row)
+{
+    nnt_stored_progress progress;
+    progress.steps = nnt_row_int(row);
+    progress.total_steps = nnt_row_int(row);
+    progress.epoch = nnt_row_int(row);
+    progress.total_epochs = nnt_row_int(row);
+    progress.train = read_score(row);
+    progress.step_ms = nnt_row_real(row);
+    progress.samples_per_second = nnt_row_real(row);
+    progress.peak_rss_bytes = nnt_row_int(row);
+    return progress;
+}
+
+typedef struct {
+    nnt_stored_epoch *epochs;
+    size_t count;
+} epoch_page;
+
+static void read_epoch(nnt_row *row, void *item)
+{
+    epoch_page *page = item;
+    nnt_stored_epoch *epoch = &page->epochs[page->count++];
+    epoch->epoch = nnt_row_int(row);
+    epoch->train = read_score(row);
+    epoch->valid = read_score(row);
+    epoch->test = read_score(row);
+    epoch->seconds = nnt_row_real(row);
+    epoch->learning_rate = nnt_row_real(row);
+    epoch->steps = nnt_row_int(row);
+}
+
+int nnt_store_run_read_epochs(nnt_store *store, uid_t owner, uint64_t id, uint64_t after,
+                              nnt_stored_epoch *epochs, size_t capacity, size_t *count,
+                              nnt_error *err)
+{
+    uint64_t model;
+    bool ended;
+    NNT_TRY(nnt_store_run_find(store, owner, id, &model, &ended, err));
+
+    epoch_page page = {.epochs = epochs};
+    nnt_sql sql = SQL("SELECT " EPOCH_COLUMNS " FROM epochs WHERE run = ?1 AND epoch > ?2"
+                      " ORDER BY epoch LIMIT ?3",
+                      SQL_INT(id), SQL_INT(after), SQL_INT(capacity));
+    NNT_TRY(nnt_db_read(store->db, sql, NULL, read_epoch, &page, err));
+    *count = page.count;
+    return 0;
+}
