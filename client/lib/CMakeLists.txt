@@ -1,0 +1,66 @@
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+# inih is configured by globals, so the library has a private copy rather than share an app's.
+find_library(INIH_ARCHIVE libinih.a REQUIRED)
+
+# The tests link these objects directly, to reach what the shared library hides.
+add_library(nnt_client_objects OBJECT
+  checkpoints.c
+  client.c
+  data/array.c
+  data/element.c
+  data/idx.c
+  data/labelled.c
+  data/memory.c
+  data/npy.c
+  data/random.c
+  data/raw.c
+  data/source.c
+  data/stream.c
+  datasets.c
+  description.c
+  infer.c
+  ini_lines.c
+  launch.c
+  link.c
+  models.c
+  options.c
+  output_file.c
+  result.c
+  runs.c
+  tensor.c
+  tensor_file.c
+  train.c
+  upload.c)
+target_include_directories(nnt_client_objects PUBLIC ../include)
+target_link_libraries(nnt_client_objects
+  PUBLIC nnt_proto PkgConfig::ZLIB ${INIH_ARCHIVE} Threads::Threads)
+set_source_files_properties(launch.c PROPERTIES
+  COMPILE_DEFINITIONS NNT_BINDIR="${CMAKE_INSTALL_FULL_BINDIR}")
+
+set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/nnt.map)
+add_library(nnt SHARED)
+add_library(nnt::nnt ALIAS nnt)
+target_link_libraries(nnt PRIVATE nnt_client_objects)
+target_include_directories(nnt PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/base/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_options(nnt PRIVATE
+  LINKER:--version-script=${version_script} LINKER:--exclude-libs=ALL)
+set_target_properties(nnt PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${version_script})
+
+install(TARGETS nnt EXPORT nnt)
+install(DIRECTORY ../include/nnt ${PROJECT_SOURCE_DIR}/base/include/nnt TYPE INCLUDE)
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/nnt)
+write_basic_package_version_file(nnt-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(EXPORT nnt NAMESPACE nnt:: FILE nnt-config.cmake DESTINATION ${package_dir})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nnt-config-version.cmake DESTINATION ${package_dir})
+
+# Relative to the file itself, so that it holds for any `cmake --install --prefix`.
+file(RELATIVE_PATH pc_to_includedir
+  ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(nnt.pc.in nnt.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nnt.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

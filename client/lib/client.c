@@ -1,0 +1,164 @@
+/* Finds a daemon and stays connected to it. */
+#include "client/lib/client.h"
+
+#include "base/paths.h"
+#include "client/lib/launch.h"
+#include "client/lib/options.h"
+
+enum {
+    DEFAULT_RECONNECT_SECONDS = 30
+};
+
+NNT_DEFINE_AUTO(nnt_client, nnt_disconnect)
+
+const char *nnt_version(void)
+{
+    return NNT_VERSION;
+}
+
+/* The path is remembered whole, since the program may change its working folder. */
+static int remember_path(nnt_client *client, const char *path, nnt_error *err)
+{
+    struct sockaddr_un address;
+    NNT_AUTO_FREE char *whole = path[0] == '/' ? NULL : realpath(path, NULL);
+    bool usable = whole && nnt_socket_address(whole, &address, NULL) == 0;
+    client->socket_path = nnt_strdup(usable ? whole : path);
+    return client->socket_path ? 0 : nnt_fail_memory(err);
+}
+
+static int connect_to(nnt_client *client, const char *path, nnt_error *err)
+{
+    NNT_TRY(nnt_link_open(&client->link, path, err));
+    return remember_path(client, path, err);
+}
+
+static int connect_by_default(nnt_client *client, bool start, nnt_error *err)
+{
+    NNT_AUTO_FREE char *user_socket = NULL;
+    nnt_error homeless;
+    int rc = -ECONNREFUSED;
+    if (nnt_user_socket(&user_socket, &homeless) == 0)
+        rc = connect_to(client, user_socket, err);
+    if (rc != -ECONNREFUSED) {
+        client->may_start = start;
+        return rc;
+    }
+    rc = connect_to(client, NNT_SYSTEM_SOCKET, err);
+    if (rc != -ECONNREFUSED)
+        return rc;
+    if (!user_socket)
+        return nnt_fail(err, rc, "no daemon is listening at %s; %s", NNT_SYSTEM_SOCKET,
+                        homeless.message);
+    if (!start)
+        return nnt_fail(err, rc, "no daemon is listening at %s or %s", user_socket,
+                        NNT_SYSTEM_SOCKET);
+
+    client->may_start = true;
+    NNT_TRY(nnt_launch_daemon(&client->link, user_socket, err));
+    return remember_path(client, user_socket, err);
+}
+
+int nnt_connect_with(const char *socket_path, nnt_options options, nnt_client **client,
+                     nnt_error *err)
+{
+    bool start = false;
+    uint64_t reconnect_seconds = DEFAULT_RECONNECT_SECONDS;
+    const nnt_option known[] = {
+        {"start", nnt_option_bool, &start, NULL},
+        {"reconnect_seconds", nnt_option_u64, &reconnect_seconds, NULL},
+        {0},
+    };
+    NNT_TRY(nnt_options_parse(options, known, NULL, err));
+
+    NNT_AUTO(nnt_client) made = nnt_malloc(sizeof *made);
+    if (!made)
+        return nnt_fail_memory(err);
+    *made = (nnt_client){.link.fd = -1, .reconnect_seconds = reconnect_seconds};
+
+    const char *from_environment = secure_getenv("NNT_SOCKET");
+    if (!socket_path && from_environment && *from_environment)
+        socket_path = from_environment;
+    NNT_TRY(socket_path ? connect_to(made, socket_path, err)
+                        : connect_by_default(made, start, err));
+    *client = NNT_MOVE(made);
+    return 0;
+}
+
+int nnt_connect(const char *socket_path, nnt_client **client, nnt_error *err)
+{
+    return nnt_connect_with(socket_path, NULL, client, err);
+}
+
+void nnt_disconnect(nnt_client *client)
+{
+    if (!client)
+        return;
+    nnt_link_close(&client->link);
+    free(client->socket_path);
+    free(client);
+}
+
+void nnt_set_upload_callback(nnt_client *client, nnt_upload_callback callback, void *context)
+{
+    client->upload_callback = callback;
+    client->upload_context = context;
+}
+
+int nnt_client_open_link(nnt_client *client, nnt_link *link, nnt_error *err)
+{
+    int rc = nnt_link_open(link, client->socket_path, err);
+    if (rc == -ECONNREFUSED && client->may_start)
+        return nnt_launch_daemon(link, client->socket_path, err);
+    return rc;
+}
+
+int nnt_client_ready(nnt_client *client, nnt_error *err)
+{
+    /* Between calls nothing is due, so anything to read is the daemon's farewell. */
+    if (client->link.fd >= 0 && !nnt_link_is_readable(&client->link, 0))
+        return 0;
+    return nnt_client_open_link(client, &client->link, err);
+}
+
+int nnt_client_call(nnt_client *client, Nnt__Pb__Request *request, const nnt_result_type *type,
+                    void *result, nnt_error *err)
+{
+    NNT_TRY(nnt_client_ready(client, err));
+    return nnt_result_request(&client->link, request, type, result, err);
+}
+
+static bool fill_status(nnt_region *region, const void *message, void *info)
+{
+    (void)region;
+    const Nnt__Pb__Status *status = message;
+    *(nnt_status_info *)info = (nnt_status_info){
+        .version = nnt_text_or_empty(status->version),
+        .state_dir = nnt_text_or_empty(status->state_dir),
+        .pid = status->pid,
+        .threads = status->threads,
+        .connections = status->connections,
+        .runners = status->runners,
+        .runs_running = status->runs_running,
+        .runs_queued = status->runs_queued,
+        .uptime_ms = status->uptime_ms,
+        .rss_bytes = status->rss_bytes,
+        .models = status->models,
+        .datasets = status->datasets,
+        .stored_bytes = status->stored_bytes,
+    };
+    return true;
+}
+
+int nnt_status(nnt_client *client, nnt_status_info **status, nnt_error *err)
+{
+    static const nnt_result_type type = {sizeof(nnt_status_info), fill_status, NNT_REPLY(STATUS)};
+    NNT_AUTO_RESULT nnt_status_info *info = NULL;
+    NNT_TRY(
+        nnt_client_call(client, NNT_REQUEST(STATUS, status, NNT_BODY_EMPTY), &type, &info, err));
+    info->socket_path = nnt_region_format(nnt_result_region(info), "%s", client->socket_path);
+    if (!info->socket_path)
+        return nnt_fail_memory(err);
+    if (status)
+        *status = NNT_MOVE(info);
+    return 0;
+}

@@ -1,0 +1,78 @@
+/* A source yields samples in order, as the records that a dataset stores, in bounded memory. */
+#pragma once
+
+#include <nnt/nnt.h>
+
+#include "base/alloc.h"
+#include "base/error.h"
+
+enum {
+    NNT_SOURCE_MAX_FIELDS = 64,
+    NNT_SOURCE_MAX_RECORD_BYTES = 256 << 20,
+};
+
+typedef struct {
+    bool is_label;
+    nnt_dtype dtype;
+    nnt_shape shape; /* Of one sample. */
+    float scale;
+} nnt_source_field;
+
+typedef struct nnt_source nnt_source;
+
+struct nnt_source {
+    const char *name; /* For messages. Borrowed from whoever opened the source. */
+    uint64_t samples; /* At least 1. */
+    uint64_t position;
+    size_t record_bytes;
+    size_t n_fields; /* At least 1, with the inputs first. */
+    nnt_source_field fields[NNT_SOURCE_MAX_FIELDS];
+
+    /* The reader's. */
+    int (*read)(nnt_source *source, size_t count, void *records, nnt_error *err);
+    void (*free_state)(void *state);
+    void *state;
+};
+
+typedef struct {
+    const char *labels;          /* A file, or NULL. */
+    const nnt_model_info *model; /* For sources that have no shapes of their own, or NULL. */
+    float scale;                 /* Of the inputs, or 0 for the format's. */
+    uint64_t seed;
+    int has_seed;
+} nnt_source_options;
+
+/* `name` is a file in any format, or "random:N". */
+int nnt_source_open(const char *name, const nnt_source_options *options, nnt_source **source,
+                    nnt_error *err);
+
+/* Opens a file that holds one array, which gives one field. */
+int nnt_source_open_array(const char *path, nnt_source **source, nnt_error *err);
+
+typedef struct {
+    const nnt_tensor *inputs;
+    size_t n_inputs;
+    const nnt_tensor *labels;
+    size_t n_labels;
+    bool one_sample; /* Otherwise first axes count the samples. */
+} nnt_source_tensors;
+
+/* Borrows the tensors' data until the source is freed. */
+int nnt_source_open_tensors(const char *name, const nnt_source_tensors *tensors,
+                            nnt_source **source, nnt_error *err);
+
+/* How many of the remaining samples fit in that many bytes, but at least one while any remain. */
+size_t nnt_source_batch(const nnt_source *source, size_t size_bytes);
+
+/* Reads the next `count` samples, which must remain. Reading the last also checks the file's end.
+ */
+int nnt_source_read(nnt_source *source, size_t count, void *records, nnt_error *err);
+
+void nnt_source_free(nnt_source *source);
+
+NNT_DEFINE_AUTO(nnt_source, nnt_source_free)
+
+bool nnt_source_is_random(const char *name);
+
+/* The N of "random:N". */
+int nnt_source_random_count(const char *name, uint64_t *samples, nnt_error *err);

@@ -1,0 +1,151 @@
+/* Builds a Description from what inih parses. */
+#include "client/lib/description.h"
+
+#include <ini.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "client/lib/ini_lines.h"
+#include "proto/frame.h"
+
+typedef struct {
+    const char *path;
+    nnt_region *region;
+    nnt_ini_lines *lines;
+    Nnt__Pb__Description *description;
+    char *statement;
+    unsigned line;
+    int rc;
+    nnt_error *err;
+} reader;
+
+/* inih is configured by globals. libnnt links a private copy, so an app's own inih is untouched. */
+static void configure_inih(void)
+{
+    ini_use_stack = false;
+    ini_max_line = NNT_INI_LINE_MAX_BYTES + sizeof "\r\n";
+    ini_initial_alloc = ini_max_line;
+    ini_stop_on_first_error = true;
+    ini_allow_multiline = false;
+    ini_allow_inline_comments = false;
+    ini_start_comment_prefixes = "";
+}
+
+/* Appends to an array of pointers whose capacity is the next power of two. */
+static bool append(nnt_region *region, void *array, size_t *count, void *item)
+{
+    void **items;
+    memcpy(&items, array, sizeof items);
+    if ((*count & (*count - 1)) == 0) {
+        void **grown = nnt_region_alloc(region, *count ? 2 * *count : 1, sizeof *grown);
+        if (!grown)
+            return false;
+        for (size_t i = 0; i < *count; i++)
+            grown[i] = items[i];
+        items = grown;
+        memcpy(array, &items, sizeof items);
+    }
+    items[(*count)++] = item;
+    return true;
+}
+
+static int fail_syntax(const reader *in, const char *expected)
+{
+    return nnt_fail(in->err, -EINVAL, "%s:%u: expected %s, found \"%.80s\"", in->path, in->line,
+                    expected, in->statement);
+}
+
+/* Not left to inih, which cuts long names short and never reports a section without keys. */
+static int add_section(reader *in)
+{
+    char *close = strchr(in->statement, ']');
+    if (!close || close[1] ||
+        strspn(in->statement + 1, " \t") == (size_t)(close - in->statement - 1))
+        return fail_syntax(in, "a section's name between [ and ]");
+    *close = '\0';
+
+    Nnt__Pb__Section *section = nnt_region_alloc(in->region, 1, sizeof *section);
+    if (!section)
+        return nnt_fail_memory(in->err);
+    nnt__pb__section__init(section);
+    section->name = nnt_region_format(in->region, "%s", nnt_ini_trim(in->statement + 1));
+    section->file = (char *)in->path;
+    NNT_PB_SET(section, line, in->line);
+    Nnt__Pb__Description *description = in->description;
+    if (!section->name ||
+        !append(in->region, &description->sections, &description->n_sections, section))
+        return nnt_fail_memory(in->err);
+    return 0;
+}
+
+static int add_setting(reader *in, const char *key, const char *value)
+{
+    if (!*key)
+        return fail_syntax(in, "a key before the value");
+    if (in->description->n_sections == 0)
+        return fail_syntax(in, "a [section] before the first key");
+
+    Nnt__Pb__Setting *setting = nnt_region_alloc(in->region, 1, sizeof *setting);
+    if (!setting)
+        return nnt_fail_memory(in->err);
+    nnt__pb__setting__init(setting);
+    setting->key = nnt_region_format(in->region, "%s", key);
+    setting->value = nnt_region_format(in->region, "%s", value);
+    NNT_PB_SET(setting, line, in->line);
+    Nnt__Pb__Section *section = in->description->sections[in->description->n_sections - 1];
+    if (!setting->key || !setting->value ||
+        !append(in->region, &section->settings, &section->n_settings, setting))
+        return nnt_fail_memory(in->err);
+    return 0;
+}
+
+static char *feed_inih(char *buffer, int size_bytes, void *context)
+{
+    reader *in = context;
+    while (in->rc == 0) {
+        in->rc = nnt_ini_lines_next(in->lines, &in->statement, &in->line, in->err);
+        if (in->rc < 0 || !in->statement)
+            break;
+        if (in->statement[0] != '[') {
+            snprintf(buffer, (size_t)size_bytes, "%s", in->statement);
+            return buffer;
+        }
+        in->rc = add_section(in);
+    }
+    return NULL;
+}
+
+static int take_from_inih(void *context, const char *section, const char *key, const char *value)
+{
+    (void)section;
+    reader *in = context;
+    in->rc = add_setting(in, key, value);
+    return in->rc == 0;
+}
+
+int nnt_description_read(const char *path, nnt_region *region, Nnt__Pb__Description **description,
+                         nnt_error *err)
+{
+    static pthread_once_t configured = PTHREAD_ONCE_INIT;
+    pthread_once(&configured, configure_inih);
+
+    NNT_AUTO(nnt_ini_lines) lines = NULL;
+    NNT_TRY(nnt_ini_lines_new(path, &lines, err));
+    reader in = {.region = region, .lines = lines, .err = err};
+    in.path = nnt_region_format(region, "%s", path);
+    in.description = nnt_region_alloc(region, 1, sizeof *in.description);
+    if (!in.path || !in.description)
+        return nnt_fail_memory(err);
+    nnt__pb__description__init(in.description);
+
+    int outcome = ini_parse_stream(feed_inih, &in, take_from_inih, &in);
+    NNT_TRY(in.rc);
+    if (outcome < 0)
+        return nnt_fail_memory(err);
+    if (outcome > 0)
+        return fail_syntax(&in, "[section] or key = value");
+    if (in.description->n_sections == 0)
+        return nnt_fail(err, -EINVAL, "%s is empty: it has no [section]", path);
+    *description = in.description;
+    return 0;
+}

@@ -1,0 +1,152 @@
+/* Cuts an INI file into statements. */
+#include "client/lib/ini_lines.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+#define BLANKS " \t\v\f"
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+NNT_DEFINE_AUTO(FILE, fclose)
+
+struct nnt_ini_lines {
+    const char *path;
+    char *text;
+    const char *cursor;
+    unsigned lines_read;
+    unsigned first_line; /* Of `joined`. */
+    char *unsplit;       /* What is left of `joined`, or NULL. */
+    size_t length;
+    char joined[NNT_INI_LINE_MAX_BYTES + 1];
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static int check_is_text(const char *path, const char *text, size_t size_bytes, nnt_error *err)
+{
+    if (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF"))
+        return nnt_fail(err, -EILSEQ, "%s is UTF-16 text; save it as UTF-8", path);
+    if (memchr(text, '\0', size_bytes))
+        return nnt_fail(err, -EILSEQ, "%s is a binary or UTF-16 file, expected INI text in UTF-8",
+                        path);
+    if (size_bytes > NNT_INI_MAX_BYTES)
+        return nnt_fail(err, -EFBIG, "%s is over the limit of %d MiB for an INI file", path,
+                        NNT_INI_MAX_BYTES >> 20);
+    return 0;
+}
+
+int nnt_ini_lines_new(const char *path, nnt_ini_lines **lines, nnt_error *err)
+{
+    NNT_AUTO(FILE) file = fopen(path, "re");
+    if (!file)
+        return nnt_fail_errno(err, "cannot read %s", path);
+    NNT_AUTO(nnt_ini_lines) made = nnt_calloc(1, sizeof *made);
+    if (!made)
+        return nnt_fail_memory(err);
+    /* Only the pages that the file fills are ever touched. */
+    made->text = nnt_malloc(NNT_INI_MAX_BYTES + 2);
+    if (!made->text)
+        return nnt_fail_memory(err);
+
+    size_t size_bytes = fread(made->text, 1, NNT_INI_MAX_BYTES + 1, file);
+    if (ferror(file))
+        return nnt_fail_errno(err, "cannot read %s", path);
+    made->text[size_bytes] = '\0';
+    NNT_TRY(check_is_text(path, made->text, size_bytes, err));
+    made->path = path;
+    made->cursor = made->text;
+    *lines = NNT_MOVE(made);
+    return 0;
+}
+
+void nnt_ini_lines_free(nnt_ini_lines *lines)
+{
+    if (lines)
+        free(lines->text);
+    free(lines);
+}
+
+static size_t trimmed_length(const char *text, size_t length)
+{
+    while (length > 0 && strchr(BLANKS, text[length - 1]))
+        length--;
+    return length;
+}
+
+char *nnt_ini_trim(char *text)
+{
+    text[trimmed_length(text, strlen(text))] = '\0';
+    return text + strspn(text, BLANKS);
+}
+
+/* A quote opens only where a value or an item of a list starts, so an apostrophe stays text. */
+static bool may_open_quote(const nnt_ini_lines *lines)
+{
+    size_t length = trimmed_length(lines->joined, lines->length);
+    return length > 0 && strchr("=:,", lines->joined[length - 1]);
+}
+
+/* Adds one line of the file to `joined`, without its quotes and its comment. `*quote` is the one
+ * that is open, or 0. */
+static int join_line(nnt_ini_lines *lines, char *quote, nnt_error *err)
+{
+    const char *next = lines->cursor;
+    const char *end = next + strcspn(next, "\r\n");
+    lines->cursor = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
+    lines->lines_read++;
+
+    /* On any line, since files get concatenated. */
+    if (starts_with(next, BYTE_ORDER_MARK))
+        next += strlen(BYTE_ORDER_MARK);
+    for (next += strspn(next, BLANKS); next < end; next++) {
+        if (!*quote && (*next == '#' || *next == ';'))
+            break;
+        if (*next == *quote)
+            *quote = 0;
+        else if (!*quote && (*next == '"' || *next == '\'') && may_open_quote(lines))
+            *quote = *next;
+        else if (lines->length < NNT_INI_LINE_MAX_BYTES)
+            lines->joined[lines->length++] = *next;
+        else
+            return nnt_fail(err, -E2BIG, "%s:%u: the line is over the limit of %d KiB", lines->path,
+                            lines->first_line, NNT_INI_LINE_MAX_BYTES >> 10);
+    }
+    return 0;
+}
+
+static int join_continued_lines(nnt_ini_lines *lines, nnt_error *err)
+{
+    lines->first_line = lines->lines_read + 1;
+    lines->length = 0;
+    char quote = 0;
+    for (bool continues = true; continues;) {
+        NNT_TRY(join_line(lines, &quote, err));
+        lines->length = trimmed_length(lines->joined, lines->length);
+        continues = lines->length > 0 && lines->joined[lines->length - 1] == '\\';
+        lines->length -= continues;
+    }
+    if (quote)
+        return nnt_fail(err, -EINVAL, "%s:%u: the quote %c is never closed", lines->path,
+                        lines->first_line, quote);
+    lines->joined[lines->length] = '\0';
+    lines->unsplit = lines->joined;
+    return 0;
+}
+
+int nnt_ini_lines_next(nnt_ini_lines *lines, char **statement, unsigned *line, nnt_error *err)
+{
+    while (lines->unsplit || *lines->cursor) {
+        if (!lines->unsplit)
+            NNT_TRY(join_continued_lines(lines, err));
+        *statement = nnt_ini_trim(strsep(&lines->unsplit, "|"));
+        *line = lines->first_line;
+        if (**statement)
+            return 0;
+    }
+    *statement = NULL;
+    return 0;
+}

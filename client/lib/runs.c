@@ -1,0 +1,236 @@
+/* The public functions on runs. */
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "client/lib/client.h"
+
+enum {
+    TICK_MS = 200
+};
+
+const char *nnt_run_state_string(nnt_run_state state)
+{
+    static const char *const names[] = {
+        [0] = "unknown",
+        [NNT_RUN_QUEUED] = "queued",
+        [NNT_RUN_RUNNING] = "running",
+        [NNT_RUN_PAUSED] = "paused",
+        [NNT_RUN_DONE] = "done",
+        [NNT_RUN_FAILED] = "failed",
+        [NNT_RUN_CANCELLED] = "cancelled",
+    };
+    return names[(size_t)state < NNT_COUNT(names) ? state : 0];
+}
+
+static bool has_ended(const nnt_run_info *run)
+{
+    return run->state == NNT_RUN_DONE || run->state == NNT_RUN_FAILED ||
+           run->state == NNT_RUN_CANCELLED;
+}
+
+/* Leaves the epochs alone, and reuses the score, so that a long watch does not grow. */
+static bool fill_run(nnt_region *region, const void *message, void *info)
+{
+    static const Nnt__Pb__Progress no_progress = NNT__PB__PROGRESS__INIT;
+    const Nnt__Pb__Run *run = message;
+    const Nnt__Pb__Progress *progress = run->progress ? run->progress : &no_progress;
+    nnt_run_info *out = info;
+    *out = (nnt_run_info){
+        .id = run->id,
+        .model = nnt_text_or_empty(run->model),
+        .data = nnt_text_or_empty(run->data),
+        .state = (nnt_run_state)run->state,
+        .reason = nnt_text_or_empty(run->reason),
+        .seed = run->seed,
+        .threads = run->threads,
+        .checkpoint = run->checkpoint,
+        .created_unix_ms = run->created_unix_ms,
+        .ended_unix_ms = run->ended_unix_ms,
+        .steps = progress->steps,
+        .total_steps = progress->total_steps,
+        .epoch = progress->epoch,
+        .total_epochs = progress->total_epochs,
+        .train = out->train,
+        .step_ms = progress->step_ms,
+        .samples_per_second = progress->samples_per_second,
+        .seconds_left = progress->seconds_left,
+        .peak_rss_bytes = progress->peak_rss_bytes,
+        .n_epochs = out->n_epochs,
+        .epochs = out->epochs,
+    };
+    if (out->train && progress->train)
+        return nnt_score_result.fill(region, progress->train, out->train);
+    return nnt_result_part(region, &nnt_score_result, progress->train, &out->train);
+}
+
+static const nnt_result_type run_result = {sizeof(nnt_run_info), fill_run, NNT_REPLY(RUN)};
+
+static bool fill_epoch(nnt_region *region, const void *message, void *info)
+{
+    const Nnt__Pb__Epoch *epoch = message;
+    nnt_epoch_info *out = info;
+    *out = (nnt_epoch_info){
+        .epoch = epoch->epoch,
+        .seconds = epoch->seconds,
+        .learning_rate = epoch->learning_rate,
+        .steps = epoch->steps,
+    };
+    return nnt_result_part(region, &nnt_score_result, epoch->train, &out->train) &&
+           nnt_result_part(region, &nnt_score_result, epoch->valid, &out->valid) &&
+           nnt_result_part(region, &nnt_score_result, epoch->test, &out->test);
+}
+
+static int compare_epoch(const void *number, const void *item)
+{
+    uint64_t wanted = *(const uint64_t *)number;
+    uint64_t found = (*(nnt_epoch_info *const *)item)->epoch;
+    return (wanted > found) - (wanted < found);
+}
+
+/* The array's capacity is the next power of two. */
+static nnt_epoch_info **append_epoch(nnt_run_info *run)
+{
+    size_t count = run->n_epochs;
+    if ((count & (count - 1)) == 0) {
+        nnt_epoch_info **grown =
+            nnt_region_alloc(nnt_result_region(run), count ? 2 * count : 1, sizeof *grown);
+        if (!grown)
+            return NULL;
+        for (size_t i = 0; i < count; i++)
+            grown[i] = run->epochs[i];
+        run->epochs = grown;
+    }
+    return &run->epochs[run->n_epochs++];
+}
+
+/* An epoch that comes again, after a restart, replaces the earlier one. */
+static bool merge_epoch(nnt_run_info *run, const Nnt__Pb__Epoch *epoch)
+{
+    static const nnt_result_type type = {sizeof(nnt_epoch_info), fill_epoch, NNT_REPLY_NONE};
+    nnt_epoch_info **slot = NULL;
+    if (run->n_epochs > 0)
+        slot = bsearch(&epoch->epoch, run->epochs, run->n_epochs, sizeof *slot, compare_epoch);
+    if (!slot)
+        slot = append_epoch(run);
+    return slot && nnt_result_part(nnt_result_region(run), &type, epoch, slot);
+}
+
+static int merge_reply(void *context, Nnt__Pb__Reply **reply, nnt_error *err)
+{
+    nnt_run_info *run = context;
+    const Nnt__Pb__Run *update = (*reply)->run;
+    nnt_result_keep_reply(run, NNT_MOVE(*reply));
+    bool merged = fill_run(nnt_result_region(run), update, run);
+    for (size_t i = 0; merged && i < update->n_epochs; i++)
+        merged = merge_epoch(run, update->epochs[i]);
+    return merged ? 0 : nnt_fail_memory(err);
+}
+
+int nnt_run_show(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err)
+{
+    NNT_AUTO_RESULT nnt_run_info *info = nnt_result_new(sizeof *info);
+    if (!info)
+        return nnt_fail_memory(err);
+    NNT_TRY(nnt_client_ready(client, err));
+    NNT_TRY(nnt_link_stream(&client->link, NNT_REQUEST(RUN_SHOW, run_show, NNT_BODY_ID(id)),
+                            NNT_REPLY(RUN), merge_reply, info, err));
+    if (run)
+        *run = NNT_MOVE(info);
+    return 0;
+}
+
+typedef struct {
+    uint64_t id;
+    nnt_run_callback callback;
+    void *context;
+    nnt_run_info *run;
+    double last_heard_seconds;
+} watch;
+
+static int show_to_callback(const watch *state, nnt_error *err)
+{
+    bool is_known = state->run->model != NULL;
+    if (state->callback && is_known && state->callback(state->context, state->run))
+        return nnt_fail(err, -ECANCELED, "stopped watching run %" PRIu64, state->id);
+    return 0;
+}
+
+/* Follows the run until it or the connection ends. */
+static int follow(watch *state, nnt_link *link, nnt_error *err)
+{
+    NNT_TRY(nnt_link_send(link, NNT_REQUEST(RUN_WATCH, run_watch, NNT_BODY_ID(state->id)), err));
+    for (bool more = true; more;) {
+        if (nnt_link_is_readable(link, state->callback ? TICK_MS : -1)) {
+            state->last_heard_seconds = nnt_clock_seconds();
+            NNT_AUTO_MESSAGE Nnt__Pb__Reply *reply = NULL;
+            NNT_TRY(nnt_link_receive(link, NNT_REPLY(RUN), &reply, err));
+            more = reply->more;
+            if (reply->body_case == NNT_REPLY(RUN))
+                NNT_TRY(merge_reply(state->run, &reply, err));
+        }
+        NNT_TRY(show_to_callback(state, err));
+    }
+    return has_ended(state->run) ? 0 : nnt_fail(err, -ESHUTDOWN, "the daemon is stopping");
+}
+
+static bool is_daemon_away(int code)
+{
+    return code == -ECONNRESET || code == -ECONNREFUSED || code == -ESHUTDOWN;
+}
+
+int nnt_run_watch(nnt_client *client, uint64_t id, nnt_run_callback callback, void *context,
+                  nnt_run_info **run, nnt_error *err)
+{
+    NNT_AUTO_RESULT nnt_run_info *info = nnt_result_new(sizeof *info);
+    if (!info)
+        return nnt_fail_memory(err);
+    watch state = {id, callback, context, info, nnt_clock_seconds()};
+
+    NNT_AUTO_LINK(link);
+    int rc = nnt_client_open_link(client, &link, err);
+    for (;;) {
+        if (rc == 0)
+            rc = follow(&state, &link, err);
+        if (!is_daemon_away(rc))
+            break;
+        if (nnt_clock_seconds() - state.last_heard_seconds >= (double)client->reconnect_seconds)
+            return nnt_fail_within(err, rc, "run %" PRIu64 " waits for the daemon to start again",
+                                   id);
+        poll(NULL, 0, TICK_MS);
+        NNT_TRY(show_to_callback(&state, err));
+        /* Never starts a daemon: whoever stopped this one meant it. */
+        rc = nnt_link_open(&link, client->socket_path, err);
+    }
+    if (rc == 0 && run)
+        *run = NNT_MOVE(info);
+    return rc;
+}
+
+int nnt_run_wait(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err)
+{
+    return nnt_run_watch(client, id, NULL, NULL, run, err);
+}
+
+int nnt_run_cancel(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err)
+{
+    return nnt_client_call(client, NNT_REQUEST(RUN_CANCEL, run_cancel, NNT_BODY_ID(id)),
+                           &run_result, run, err);
+}
+
+static bool fill_list(nnt_region *region, const void *message, void *info)
+{
+    const Nnt__Pb__Runs *runs = message;
+    nnt_run_list *list = info;
+    list->count = runs->n_runs;
+    return nnt_result_parts(region, &run_result, runs->runs, list->count, &list->items);
+}
+
+int nnt_list_runs(nnt_client *client, const char *model, nnt_run_list **runs, nnt_error *err)
+{
+    static const nnt_result_type type = {sizeof(nnt_run_list), fill_list, NNT_REPLY(RUNS)};
+    Nnt__Pb__RunList body = NNT__PB__RUN_LIST__INIT;
+    body.model = (char *)model;
+    return nnt_client_call(client, NNT_REQUEST(RUN_LIST, run_list, &body), &type, runs, err);
+}

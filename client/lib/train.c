@@ -1,0 +1,198 @@
+/* Starts training and evaluation, on data that is stored, generated or sent for the occasion. */
+#include <string.h>
+#include <unistd.h>
+
+#include "client/lib/options.h"
+#include "client/lib/upload.h"
+
+/* One of data=, valid= and test=. */
+typedef struct {
+    const char *labels_key;
+    const char *text;
+    const char *labels;
+    Nnt__Pb__DataSource wire;
+    nnt_source *file;
+    nnt_dataset_info *temporary;
+} data_argument;
+
+enum {
+    DATA,
+    VALID,
+    TEST,
+    ARGUMENTS,
+};
+
+typedef struct {
+    nnt_client *client;
+    const char *model_name;
+    nnt_model_info *model; /* Fetched only for files. */
+    float scale;
+    data_argument arguments[ARGUMENTS];
+    nnt_settings settings;
+    nnt_link link; /* Temporary datasets last as long as this, or as their run. */
+} job;
+
+static job job_for(nnt_client *client, const char *model)
+{
+    return (job){
+        .client = client,
+        .model_name = model,
+        .arguments = {[DATA].labels_key = "labels",
+                      [VALID].labels_key = "valid_labels",
+                      [TEST].labels_key = "test_labels"},
+        .link.fd = -1,
+    };
+}
+
+static void job_clear(job *work)
+{
+    for (size_t i = 0; i < ARGUMENTS; i++) {
+        nnt_source_free(work->arguments[i].file);
+        nnt_free(work->arguments[i].temporary);
+    }
+    nnt_free(work->model);
+    nnt_settings_clear(&work->settings);
+    nnt_link_close(&work->link);
+}
+
+static int open_file(job *work, data_argument *argument, nnt_error *err)
+{
+    if (!work->model)
+        NNT_TRY(nnt_model_show(work->client, work->model_name, &work->model, err));
+    nnt_source_options how = {
+        .labels = argument->labels, .model = work->model, .scale = work->scale};
+    NNT_TRY(nnt_source_open(argument->text, &how, &argument->file, err));
+
+    const nnt_source *file = argument->file;
+    if (work->model->n_labels > 0 && !file->fields[file->n_fields - 1].is_label)
+        return nnt_fail(err, -EINVAL, "%s holds no labels; name their file with the %s option",
+                        argument->text, argument->labels_key);
+    return 0;
+}
+
+static int find_dataset(nnt_client *client, const char *name, bool *found, nnt_error *err)
+{
+    int rc = strchr(name, '/') ? -ENOENT : nnt_dataset_show(client, name, NULL, err);
+    *found = rc == 0;
+    /* A file's name need not be one that a dataset could have. */
+    return rc == -ENOENT || rc == -EINVAL || rc == -ENAMETOOLONG ? 0 : rc;
+}
+
+static int resolve(job *work, data_argument *argument, nnt_error *err)
+{
+    const char *text = argument->text;
+    Nnt__Pb__DataSource *wire = &argument->wire;
+    nnt__pb__data_source__init(wire);
+    bool stored = false;
+    if (text && nnt_source_is_random(text)) {
+        wire->source_case = NNT__PB__DATA_SOURCE__SOURCE_RANDOM_SAMPLES;
+        NNT_TRY(nnt_source_random_count(text, &wire->random_samples, err));
+    } else if (text) {
+        wire->source_case = NNT__PB__DATA_SOURCE__SOURCE_DATASET;
+        wire->dataset = (char *)text;
+        NNT_TRY(find_dataset(work->client, text, &stored, err));
+        if (!stored && access(text, F_OK) < 0 && errno == ENOENT)
+            return nnt_fail(err, -ENOENT, "no dataset or file is named \"%s\"", text);
+        if (!stored)
+            return open_file(work, argument, err);
+    }
+    if (argument->labels)
+        return nnt_fail(err, -EINVAL, "the %s option goes with data from a file%s",
+                        argument->labels_key, stored ? ", not a stored dataset" : "");
+    return 0;
+}
+
+static int send_file(job *work, data_argument *argument, nnt_error *err)
+{
+    NNT_TRY(nnt_upload_dataset(work->client, &work->link, argument->text,
+                               NNT__PB__DATASET_OPEN__MODE__TEMPORARY, argument->file,
+                               &argument->temporary, err));
+    argument->wire.dataset = (char *)argument->temporary->name;
+    return 0;
+}
+
+/* Checks every argument before it sends any file. */
+static int prepare(job *work, nnt_options options, const nnt_option *known, nnt_error *err)
+{
+    NNT_TRY(nnt_options_parse(options, known, &work->settings, err));
+    if (!work->arguments[DATA].text)
+        return nnt_fail(err, -EINVAL, "no data was given: name a dataset, a file or random:N");
+    for (size_t i = 0; i < ARGUMENTS; i++)
+        NNT_TRY(resolve(work, &work->arguments[i], err));
+    if (work->scale != 0 && !work->model)
+        return nnt_fail(err, -EINVAL, "the scale option goes with data from a file");
+
+    NNT_TRY(nnt_client_open_link(work->client, &work->link, err));
+    for (size_t i = 0; i < ARGUMENTS; i++) {
+        if (work->arguments[i].file)
+            NNT_TRY(send_file(work, &work->arguments[i], err));
+    }
+    return 0;
+}
+
+static Nnt__Pb__DataSource *wire_of(data_argument *argument)
+{
+    return argument->text ? &argument->wire : NULL;
+}
+
+int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64_t *run,
+              nnt_error *err)
+{
+    __attribute__((cleanup(job_clear))) job work = job_for(client, model);
+    Nnt__Pb__Train body = NNT__PB__TRAIN__INIT;
+    const nnt_option known[] = {
+        {"data", nnt_option_text, &work.arguments[DATA].text, NULL},
+        {"valid", nnt_option_text, &work.arguments[VALID].text, NULL},
+        {"test", nnt_option_text, &work.arguments[TEST].text, NULL},
+        {"labels", nnt_option_text, &work.arguments[DATA].labels, NULL},
+        {"valid_labels", nnt_option_text, &work.arguments[VALID].labels, NULL},
+        {"test_labels", nnt_option_text, &work.arguments[TEST].labels, NULL},
+        {"scale", nnt_option_scale, &work.scale, NULL},
+        {"steps", nnt_option_positive_u64, &body.steps, &body.has_steps},
+        {"seed", nnt_option_u64, &body.seed, &body.has_seed},
+        {"threads", nnt_option_positive_u32, &body.threads, &body.has_threads},
+        {"checkpoint_every", nnt_option_positive_u64, &body.checkpoint_every,
+         &body.has_checkpoint_every},
+        {0},
+    };
+    NNT_TRY(prepare(&work, options, known, err));
+    body.model = (char *)model;
+    body.data = wire_of(&work.arguments[DATA]);
+    body.valid = wire_of(&work.arguments[VALID]);
+    body.test = wire_of(&work.arguments[TEST]);
+    body.settings = work.settings.words;
+    body.n_settings = work.settings.count;
+
+    NNT_AUTO_MESSAGE Nnt__Pb__Reply *reply = NULL;
+    int rc =
+        nnt_link_call(&work.link, NNT_REQUEST(TRAIN, train, &body), NNT_REPLY(RUN), &reply, err);
+    if (rc < 0)
+        return nnt_settings_explain(&work.settings, known, rc, err);
+    if (run)
+        *run = reply->run->id;
+    return 0;
+}
+
+int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_score **score,
+             nnt_error *err)
+{
+    __attribute__((cleanup(job_clear))) job work = job_for(client, model);
+    Nnt__Pb__Eval body = NNT__PB__EVAL__INIT;
+    const nnt_option known[] = {
+        {"data", nnt_option_text, &work.arguments[DATA].text, NULL},
+        {"labels", nnt_option_text, &work.arguments[DATA].labels, NULL},
+        {"scale", nnt_option_scale, &work.scale, NULL},
+        {"seed", nnt_option_u64, &body.seed, &body.has_seed},
+        {"threads", nnt_option_positive_u32, &body.threads, &body.has_threads},
+        {0},
+    };
+    NNT_TRY(prepare(&work, options, known, err));
+    body.model = (char *)model;
+    body.data = wire_of(&work.arguments[DATA]);
+    body.settings = work.settings.words;
+    body.n_settings = work.settings.count;
+
+    int rc = nnt_result_request(&work.link, NNT_REQUEST(EVAL, eval, &body), &nnt_score_result,
+                                score, err);
+    return nnt_settings_explain(&work.settings, known, rc, err);
+}

@@ -1,0 +1,15 @@
+/* Sends bulk data without waiting for each piece to be acknowledged. After a failure the link is
+ * of no further use: closing it makes the daemon drop what it has. */
+#pragma once
+
+#include "client/lib/client.h"
+#include "client/lib/data/source.h"
+
+/* Sends a file's bytes, for a later request on `link` to name by `*id`. */
+int nnt_upload_file(nnt_client *client, nnt_link *link, const char *path, uint64_t *id,
+                    nnt_error *err);
+
+/* Sends all the samples of `source`, and commits them. `dataset` may be NULL. */
+int nnt_upload_dataset(nnt_client *client, nnt_link *link, const char *name,
+                       Nnt__Pb__DatasetOpen__Mode mode, nnt_source *source,
+                       nnt_dataset_info **dataset, nnt_error *err);
