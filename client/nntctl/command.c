@@ -1,0 +1,97 @@
+/* The table of commands, with the options that they share. */
+#include "client/nntctl/command.h"
+
+#include <string.h>
+
+const ctl_command *const ctl_commands[] = {
+    &ctl_model_add,
+    &ctl_model_list,
+    &ctl_model_show,
+    &ctl_model_copy,
+    &ctl_model_rm,
+    &ctl_dataset_add,
+    &ctl_dataset_append,
+    &ctl_dataset_list,
+    &ctl_dataset_show,
+    &ctl_dataset_rm,
+    &ctl_train,
+    &ctl_eval,
+    &ctl_infer,
+    &ctl_run_list,
+    &ctl_run_show,
+    &ctl_run_watch,
+    &ctl_run_wait,
+    &ctl_run_cancel,
+    &ctl_checkpoint_list,
+    &ctl_checkpoint_save,
+    &ctl_checkpoint_restore,
+    &ctl_checkpoint_rm,
+    &ctl_export,
+    &ctl_status,
+    NULL,
+};
+
+const ctl_option ctl_option_socket = {
+    .name = "socket",
+    .type = CTL_TEXT,
+    .value_name = "PATH",
+    .help = "the daemon's socket (NNT_SOCKET, the user's, the system's)",
+};
+
+const ctl_option ctl_option_json = {
+    .name = "json",
+    .help = "print one JSON value",
+};
+
+const ctl_option ctl_option_help = {
+    .name = "help",
+    .letter = 'h',
+    .help = "print this help",
+};
+
+const ctl_option ctl_option_version = {
+    .name = "version",
+    .help = "print the version",
+};
+
+const ctl_option *const ctl_global_options[] = {
+    &ctl_option_socket, &ctl_option_json, &ctl_option_help, &ctl_option_version, NULL,
+};
+
+const ctl_option ctl_option_labels = {
+    .name = "labels",
+    .type = CTL_TEXT,
+    .value_name = "FILE",
+    .help = "class numbers or target rows for an IDX or .npy file",
+    .key = "labels",
+};
+
+const ctl_option ctl_option_scale = {
+    .name = "scale",
+    .type = CTL_DECIMAL,
+    .value_name = "X",
+    .help = "multiply a file's inputs by X (1/255 for bytes, else 1)",
+    .key = "scale",
+};
+
+const ctl_option ctl_option_seed = {
+    .name = "seed",
+    .type = CTL_WHOLE_NUMBER,
+    .value_name = "N",
+    .help = "seed the random numbers",
+    .key = "seed",
+};
+
+const ctl_option ctl_option_set = {
+    .name = "set",
+    .type = CTL_SETTING,
+    .value_name = "[LAYER.]KEY=VALUE",
+    .help = "override a key of the INI file; may be repeated",
+};
+
+bool ctl_command_is_in(const ctl_command *command, const char *group)
+{
+    if (!command->group || !group)
+        return command->group == group;
+    return strcmp(command->group, group) == 0;
+}

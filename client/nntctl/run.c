@@ -1,0 +1,151 @@
+/* The run commands. */
+#include <inttypes.h>
+
+#include "client/nntctl/results.h"
+#include "client/nntctl/run_report.h"
+#include "client/nntctl/text.h"
+
+static void fill_run_row(const void *item, ctl_row *row)
+{
+    const nnt_run_info *run = item;
+    *row = (ctl_row){{
+        ctl_phrase_of("%" PRIu64, run->id),
+        ctl_phrase_of("%s", run->model),
+        ctl_phrase_of("%s", nnt_run_state_string(run->state)),
+        ctl_phrase_of("%" PRIu64 "/%" PRIu64, run->steps, run->total_steps),
+        ctl_date(run->created_unix_ms),
+        ctl_phrase_of("%s", run->data),
+    }};
+}
+
+static int list_runs(const ctl_call *call, nnt_error *err)
+{
+    static const ctl_table table = {{">RUN", "MODEL", "STATE", ">STEPS", "STARTED", "DATA"},
+                                    fill_run_row};
+    NNT_AUTO(nnt_run_list) runs = NULL;
+    NNT_TRY(nnt_list_runs(call->client, call->n_arguments ? call->arguments[0] : NULL, &runs, err));
+    if (call->json)
+        return ctl_json_print(ctl_json_list(runs->items, runs->count, ctl_listed_run_json), err);
+    ctl_say_table(&table, runs->items, runs->count);
+    return 0;
+}
+
+const ctl_command ctl_run_list = {
+    .group = "run",
+    .name = "list",
+    .arguments = "[MODEL]",
+    .max_arguments = 1,
+    .summary = "List the training runs",
+    .run = list_runs,
+};
+
+static void say_run(const nnt_run_info *run)
+{
+    ctl_say_field("run", "%" PRIu64, run->id);
+    ctl_say_field("state", "%s%s%s", nnt_run_state_string(run->state), *run->reason ? ": " : "",
+                  run->reason);
+    ctl_say_field("model", "%s", run->model);
+    ctl_say_field("data", "%s", run->data);
+    ctl_say_field("seed", "%" PRIu64, run->seed);
+    ctl_say_field("threads", "%" PRIu32, run->threads);
+    ctl_say_field("started", "%s", ctl_date(run->created_unix_ms).text);
+    if (run->ended_unix_ms)
+        ctl_say_field("ended", "%s", ctl_date(run->ended_unix_ms).text);
+    ctl_say_field("steps", "%" PRIu64 " of %" PRIu64, run->steps, run->total_steps);
+    if (run->steps > 0) {
+        ctl_say_field("speed", "%.2f ms a step, %.0f samples/s", run->step_ms,
+                      run->samples_per_second);
+        ctl_say_field("memory", "%s at its peak", ctl_size(run->peak_rss_bytes).text);
+    }
+    if (run->state == NNT_RUN_RUNNING && run->train) {
+        ctl_say_field("this epoch", "%s", ctl_score(run->train).text);
+        ctl_say_field("time left", "%s", ctl_duration(run->seconds_left).text);
+    }
+    if (run->checkpoint)
+        ctl_say_field("checkpoint", "%" PRIu64, run->checkpoint);
+
+    if (run->n_epochs > 0)
+        ctl_say("%s", "");
+    ctl_say_epochs(run, 0);
+    ctl_say_test_score(run);
+}
+
+static int show_run(const ctl_call *call, nnt_error *err)
+{
+    NNT_AUTO(nnt_run_info) run = NULL;
+    NNT_TRY(nnt_run_show(call->client, call->id, &run, err));
+    if (call->json)
+        return ctl_json_print(ctl_run_json(run), err);
+    say_run(run);
+    return 0;
+}
+
+const ctl_command ctl_run_show = {
+    .group = "run",
+    .name = "show",
+    .arguments = "ID",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .ends_in_id = true,
+    .summary = "Show a run's state and its epochs so far",
+    .run = show_run,
+};
+
+static const char follow_details[] = "Exits with 1 if the run fails or is cancelled. Ctrl-C leaves "
+                                     "the run going.";
+
+static int watch_run(const ctl_call *call, nnt_error *err)
+{
+    return ctl_follow_run(call, call->id, CTL_SHOW_PROGRESS, err);
+}
+
+const ctl_command ctl_run_watch = {
+    .group = "run",
+    .name = "watch",
+    .arguments = "ID",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .ends_in_id = true,
+    .summary = "Show a run's progress until it ends",
+    .details = follow_details,
+    .run = watch_run,
+};
+
+static int wait_for_run(const ctl_call *call, nnt_error *err)
+{
+    return ctl_follow_run(call, call->id, CTL_SHOW_OUTCOME_ONLY, err);
+}
+
+const ctl_command ctl_run_wait = {
+    .group = "run",
+    .name = "wait",
+    .arguments = "ID",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .ends_in_id = true,
+    .summary = "Wait quietly until a run ends",
+    .details = follow_details,
+    .run = wait_for_run,
+};
+
+static int cancel_run(const ctl_call *call, nnt_error *err)
+{
+    NNT_AUTO(nnt_run_info) run = NULL;
+    NNT_TRY(nnt_run_cancel(call->client, call->id, &run, err));
+    if (call->json)
+        return ctl_json_print(ctl_listed_run_json(run), err);
+    ctl_say("run %" PRIu64 " has ended as %s, after %s", run->id, nnt_run_state_string(run->state),
+            ctl_count(run->steps, "step").text);
+    return 0;
+}
+
+const ctl_command ctl_run_cancel = {
+    .group = "run",
+    .name = "cancel",
+    .arguments = "ID",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .ends_in_id = true,
+    .summary = "Stop a run, leaving the model's weights as they were",
+    .run = cancel_run,
+};

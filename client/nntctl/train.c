@@ -1,0 +1,155 @@
+/* The commands that put a dataset through a model: train and eval. */
+#include "client/nntctl/arguments.h"
+#include "client/nntctl/json.h"
+#include "client/nntctl/results.h"
+#include "client/nntctl/run_report.h"
+#include "client/nntctl/terminal.h"
+
+#define DATA_DETAILS "D is a dataset's name, a file (sent for this command only), or random:N."
+
+static const ctl_option option_data = {
+    .name = "data",
+    .type = CTL_TEXT,
+    .value_name = "D",
+    .help = "the samples",
+    .key = "data",
+};
+
+static const ctl_option option_valid = {
+    .name = "valid",
+    .type = CTL_TEXT,
+    .value_name = "D",
+    .help = "samples to score after each epoch",
+    .key = "valid",
+};
+
+static const ctl_option option_valid_labels = {
+    .name = "valid-labels",
+    .type = CTL_TEXT,
+    .value_name = "FILE",
+    .help = "as --labels, for --valid",
+    .key = "valid_labels",
+};
+
+static const ctl_option option_test = {
+    .name = "test",
+    .type = CTL_TEXT,
+    .value_name = "D",
+    .help = "samples to score once, at the end",
+    .key = "test",
+};
+
+static const ctl_option option_test_labels = {
+    .name = "test-labels",
+    .type = CTL_TEXT,
+    .value_name = "FILE",
+    .help = "as --labels, for --test",
+    .key = "test_labels",
+};
+
+static const ctl_option option_epochs = {
+    .name = "epochs",
+    .type = CTL_COUNT,
+    .value_name = "N",
+    .help = "passes over the data (the model's)",
+    .key = "epochs",
+};
+
+static const ctl_option option_steps = {
+    .name = "steps",
+    .type = CTL_COUNT,
+    .value_name = "N",
+    .help = "run exactly N steps, in as many epochs as that takes",
+    .key = "steps",
+};
+
+static const ctl_option option_batch_size = {
+    .name = "batch-size",
+    .type = CTL_COUNT,
+    .value_name = "N",
+    .help = "samples in each step (the model's)",
+    .key = "batch_size",
+};
+
+static const ctl_option option_threads = {
+    .name = "threads",
+    .type = CTL_COUNT,
+    .value_name = "N",
+    .help = "threads to compute with (the daemon's)",
+    .key = "threads",
+};
+
+static const ctl_option option_checkpoint_every = {
+    .name = "checkpoint-every",
+    .type = CTL_COUNT,
+    .value_name = "STEPS",
+    .help = "save a checkpoint this often",
+    .key = "checkpoint_every",
+};
+
+static const ctl_option option_detach = {
+    .name = "detach",
+    .help = "print the run's id and return at once",
+};
+
+static int check_train(const ctl_call *call, nnt_error *err)
+{
+    if (ctl_given(call, &option_epochs) && ctl_given(call, &option_steps))
+        return nnt_fail(err, -EINVAL, "give either --epochs or --steps, not both");
+    return 0;
+}
+
+static int train(const ctl_call *call, nnt_error *err)
+{
+    /* From before the run exists, so that Ctrl-C never leaves one going without saying so. */
+    ctl_interrupt_catch();
+    uint64_t id;
+    NNT_TRY(nnt_train(call->client, call->arguments[0], call->options, &id, err));
+    if (!ctl_given(call, &option_detach))
+        return ctl_follow_run(call, id, CTL_SHOW_PROGRESS, err);
+
+    NNT_AUTO(nnt_run_info) run = NULL;
+    NNT_TRY(nnt_run_show(call->client, id, &run, err));
+    return ctl_report_outcome(call, run, err);
+}
+
+const ctl_command ctl_train = {
+    .name = "train",
+    .arguments = "MODEL",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .summary = "Train a model, starting from its current weights",
+    .details = DATA_DETAILS "\n"
+                            "When the run succeeds, its weights become the model's current ones.\n"
+                            "Ctrl-C stops watching, and leaves the run going.",
+    .options = CTL_OPTIONS(&option_data, &ctl_option_labels, &option_valid, &option_valid_labels,
+                           &option_test, &option_test_labels, &ctl_option_scale, &option_epochs,
+                           &option_steps, &option_batch_size, &ctl_option_seed, &option_threads,
+                           &option_checkpoint_every, &option_detach, &ctl_option_set),
+    .required = &option_data,
+    .check = check_train,
+    .run = train,
+};
+
+static int evaluate(const ctl_call *call, nnt_error *err)
+{
+    NNT_AUTO(nnt_score) score = NULL;
+    NNT_TRY(nnt_eval(call->client, call->arguments[0], call->options, &score, err));
+    if (call->json)
+        return ctl_json_print(ctl_json_score(score), err);
+    ctl_say("%s  on %s", ctl_score(score).text, ctl_count(score->samples, "sample").text);
+    return 0;
+}
+
+const ctl_command ctl_eval = {
+    .name = "eval",
+    .arguments = "MODEL",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .summary = "Measure a model's loss and accuracy",
+    .details = DATA_DETAILS,
+    .options = CTL_OPTIONS(&option_data, &ctl_option_labels, &ctl_option_scale, &option_batch_size,
+                           &ctl_option_seed, &option_threads, &ctl_option_set),
+    .required = &option_data,
+    .run = evaluate,
+};
