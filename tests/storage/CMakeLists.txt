@@ -1,0 +1,8 @@
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+
+add_library(storage_fixture STATIC fixture.c)
+target_link_libraries(storage_fixture PUBLIC nnt_storage PkgConfig::CMOCKA PkgConfig::SQLITE)
+
+foreach(suite store checkpoints runs datasets)
+  nnt_add_test(storage_${suite} test_${suite}.c LIBRARIES storage_fixture)
+endforeach()
