@@ -35,6 +35,7 @@ TEST(no_descriptor_survives_an_exec)
 
     open_store();
     NNT_AUTO(nnt_dataset_writer) writer = stage_samples("e", NNT_STORED_DATASET_CREATE, 0, 9000);
+    assert_true(writer && folder_bytes("staging") > 0);
     NNT_AUTO_CLOSE int spool = -1;
     NNT_AUTO_CLOSE int records = -1;
     OK(nnt_store_open_spool(store, &spool, &err));
