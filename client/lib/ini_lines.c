@@ -7,6 +7,7 @@
 
 #define BLANKS " \t\v\f"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define NO_BREAK_SPACE "\xC2\xA0"
 
 NNT_DEFINE_AUTO(FILE, fclose)
 
@@ -105,12 +106,18 @@ static int join_line(nnt_ini_lines *lines, char *quote, nnt_error *err)
     for (next += strspn(next, BLANKS); next < end; next++) {
         if (!*quote && (*next == '#' || *next == ';'))
             break;
-        if (*next == *quote)
+        char letter = *next;
+        /* Text copied from a web page has these in place of spaces. */
+        if (!*quote && starts_with(next, NO_BREAK_SPACE)) {
+            letter = ' ';
+            next++;
+        }
+        if (letter == *quote)
             *quote = 0;
-        else if (!*quote && (*next == '"' || *next == '\'') && may_open_quote(lines))
-            *quote = *next;
+        else if (!*quote && (letter == '"' || letter == '\'') && may_open_quote(lines))
+            *quote = letter;
         else if (lines->length < NNT_INI_LINE_MAX_BYTES)
-            lines->joined[lines->length++] = *next;
+            lines->joined[lines->length++] = letter;
         else
             return nnt_fail(err, -E2BIG, "%s:%u: the line is over the limit of %d KiB", lines->path,
                             lines->first_line, NNT_INI_LINE_MAX_BYTES >> 10);

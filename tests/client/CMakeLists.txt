@@ -1,0 +1,8 @@
+nnt_add_test(client_description test_description.c LIBRARIES nnt_client_objects nnt_test_support)
+nnt_add_test(client_sources test_sources.c LIBRARIES nnt_client_objects nnt_test_support)
+
+# An app without sanitizers cannot load a library that has them.
+if(NOT NNT_SANITIZE)
+  add_test(NAME client_package
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR}/client/lib)
+endif()
