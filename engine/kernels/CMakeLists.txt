@@ -1,4 +1,5 @@
 add_library(nnt_kernels STATIC
+  blas.c
   pool.c
   select.c
   ref/channel.c
@@ -9,17 +10,30 @@ add_library(nnt_kernels STATIC
   ref/table.c)
 target_link_libraries(nnt_kernels PUBLIC nnt_base Threads::Threads m)
 
+# OpenBLAS is loaded at run time, so only its header is used here.
+pkg_check_modules(OPENBLAS REQUIRED openblas)
+target_include_directories(nnt_kernels SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIRS})
+target_link_libraries(nnt_kernels PRIVATE ${CMAKE_DL_LIBS})
+
 # nnt_add_vector_kernels(ISA FLAG...) compiles simd/ as the object library nnt_kernels_ISA. The
 # flags decide which header simd/vec.h takes, and ISA becomes the suffix of every shared symbol.
 function(nnt_add_vector_kernels isa)
   set(sources
     channel.c
     channel_sums.c
+    conv.c
+    conv_direct.c
+    conv_grad_filter.c
+    conv_planes.c
+    conv_thin.c
+    matmul.c
     pooling.c
     random.c
     reduce.c
     span.c
     table.c
+    tile.c
+    tile_pack.c
     transpose.c)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/)
   add_library(nnt_kernels_${isa} OBJECT ${sources})

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/kernels/blas.h"
 #include "engine/kernels/isa.h"
 
 static bool always(void)
@@ -75,6 +76,8 @@ int nnt_kernels_select(const nnt_kernels **out, nnt_error *err)
     const char *name = getenv("NNT_ISA");
     if (name && *name)
         NNT_TRY(find_named(name, &kernels, err));
+    if (kernels != &nnt_kernels_ref)
+        NNT_TRY(nnt_blas_load(err));
 
     *out = kernels;
     return 0;

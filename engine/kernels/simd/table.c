@@ -1,5 +1,4 @@
 /* The table of kernels for the instruction set being compiled. */
-#include "engine/kernels/ref/ref.h"
 #include "engine/kernels/simd/groups.h"
 
 #define QUOTE(word) #word
@@ -8,8 +7,8 @@
 const nnt_kernels NNT_ISA_SYMBOL(nnt_kernels) = {
     .name = NAME_OF(NNT_ISA),
     .span = &NNT_ISA_SYMBOL(nnt_span),
-    .matmul = &nnt_matmul_ref,
-    .conv = &nnt_conv_ref,
+    .matmul = &NNT_ISA_SYMBOL(nnt_matmul),
+    .conv = &NNT_ISA_SYMBOL(nnt_conv),
     .pooling = &NNT_ISA_SYMBOL(nnt_pooling),
     .channel = &NNT_ISA_SYMBOL(nnt_channel),
 };
