@@ -48,7 +48,8 @@ typedef enum {
 } nnt_conv_pass;
 
 /* Max pooling records where in its window, as row * kernel_w + column, the first maximum is: in a
- * uint8_t for windows up to this size, and otherwise in an int32_t. */
+ * uint8_t for windows up to this size, and otherwise in an int32_t. The last NaN beats any number.
+ */
 enum {
     NNT_POOL_BYTE_INDEX_LIMIT = 256
 };
@@ -71,6 +72,7 @@ typedef void nnt_binary_kernel(size_t count, const float *a, const float *b, flo
 
 /* Kernels on the calling thread, over `count` elements. An output may be one of the inputs. */
 typedef struct {
+    /* Within three units in the last place. Only exp can overflow, to infinity as expf does. */
     nnt_unary_kernel *relu, *sigmoid, *tanh, *exp;
     /* (count, dy, y, dx): each gradient is computed from the activation's output. */
     nnt_binary_kernel *relu_grad, *sigmoid_grad, *tanh_grad;

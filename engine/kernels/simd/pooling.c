@@ -173,30 +173,57 @@ VEC_INLINE void pool_row(const pooling_job *job, pooling kind, size_t row, bool 
     }
 }
 
-/* One vector of a pixel's gradient, from its windows, the first of which is at `corner`. */
-VEC_INLINE vec gather(const pooling_job *job, pooling kind, reach rows, reach columns,
-                      size_t corner, bool quick)
+/* What one window gives to the gradient of one pixel. */
+typedef struct {
+    ivec tap;        /* A maximum passes on dy where its index is this, */
+    vec share;       /* and an average this much of it. */
+    size_t from, to; /* Offsets of the window's and the pixel's channels. */
+    bool adds;       /* False for the pixel's first window. */
+} contribution;
+
+VEC_INLINE void contribute(const pooling_job *job, pooling kind, contribution part, bool quick)
+{
+    for (size_t c = 0; c < job->window.in_c; c += VEC_LANES) {
+        vec dx = load_source(job, part.from + c, quick);
+        if (kind == MAXIMUM) {
+            vec_mask won = ivec_equal(load_indices(job, part.from + c, quick), part.tap);
+            dx = vec_select(won, dx, vec_zero());
+        } else {
+            dx = vec_mul(dx, part.share);
+        }
+        size_t at = part.to + c;
+        if (part.adds)
+            dx = vec_add(dx, vec_load_upto(&job->to[at], job->to_end - at));
+        store_result(job, at, dx, quick);
+    }
+}
+
+VEC_INLINE vec average_share(const nnt_window *w, size_t row, size_t column, bool quick)
+{
+    size_t pixels = quick ? 4 : rows_under(w, row).count * columns_under(w, column).count;
+    return vec_broadcast(1 / (float)pixels);
+}
+
+/* The gradient of the pixel at `out`, from its windows, the first of which is at `corner`. */
+VEC_INLINE void unpool_pixel(const pooling_job *job, pooling kind, reach rows, reach columns,
+                             size_t corner, size_t out, bool quick)
 {
     const nnt_window *w = &job->window;
-    vec sum = vec_zero();
+    if (rows.count == 0 || columns.count == 0)
+        memset(&job->to[out], 0, w->in_c * sizeof(float));
     for (size_t r = 0; r < rows.count; r++) {
         for (size_t c = 0; c < columns.count; c++) {
-            size_t at = corner + (r * w->out_w + c) * w->in_c;
-            vec dy = load_source(job, at, quick);
-            if (kind == MAXIMUM) {
-                ivec tap =
-                    tap_number(w, rows.tap - r * w->stride_h, columns.tap - c * w->stride_w, quick);
-                dy = vec_select(ivec_equal(load_indices(job, at, quick), tap), dy, vec_zero());
-            } else {
-                size_t pixels = quick ? 4
-                                      : rows_under(w, rows.first + r).count *
-                                            columns_under(w, columns.first + c).count;
-                dy = vec_mul(dy, vec_broadcast(1 / (float)pixels));
-            }
-            sum = quick ? dy : vec_add(sum, dy);
+            contribution part = {
+                .from = corner + (r * w->out_w + c) * w->in_c,
+                .to = out,
+                .tap =
+                    tap_number(w, rows.tap - r * w->stride_h, columns.tap - c * w->stride_w, quick),
+                .share = average_share(w, rows.first + r, columns.first + c, quick),
+                .adds = r > 0 || c > 0,
+            };
+            contribute(job, kind, part, quick);
         }
     }
-    return sum;
 }
 
 VEC_INLINE void unpool_row(const pooling_job *job, pooling kind, size_t row, bool quick)
@@ -212,9 +239,7 @@ VEC_INLINE void unpool_row(const pooling_job *job, pooling kind, size_t row, boo
         reach columns = quick ? (reach){x / 2, 1, x % 2}
                               : windows_over(x, w->kernel_w, w->stride_w, w->pad_left, w->out_w);
         size_t corner = (top * w->out_w + columns.first) * w->in_c;
-        size_t out = (row * w->in_w + x) * w->in_c;
-        for (size_t c = 0; c < w->in_c; c += VEC_LANES)
-            store_result(job, out + c, gather(job, kind, rows, columns, corner + c, quick), quick);
+        unpool_pixel(job, kind, rows, columns, corner, (row * w->in_w + x) * w->in_c, quick);
     }
     if (width < w->in_w)
         memset(&job->to[(row * w->in_w + width) * w->in_c], 0,
@@ -263,12 +288,16 @@ static void unpool_rows(void *context, size_t task, size_t thread)
     for (size_t row = part_start(job.rows, job.tasks, task); row < end; row++) {
         size_t rows_read = row / w->in_h * w->out_h + row % w->in_h / 2 + 1;
         bool covered = halving && row % w->in_h < 2 * w->out_h;
-        if (!covered || !has_room(&job, rows_read * w->out_w * w->in_c, (row + 1) * row_floats))
-            unpool_row(&job, job.kind, row, false);
-        else if (job.kind == MAXIMUM)
+        bool quick =
+            covered && has_room(&job, rows_read * w->out_w * w->in_c, (row + 1) * row_floats);
+        if (quick && job.kind == MAXIMUM)
             unpool_row(&job, MAXIMUM, row, true);
-        else
+        else if (quick)
             unpool_row(&job, AVERAGE, row, true);
+        else if (job.kind == MAXIMUM)
+            unpool_row(&job, MAXIMUM, row, false);
+        else
+            unpool_row(&job, AVERAGE, row, false);
     }
 }
 

@@ -7,7 +7,10 @@ if(TARGET nnt_kernels_avx512)
   if(NOT SIMDE_INCLUDE_DIR)
     message(FATAL_ERROR "The tests need SIMDe (Debian: libsimde-dev)")
   endif()
-  nnt_add_vector_kernels(avx512_emulated -mavx2 -mfma -O1 -g0 -Wno-psabi
+  # SIMDe relies on integers wrapping. Its many temporaries make all but the checks on addresses
+  # slow to compile, and the AVX2 build of the same sources has the others.
+  nnt_add_vector_kernels(avx512_emulated -mavx2 -mfma -O1 -g0 -fwrapv -Wno-psabi
+    -fno-sanitize=undefined -fno-sanitize-address-use-after-scope
     -include ${CMAKE_CURRENT_SOURCE_DIR}/emulate_avx512.h)
   target_include_directories(nnt_kernels_avx512_emulated SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
   # Linters should see each source as it ships.

@@ -109,8 +109,7 @@ TEST(kernels_match_for_any_shape)
 {
     const size_t rows[] = {1, 2, 5, 33, 131};
     const size_t channels[] = {1, 3, 6, 7, 8, 9, 15, 16, 17, 64, 100, 513};
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         for (size_t r = 0; r < NNT_COUNT(rows); r++) {
             for (size_t c = 0; c < NNT_COUNT(channels); c++)
                 check_all(problem_of(table, rows[r], channels[c], 1));
@@ -121,8 +120,7 @@ TEST(kernels_match_for_any_shape)
 TEST(kernels_match_when_split_into_tiles)
 {
     const size_t shapes[][2] = {{50001, 1}, {17001, 3}, {1555, 64}, {49, 2051}, {2, 25000}};
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         for (size_t i = 0; i < NNT_COUNT(shapes); i++) {
             check_all(problem_of(table, shapes[i][0], shapes[i][1], 1));
             check_all(problem_of(table, shapes[i][0], shapes[i][1], 3));
@@ -132,8 +130,7 @@ TEST(kernels_match_when_split_into_tiles)
 
 TEST(a_nan_spoils_its_own_channel_only)
 {
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         problem p = problem_of(table, 77, 6, 1);
         p.x[20] = NAN;
         p.other[p.count - 1] = NAN;
@@ -143,8 +140,7 @@ TEST(a_nan_spoils_its_own_channel_only)
 
 TEST(variance_stays_accurate_far_from_zero)
 {
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         problem p = problem_of(table, 100000, 3, 3);
         nnt_kernels_ref.span->affine(p.count, 1, 10000, p.x, p.x);
         for (size_t i = 0; i < p.count; i += 3)

@@ -109,8 +109,7 @@ static void check(size_t shape, size_t batch, size_t channels, size_t threads)
     float *dy = harness_random(outputs);
     results want = run_all(REF, 1, &w, x, dy);
 
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         char what[64];
         snprintf(what, sizeof what, "%s, shape %zu, %zu channels", table->name, shape, channels);
         results got = run_all(table->pooling, threads, &w, x, dy);
@@ -151,8 +150,7 @@ TEST(the_first_maximum_wins_and_padding_does_not_count)
     const float x[] = {-4, -2, -2, NAN, 1};
     const float dy[] = {1, 2, 4};
     nnt_window w = window_of(shape, 1, 1);
-    FOR_EACH_TABLE(table)
-    {
+    FOR_EACH_TABLE (table) {
         results r = run_all(table->pooling, 1, &w, x, dy);
         harness_compare(r.max, (float[]){-4, -2, NAN}, 3, 0, "%s max", table->name);
         assert_memory_equal(r.indices, "\1\0\0", 3);

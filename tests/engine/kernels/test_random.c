@@ -20,8 +20,7 @@ TEST(any_part_of_a_sequence_has_the_same_bits_everywhere)
 {
     const uint64_t key = 0x123456789abcdef;
     const uint32_t first = UINT32_MAX - 20;
-    FOR_EACH_TABLE(table)
-    {
+    FOR_EACH_TABLE (table) {
         float *want = draw(80, key, first);
         for (uint32_t count = 0; count < 40; count++) {
             float *got = harness_output(count);
@@ -36,15 +35,17 @@ TEST(any_part_of_a_sequence_has_the_same_bits_everywhere)
  * looks at the lower digits. */
 static void assert_independent(const float *a, const float *b, float zoom)
 {
-    unsigned counts[SIDE][SIDE] = {{0}};
+    unsigned counts[CELLS] = {0};
     for (size_t i = 0; i < SAMPLES; i++) {
         assert_true(a[i] >= 0 && a[i] < 1);
-        counts[(size_t)(a[i] * zoom * SIDE) % SIDE][(size_t)(b[i] * zoom * SIDE) % SIDE]++;
+        size_t row = (size_t)(a[i] * zoom * SIDE) % SIDE;
+        size_t column = (size_t)(b[i] * zoom * SIDE) % SIDE;
+        counts[row * SIDE + column]++;
     }
     double expected = (double)SAMPLES / CELLS;
     double chi_squared = 0;
     for (size_t cell = 0; cell < CELLS; cell++) {
-        double excess = counts[cell / SIDE][cell % SIDE] - expected;
+        double excess = counts[cell] - expected;
         chi_squared += excess * excess / expected;
     }
     assert_true(fabs(chi_squared - (CELLS - 1)) < 5 * sqrt(2.0 * (CELLS - 1)));
@@ -74,8 +75,7 @@ TEST(dropout_drops_where_the_uniform_value_is_below_the_rate)
 {
     const size_t count = 1001;
     const float rates[] = {0, 0.25F, 1};
-    FOR_EACH_TABLE(table)
-    {
+    FOR_EACH_TABLE (table) {
         for (size_t r = 0; r < NNT_COUNT(rates); r++) {
             float *chance = draw(count, 5, 9);
             float *x = harness_random(count);
