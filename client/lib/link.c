@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/io.h"
 #include "base/paths.h"
@@ -13,29 +14,26 @@ enum {
     LARGEST_ERRNO = 4095
 };
 
-static int connect_socket(const char *path, int *out, nnt_error *err)
+static int connect_socket(nnt_link *link, const char *path, nnt_error *err)
 {
     struct sockaddr_un address;
     NNT_TRY(nnt_socket_address(path, &address, err));
-    NNT_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0)
+    link->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (link->fd < 0)
         return nnt_fail_errno(err, "cannot create a socket");
+    if (TEMP_FAILURE_RETRY(connect(link->fd, (struct sockaddr *)&address, sizeof address)) == 0)
+        return 0;
 
-    while (connect(fd, (struct sockaddr *)&address, sizeof address) < 0) {
-        if (errno == ENOENT || errno == ECONNREFUSED)
-            return nnt_fail(err, -ECONNREFUSED, "no daemon is listening at %s", path);
-        if (errno != EINTR)
-            return nnt_fail_errno(err, "cannot connect to %s", path);
-    }
-    *out = fd;
-    fd = -1;
-    return 0;
+    nnt_link_close(link);
+    if (errno == ENOENT || errno == ECONNREFUSED)
+        return nnt_fail(err, -ECONNREFUSED, "no daemon is listening at %s", path);
+    return nnt_fail_errno(err, "cannot connect to %s", path);
 }
 
 int nnt_link_open(nnt_link *link, const char *socket_path, nnt_error *err)
 {
     nnt_link_close(link);
-    NNT_TRY(connect_socket(socket_path, &link->fd, err));
+    NNT_TRY(connect_socket(link, socket_path, err));
 
     Nnt__Pb__Hello hello = NNT__PB__HELLO__INIT;
     NNT_PB_SET(&hello, protocol, NNT_PROTOCOL_VERSION);

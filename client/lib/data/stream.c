@@ -1,13 +1,10 @@
 /* Reads through zlib, which passes a plain file on as it is. */
 #include "client/lib/data/stream.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 #include <zlib.h>
-
-#include "base/io.h"
 
 struct nnt_stream {
     const char *path;
@@ -47,15 +44,11 @@ int nnt_stream_open(const char *path, nnt_stream **stream, nnt_error *err)
     if (!made)
         return nnt_fail_memory(err);
     made->path = path;
-    NNT_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &made->about) < 0)
+    made->file = gzopen(path, "rbe");
+    if (!made->file || stat(path, &made->about) < 0)
         return nnt_fail_errno(err, "cannot read %s", path);
     if (S_ISREG(made->about.st_mode) && made->about.st_size == 0)
         return nnt_fail(err, -ENODATA, "%s is empty", path);
-    made->file = gzdopen(fd, "rb");
-    if (!made->file)
-        return nnt_fail_memory(err);
-    fd = -1;
 
     NNT_TRY(nnt_stream_read(made, made->magic, sizeof made->magic, err));
     *stream = NNT_MOVE(made);
