@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/checked.h"
 #include "engine/kernels/kernels.h"

@@ -1,6 +1,6 @@
 /* Cuts a direct convolution into tiles whose rows are output pixels.
  *
- * A task takes a share of the pixels and up to MAX_COLUMNS columns. It packs one block of the
+ * A task takes a share of the pixels and a part of the columns. It packs one block of the
  * filter at a time, small enough for the second-level cache, and passes all its pixels over it, so
  * scratch is one block a thread whatever the batch.
  *
@@ -8,13 +8,21 @@
  * same taps inside the image, so a tile may take them from different rows and images. That keeps
  * tiles full on 2x2 maps, where it also saves five taps in nine.
  *
- * Every output is summed by one task in one order, so the thread count does not change its bits. */
+ * Every output is summed by one task, in an order that the shape and the thread count fix. */
 #include "engine/kernels/simd/conv_direct.h"
 
 #include "engine/kernels/simd/tile.h"
 
 enum {
-    MAX_COLUMNS = 128,
+    /* Each pixel is read again for each block of columns, and each output for each of depth. */
+    BLOCK_COLUMNS = 128,
+    /* A shallow filter is cut less, so that y is written in long runs. */
+    MAX_BLOCK_COLUMNS = 1024,
+    /* With few pixels it is the filter that comes from memory, best in long runs. */
+    FEW_PIXELS = 256,
+    STREAMED_COLUMNS = 384,
+    /* More requests than this at once would stall the processor. */
+    MAX_LINES_AHEAD = 16,
     /* With fewer pixels than this, packing the filter again costs more than balance gains. */
     SHARE_PIXELS = 1024,
     TASKS_PER_THREAD = 4,
@@ -24,7 +32,8 @@ enum {
 
 typedef struct {
     const nnt_direct_conv *conv;
-    size_t shares, column_parts;
+    size_t pixels, depth;
+    size_t shares, column_parts, blocks;
     size_t block_rows, block_taps, block_channels; /* Rows of taps, taps in a row, channels. */
     char *scratch;
     size_t scratch_step;
@@ -37,36 +46,47 @@ typedef struct {
     bool first, last;
     size_t share, shares;
     nnt_panels panels;
+    nnt_lookahead *ahead;
+    size_t lines_ahead;
 } filter_block;
-
-static size_t max_block_columns(size_t columns)
-{
-    return nnt_round_up(nnt_min(nnt_max(columns, 1), MAX_COLUMNS), NNT_PANEL_WIDTH);
-}
-
-static size_t max_block_depth(size_t columns)
-{
-    return NNT_BLOCK_FLOATS / max_block_columns(columns);
-}
 
 size_t NNT_ISA_SYMBOL(nnt_direct_conv_scratch)(size_t depth, size_t columns, size_t threads)
 {
-    size_t block_depth = nnt_min(depth, max_block_depth(columns));
-    return threads * nnt_panels_bytes(block_depth, max_block_columns(columns));
+    size_t whole =
+        nnt_panels_bytes(nnt_min(depth, NNT_BLOCK_FLOATS), nnt_min(columns, MAX_BLOCK_COLUMNS));
+    return threads * nnt_min(whole, (NNT_BLOCK_FLOATS + MAX_BLOCK_COLUMNS) * sizeof(float));
+}
+
+static const float *filter_at(const filter_block *block, size_t row, size_t tap)
+{
+    const nnt_direct_conv *conv = block->conv;
+    ptrdiff_t offset =
+        (ptrdiff_t)row * conv->vertical.filter_step + (ptrdiff_t)tap * conv->horizontal.filter_step;
+    return conv->filter + offset + block->channels.first * conv->filter_channel_step +
+           block->columns.first * conv->filter_column_step;
+}
+
+/* Only the first tap, which is all of a block when a filter is large. */
+static nnt_lookahead look_ahead_to(const filter_block *block)
+{
+    const nnt_direct_conv *conv = block->conv;
+    bool by_channel = conv->filter_column_step == 1;
+    return (nnt_lookahead){
+        .start = filter_at(block, block->rows.first, block->taps.first),
+        .rows = by_channel ? block->channels.count : block->columns.count,
+        .row_floats = by_channel ? block->columns.count : block->channels.count,
+        .row_step = by_channel ? conv->filter_channel_step : conv->filter_column_step,
+    };
 }
 
 static void pack_block(const filter_block *block)
 {
     const nnt_direct_conv *conv = block->conv;
-    const float *corner = conv->filter + block->channels.first * conv->filter_channel_step +
-                          block->columns.first * conv->filter_column_step;
     size_t packed = 0;
     for (size_t row = block->rows.first; row < nnt_range_end(block->rows); row++) {
         for (size_t tap = block->taps.first; tap < nnt_range_end(block->taps); tap++) {
-            ptrdiff_t offset = (ptrdiff_t)row * conv->vertical.filter_step +
-                               (ptrdiff_t)tap * conv->horizontal.filter_step;
             NNT_ISA_SYMBOL(nnt_panels_pack)
-            (&block->panels, packed, block->channels.count, corner + offset,
+            (&block->panels, packed, block->channels.count, filter_at(block, row, tap),
              conv->filter_channel_step, conv->filter_column_step);
             packed += block->channels.count;
         }
@@ -91,6 +111,8 @@ static nnt_tile_sum sum_over(const filter_block *block, nnt_range rows, nnt_rang
         .accumulate = conv->accumulate || !block->first,
         .bias = conv->bias && block->last ? conv->bias + block->columns.first : NULL,
         .relu = conv->relu && block->last,
+        .ahead = block->ahead,
+        .lines_ahead = block->lines_ahead,
     };
     /* Adjacent taps make one long run, which matters when channels are few. */
     if (tap_step == channels * conv->x_channel_step) {
@@ -192,70 +214,94 @@ static size_t count_blocks(size_t total, size_t size)
     return nnt_max(nnt_div_up(total, size), 1);
 }
 
-static void run_task(void *context, size_t task, size_t thread)
+static filter_block find_block(const direct_plan *plan, size_t task, size_t index)
 {
-    const direct_plan *plan = context;
     const nnt_direct_conv *conv = plan->conv;
-    filter_block block = {
+    size_t channel_blocks = count_blocks(conv->channels, plan->block_channels);
+    size_t tap_blocks = count_blocks(conv->horizontal.taps, plan->block_taps);
+    return (filter_block){
         .conv = conv,
+        .rows = nnt_range_block(index / channel_blocks / tap_blocks * plan->block_rows,
+                                plan->block_rows, conv->vertical.taps),
+        .taps = nnt_range_block(index / channel_blocks % tap_blocks * plan->block_taps,
+                                plan->block_taps, conv->horizontal.taps),
+        .channels = nnt_range_block(index % channel_blocks * plan->block_channels,
+                                    plan->block_channels, conv->channels),
         .columns = nnt_range_part(conv->columns, NNT_PANEL_WIDTH, task % plan->column_parts,
                                   plan->column_parts),
+        .first = index == 0,
+        .last = index + 1 == plan->blocks,
         .share = task / plan->column_parts,
         .shares = plan->shares,
     };
+}
 
-    size_t channel_blocks = count_blocks(conv->channels, plan->block_channels);
-    size_t tap_blocks = count_blocks(conv->horizontal.taps, plan->block_taps);
-    size_t blocks =
-        count_blocks(conv->vertical.taps, plan->block_rows) * tap_blocks * channel_blocks;
-    for (size_t i = 0; i < blocks; i++) {
-        block.channels = nnt_range_block(i % channel_blocks * plan->block_channels,
-                                         plan->block_channels, conv->channels);
-        block.taps = nnt_range_block(i / channel_blocks % tap_blocks * plan->block_taps,
-                                     plan->block_taps, conv->horizontal.taps);
-        block.rows = nnt_range_block(i / channel_blocks / tap_blocks * plan->block_rows,
-                                     plan->block_rows, conv->vertical.taps);
-        block.first = i == 0;
-        block.last = i + 1 == blocks;
-        block.panels = nnt_panels_at(plan->scratch + thread * plan->scratch_step,
-                                     block.rows.count * block.taps.count * block.channels.count,
-                                     block.columns.count);
+static void run_task(void *context, size_t task, size_t thread)
+{
+    const direct_plan *plan = context;
+    for (size_t i = 0; i < plan->blocks; i++) {
+        filter_block block = find_block(plan, task, i);
+        size_t depth = block.rows.count * block.taps.count * block.channels.count;
+        block.panels =
+            nnt_panels_at(plan->scratch + thread * plan->scratch_step, depth, block.columns.count);
         pack_block(&block);
+
+        nnt_lookahead ahead;
+        if (!block.last && plan->pixels <= SHARE_PIXELS) {
+            filter_block next = find_block(plan, task, i + 1);
+            ahead = look_ahead_to(&next);
+            size_t calls = nnt_div_up(plan->pixels, plan->shares * NNT_TILE_ROWS) *
+                           nnt_div_up(block.columns.count, NNT_PANEL_WIDTH);
+            block.ahead = &ahead;
+            block.lines_ahead =
+                nnt_min(nnt_div_up(nnt_lookahead_lines(&ahead), calls), MAX_LINES_AHEAD);
+        }
         multiply_block(&block);
     }
+}
+
+static size_t max_block_columns(const direct_plan *plan)
+{
+    bool streamed = plan->pixels <= FEW_PIXELS && plan->conv->filter_column_step == 1;
+    size_t at_full_depth = nnt_min(NNT_BLOCK_FLOATS / nnt_max(plan->depth, 1), MAX_BLOCK_COLUMNS);
+    return nnt_max(at_full_depth - at_full_depth % NNT_PANEL_WIDTH,
+                   streamed ? STREAMED_COLUMNS : BLOCK_COLUMNS);
+}
+
+/* Dividing the columns is nearly free, while each share of the pixels packs the filter again. */
+static void choose_tasks(direct_plan *plan, size_t threads)
+{
+    size_t columns = plan->conv->columns;
+    size_t panels = nnt_div_up(columns, NNT_PANEL_WIDTH);
+    plan->column_parts = nnt_div_up(columns, max_block_columns(plan));
+    plan->shares = 1;
+    uint64_t work = (uint64_t)plan->pixels * (plan->depth + 1) * nnt_div_up(columns, VEC_LANES);
+    if (threads == 1 || work < (uint64_t)MIN_TASK_WORK * threads)
+        return;
+
+    size_t possible_rounds = plan->pixels / (SHARE_PIXELS * threads);
+    if (possible_rounds > 0)
+        plan->shares =
+            threads * nnt_min(nnt_div_up(TASKS_PER_THREAD, plan->column_parts), possible_rounds);
+    else if (panels >= 2 * threads)
+        plan->column_parts = nnt_min(nnt_round_up(plan->column_parts, threads), panels);
+    else
+        plan->shares = threads;
 }
 
 static void choose_blocks(direct_plan *plan)
 {
     const nnt_direct_conv *conv = plan->conv;
-    size_t depth = max_block_depth(conv->columns);
+    size_t panels = nnt_div_up(nnt_div_up(conv->columns, NNT_PANEL_WIDTH), plan->column_parts);
+    size_t depth = NNT_BLOCK_FLOATS / (panels * NNT_PANEL_WIDTH);
     plan->block_channels = nnt_even_block(conv->channels, depth);
     depth /= plan->block_channels;
     plan->block_taps = nnt_even_block(conv->horizontal.taps, depth);
     depth /= plan->block_taps;
     plan->block_rows = nnt_even_block(conv->vertical.taps, depth);
-}
-
-/* Dividing the columns is free, while each share of the pixels packs the filter again. */
-static void choose_tasks(direct_plan *plan, size_t pixels, size_t depth, size_t threads)
-{
-    size_t columns = plan->conv->columns;
-    size_t panels = nnt_div_up(columns, NNT_PANEL_WIDTH);
-    plan->column_parts = nnt_div_up(columns, MAX_COLUMNS);
-    plan->shares = 1;
-    uint64_t work = (uint64_t)pixels * (depth + 1) * nnt_div_up(columns, VEC_LANES);
-    if (threads == 1 || work < (uint64_t)MIN_TASK_WORK * threads) {
-        return;
-    }
-
-    size_t wanted = nnt_div_up(threads * TASKS_PER_THREAD, plan->column_parts);
-    if (pixels >= threads * SHARE_PIXELS)
-        plan->shares =
-            nnt_min(nnt_round_up(wanted, threads), pixels / SHARE_PIXELS / threads * threads);
-    else if (panels >= 2 * threads)
-        plan->column_parts = nnt_min(nnt_round_up(plan->column_parts, threads), panels);
-    else
-        plan->shares = threads;
+    plan->blocks = count_blocks(conv->vertical.taps, plan->block_rows) *
+                   count_blocks(conv->horizontal.taps, plan->block_taps) *
+                   count_blocks(conv->channels, plan->block_channels);
 }
 
 void NNT_ISA_SYMBOL(nnt_direct_conv_run)(const nnt_workers *workers, const nnt_direct_conv *conv)
@@ -267,10 +313,12 @@ void NNT_ISA_SYMBOL(nnt_direct_conv_run)(const nnt_workers *workers, const nnt_d
 
     direct_plan plan = {
         .conv = conv,
+        .pixels = pixels,
+        .depth = depth,
         .scratch = workers->scratch,
         .scratch_step = NNT_ISA_SYMBOL(nnt_direct_conv_scratch)(depth, conv->columns, 1),
     };
+    choose_tasks(&plan, nnt_pool_threads(workers->pool));
     choose_blocks(&plan);
-    choose_tasks(&plan, pixels, depth, nnt_pool_threads(workers->pool));
     nnt_pool_run(workers->pool, plan.shares * plan.column_parts, run_task, &plan);
 }

@@ -15,9 +15,10 @@
 #include "engine/kernels/simd/tile.h"
 
 enum {
-    MAX_COLUMNS = 128,
     MANY_CHANNELS = 32,
-    /* A tile reads a cache line of x for each pixel, and wants it again for the next panel. */
+    /* A block fills half of a 512 KiB cache. More columns mean fewer passes over x, and more
+     * pixels fewer over the gradient. */
+    MAX_COLUMNS = 256,
     BLOCK_PIXELS = 256,
     /* The most floats that a thread may hold as its own copy of the gradient. */
     SMALL_FILTER = 160 * 1024,
@@ -28,6 +29,7 @@ typedef struct {
     const nnt_window *window;
     nnt_conv_axis vertical, horizontal;
     bool by_tap;
+    bool images_innermost; /* On small maps dy is packed by pixel, then image. */
     size_t block_images, block_height, block_width, blocks;
     size_t shares, column_parts, channel_parts;
     size_t filter_floats, panel_bytes;
@@ -64,6 +66,8 @@ static void choose_blocks(gradient_plan *plan, size_t threads)
     if (plan->filter_floats <= SMALL_FILTER)
         pixels = nnt_min(pixels, nnt_div_up(window->batch, threads));
     plan->block_images = nnt_even_block(window->batch, pixels);
+
+    plan->images_innermost = plan->block_images > plan->block_width;
 
     plan->blocks = nnt_div_up(window->batch, plan->block_images) *
                    nnt_div_up(window->out_h, plan->block_height) *
@@ -102,30 +106,38 @@ size_t NNT_ISA_SYMBOL(nnt_conv_grad_filter_scratch)(const nnt_window *window, si
     return threads * plan.panel_bytes + (plan.shares - 1) * plan.filter_floats * sizeof(float);
 }
 
+static void swap_loops(nnt_tile_sum *sum, size_t a, size_t b)
+{
+    nnt_tile_loop loop = sum->loops[a];
+    sum->loops[a] = sum->loops[b];
+    sum->loops[b] = loop;
+}
+
 /* The sum over some rows and pixels of all the block's images. */
 static nnt_tile_sum sum_over(const pixel_block *block, nnt_range rows, nnt_range pixels)
 {
     const nnt_conv_axis *vertical = &block->plan->vertical;
     const nnt_conv_axis *horizontal = &block->plan->horizontal;
-    size_t width = block->pixels.count;
+    bool innermost = block->plan->images_innermost;
+    size_t pixel_step = innermost ? block->images.count : 1;
+    size_t row_step = block->pixels.count * pixel_step;
+    size_t image_step = innermost ? 1 : block->rows.count * row_step;
     nnt_tile_sum sum = {
         .b = &block->panels,
-        .b_first_row =
-            (rows.first - block->rows.first) * width + pixels.first - block->pixels.first,
-        .loops = {{block->images.count, vertical->inputs * vertical->x_step,
-                   block->rows.count * width},
-                  {rows.count, vertical->stride * vertical->x_step, width},
-                  {pixels.count, horizontal->stride * horizontal->x_step, 1}},
+        .b_first_row = (rows.first - block->rows.first) * row_step +
+                       (pixels.first - block->pixels.first) * pixel_step,
+        .loops = {{block->images.count, vertical->inputs * vertical->x_step, image_step},
+                  {rows.count, vertical->stride * vertical->x_step, row_step},
+                  {pixels.count, horizontal->stride * horizontal->x_step, pixel_step}},
         .rows_adjacent = block->plan->by_tap,
         .accumulate = block->accumulate,
     };
-    /* On small maps and along edges, a row is too short to be the innermost loop. */
-    for (size_t i = 0; i < 2; i++) {
-        if (sum.loops[i].count > 2 * sum.loops[2].count) {
-            nnt_tile_loop longer = sum.loops[i];
-            sum.loops[i] = sum.loops[2];
-            sum.loops[2] = longer;
-        }
+    if (innermost) {
+        swap_loops(&sum, 0, 1);
+        swap_loops(&sum, 1, 2);
+    } else if (rows.count > 2 * pixels.count) {
+        /* Along an edge, a row is too short to be the innermost loop. */
+        swap_loops(&sum, 1, 2);
     }
     return sum;
 }
@@ -211,10 +223,18 @@ static void load_block(pixel_block *block, size_t index, void *scratch)
 
     size_t first = (block->images.first * window->out_h + block->rows.first) * window->out_w +
                    block->pixels.first;
-    size_t count = block->images.count * block->rows.count * block->pixels.count;
+    size_t images = block->images.count;
+    size_t area = block->rows.count * block->pixels.count;
     const float *dy = plan->dy + first * window->out_c + block->columns.first;
-    block->panels = nnt_panels_at(scratch, count, block->columns.count);
-    NNT_ISA_SYMBOL(nnt_panels_pack)(&block->panels, 0, count, dy, window->out_c, 1);
+    block->panels = nnt_panels_at(scratch, images * area, block->columns.count);
+    if (!plan->images_innermost) {
+        NNT_ISA_SYMBOL(nnt_panels_pack)(&block->panels, 0, images * area, dy, window->out_c, 1);
+        return;
+    }
+    for (size_t i = 0; i < area; i++) {
+        NNT_ISA_SYMBOL(nnt_panels_pack)
+        (&block->panels, i * images, images, dy + i * window->out_c, area * window->out_c, 1);
+    }
 }
 
 /* With few channels a task has them all, so its rows are all the filter's. */

@@ -7,6 +7,8 @@
 enum {
     OUTPUTS = 3,
     VECTORS = NNT_PLANE_RUN / VEC_LANES,
+    /* Memory delivers about one cache line in this many steps of twelve multiply-adds. */
+    STEPS_PER_LINE = 2,
 };
 
 /* What one row of cells has in common with the image, in floats. */
@@ -14,18 +16,38 @@ typedef struct {
     size_t in_image, in_buffer, count;
 } shared_floats;
 
+/* Those of `count` positions from `start` on that are between 0 and `size`. */
+static nnt_range clip(ptrdiff_t start, size_t count, size_t size)
+{
+    ptrdiff_t stop = start + (ptrdiff_t)count;
+    size_t first = start > 0 ? (size_t)start : 0;
+    size_t end = stop > 0 ? nnt_min((size_t)stop, size) : 0;
+    return end > first ? (nnt_range){first, end - first} : (nnt_range){0, 0};
+}
+
 static shared_floats find_shared(const nnt_patch *patch, size_t row, size_t phase)
 {
-    ptrdiff_t image_row = patch->top + (ptrdiff_t)(row * patch->stride_h + phase);
-    ptrdiff_t right = patch->left + (ptrdiff_t)(patch->columns * patch->stride_w);
-    size_t first = patch->left > 0 ? (size_t)patch->left : 0;
-    size_t end = right > 0 ? nnt_min((size_t)right, patch->width) : 0;
-    if (image_row < 0 || (size_t)image_row >= patch->height || end <= first)
+    nnt_range rows =
+        clip(patch->top + (ptrdiff_t)(row * patch->stride_h + phase), 1, patch->height);
+    nnt_range pixels = clip(patch->left, patch->columns * patch->stride_w, patch->width);
+    if (rows.count == 0 || pixels.count == 0)
         return (shared_floats){0};
     return (shared_floats){
-        .in_image = ((size_t)image_row * patch->width + first) * patch->channels,
-        .in_buffer = (size_t)((ptrdiff_t)first - patch->left) * patch->channels,
-        .count = (end - first) * patch->channels,
+        .in_image = (rows.first * patch->width + pixels.first) * patch->channels,
+        .in_buffer = (size_t)((ptrdiff_t)pixels.first - patch->left) * patch->channels,
+        .count = pixels.count * patch->channels,
+    };
+}
+
+nnt_lookahead NNT_ISA_SYMBOL(nnt_patch_lookahead)(const nnt_patch *patch, const float *image)
+{
+    nnt_range rows = clip(patch->top, patch->rows * patch->stride_h, patch->height);
+    nnt_range pixels = clip(patch->left, patch->columns * patch->stride_w, patch->width);
+    return (nnt_lookahead){
+        .start = image + (rows.first * patch->width + pixels.first) * patch->channels,
+        .rows = pixels.count > 0 ? rows.count : 0,
+        .row_floats = pixels.count * patch->channels,
+        .row_step = patch->width * patch->channels,
     };
 }
 
@@ -41,10 +63,11 @@ static void copy_floats(const float *from, size_t count, float *to)
 }
 
 /* From [cells][group] to `group` planes. Each load runs on into the next cells, harmlessly. */
-static void deinterleave(const float *from, size_t cells, size_t group, float *to, size_t step)
+static void deinterleave(const float *from, size_t cells, size_t group, nnt_planes to)
 {
     for (size_t first = 0; first < group; first += VEC_LANES) {
         for (size_t cell = 0; cell < cells; cell += VEC_LANES) {
+            nnt_lookahead_fetch(to.ahead, 1);
             vec square[VEC_LANES];
             VEC_UNROLL
             for (size_t i = 0; i < VEC_LANES; i++)
@@ -53,22 +76,24 @@ static void deinterleave(const float *from, size_t cells, size_t group, float *t
             VEC_UNROLL
             for (size_t i = 0; i < VEC_LANES; i++) {
                 if (first + i < group)
-                    vec_store(to + (first + i) * step + cell, square[i]);
+                    vec_store(to.data + (first + i) * to.plane_step + cell, square[i]);
             }
         }
     }
 }
 
 /* The reverse. A store may run on into the start of the next cells, so those are written later. */
-static void interleave(const float *from, size_t step, size_t cells, size_t group, float *to)
+static void interleave(nnt_planes from, size_t cells, size_t group, float *to)
 {
     for (size_t chunk = nnt_div_up(group, VEC_LANES); chunk-- > 0;) {
         size_t first = chunk * VEC_LANES;
         for (size_t cell = 0; cell < cells; cell += VEC_LANES) {
+            nnt_lookahead_fetch(from.ahead, 1);
             vec square[VEC_LANES];
             VEC_UNROLL
             for (size_t i = 0; i < VEC_LANES; i++)
-                square[i] = vec_load(from + nnt_min(first + i, group - 1) * step + cell);
+                square[i] =
+                    vec_load(from.data + nnt_min(first + i, group - 1) * from.plane_step + cell);
             vec_transpose(square);
             VEC_UNROLL
             for (size_t i = 0; i < VEC_LANES; i++)
@@ -77,14 +102,21 @@ static void interleave(const float *from, size_t step, size_t cells, size_t grou
     }
 }
 
+static nnt_planes planes_from(const nnt_planes *planes, size_t first)
+{
+    nnt_planes rest = *planes;
+    rest.data += first * rest.plane_step;
+    return rest;
+}
+
 void NNT_ISA_SYMBOL(nnt_planes_split)(const nnt_planes *planes, const nnt_patch *patch,
                                       const float *image, float *buffer)
 {
     size_t group = patch->stride_w * patch->channels;
     size_t cells = nnt_round_up(patch->rows * planes->pitch, VEC_LANES) + (size_t)2 * NNT_PLANE_RUN;
     for (size_t phase = 0; phase < patch->stride_h; phase++) {
-        float *first_plane = planes->data + phase * group * planes->plane_step;
-        float *padded = group == 1 ? first_plane : buffer;
+        nnt_planes own = planes_from(planes, phase * group);
+        float *padded = group == 1 ? own.data : buffer;
         size_t filled = 0;
         for (size_t row = 0; row < patch->rows; row++) {
             shared_floats shared = find_shared(patch, row, phase);
@@ -95,7 +127,7 @@ void NNT_ISA_SYMBOL(nnt_planes_split)(const nnt_planes *planes, const nnt_patch 
         }
         memset(padded + filled, 0, (cells * group - filled) * sizeof *padded);
         if (group > 1)
-            deinterleave(buffer, cells, group, first_plane, planes->plane_step);
+            deinterleave(buffer, cells, group, own);
     }
 }
 
@@ -104,10 +136,10 @@ void NNT_ISA_SYMBOL(nnt_planes_merge)(const nnt_planes *planes, const nnt_patch 
 {
     size_t group = patch->stride_w * patch->channels;
     for (size_t phase = 0; phase < patch->stride_h; phase++) {
-        const float *first_plane = planes->data + phase * group * planes->plane_step;
+        nnt_planes own = planes_from(planes, phase * group);
         if (group > 1)
-            interleave(first_plane, planes->plane_step, patch->rows * planes->pitch, group, buffer);
-        const float *padded = group == 1 ? first_plane : buffer;
+            interleave(own, patch->rows * planes->pitch, group, buffer);
+        const float *padded = group == 1 ? own.data : buffer;
         for (size_t row = 0; row < patch->rows; row++) {
             shared_floats shared = find_shared(patch, row, phase);
             copy_floats(padded + row * planes->pitch * group + shared.in_buffer, shared.count,
@@ -158,6 +190,7 @@ void NNT_ISA_SYMBOL(nnt_planes_combine)(const nnt_plane_sum *sum, const float *i
         const float *own_weights = weights + first * sum->weight_step;
         const float *own_bias = bias ? bias + first : NULL;
         for (size_t cell = 0; cell < sum->cells; cell += NNT_PLANE_RUN) {
+            nnt_lookahead_fetch(out->ahead, sum->term_count / STEPS_PER_LINE);
             float *to = out->data + first * step + cell;
             if (left >= OUTPUTS)
                 combine_run(sum, OUTPUTS, in + cell, own_weights, own_bias, relu, to, step);
@@ -171,7 +204,7 @@ void NNT_ISA_SYMBOL(nnt_planes_combine)(const nnt_plane_sum *sum, const float *i
 
 /* The dot product of each of some planes with each of some others. */
 static void dot_planes(const float *const ins[VECTORS], const float *const outs[OUTPUTS],
-                       size_t cells, float dots[OUTPUTS][VECTORS])
+                       size_t cells, nnt_lookahead *ahead, float dots[OUTPUTS][VECTORS])
 {
     vec sums[OUTPUTS][VECTORS];
     VEC_UNROLL
@@ -179,6 +212,8 @@ static void dot_planes(const float *const ins[VECTORS], const float *const outs[
         sums[i / VECTORS][i % VECTORS] = vec_zero();
 
     for (size_t cell = 0; cell < cells; cell += VEC_LANES) {
+        if (cell / VEC_LANES % STEPS_PER_LINE == 0)
+            nnt_lookahead_fetch(ahead, 1);
         vec out[OUTPUTS];
         VEC_UNROLL
         for (size_t output = 0; output < OUTPUTS; output++)
@@ -215,7 +250,7 @@ void NNT_ISA_SYMBOL(nnt_planes_correlate)(const nnt_plane_sum *sum, const float 
                 ins[i] = in + terms[nnt_min(i, count - 1)].plane;
 
             float dots[OUTPUTS][VECTORS];
-            dot_planes(ins, outs, sum->cells, dots);
+            dot_planes(ins, outs, sum->cells, dout->ahead, dots);
             for (size_t output = 0; output < outputs; output++) {
                 float *own = dweights + (first + output) * sum->weight_step;
                 for (size_t i = 0; i < count; i++)

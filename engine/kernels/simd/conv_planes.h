@@ -6,6 +6,7 @@
 #pragma once
 
 #include "engine/kernels/simd/conv_axis.h"
+#include "engine/kernels/simd/lookahead.h"
 #include "engine/kernels/simd/vec.h"
 
 enum {
@@ -17,6 +18,7 @@ typedef struct {
     float *data;
     size_t pitch; /* Cells from one row to the next. */
     size_t plane_step;
+    nnt_lookahead *ahead; /* What to fetch while these planes are worked on. */
 } nnt_planes;
 
 /* `rows` by `columns` cells, from the pixel (top, left) on. They may reach outside the image. */
@@ -39,6 +41,8 @@ typedef struct {
     size_t outputs, weight_step;
     size_t cells;
 } nnt_plane_sum;
+
+nnt_lookahead NNT_ISA_SYMBOL(nnt_patch_lookahead)(const nnt_patch *patch, const float *image);
 
 /* These two need a buffer as large as stride_w times channels planes, and one vector more. */
 

@@ -264,27 +264,45 @@ static void grad_input_patch(const thin_plan *plan, const thin_patch *patch)
     NNT_ISA_SYMBOL(nnt_planes_merge)(&patch->x, &dx, dx_image, patch->buffer);
 }
 
+static thin_patch find_patch(const thin_plan *plan, size_t index)
+{
+    size_t across = nnt_div_up(plan->width, plan->patch_width);
+    size_t down = nnt_div_up(plan->height, plan->patch_height);
+    size_t top = index / across % down * plan->patch_height;
+    return (thin_patch){
+        .image = index / across / down,
+        .rows = nnt_range_block(top, plan->patch_height, plan->height),
+        .columns =
+            nnt_range_block(index % across * plan->patch_width, plan->patch_width, plan->width),
+    };
+}
+
+/* The part of x, or of dx, that a patch will need. */
+static nnt_lookahead look_ahead_to(const thin_plan *plan, size_t index)
+{
+    thin_patch patch = find_patch(plan, index);
+    nnt_patch x = patch_of_x(plan->window, &patch);
+    x.rows += plan->halo_h;
+    const float *images = plan->x ? plan->x : plan->result;
+    return NNT_ISA_SYMBOL(nnt_patch_lookahead)(&x, images + image_offset(&x, patch.image));
+}
+
 static void run_task(void *context, size_t task, size_t thread)
 {
     const thin_plan *plan = context;
     float *x = plan->scratch + thread * plan->thread_floats;
     float *y = x + plan->x_planes * plan->plane_step;
-    thin_patch patch = {
-        .task = task,
-        .x = {x, plan->pitch, plan->plane_step},
-        .y = {y, plan->pitch, plan->plane_step},
-        .buffer = y + plan->window->out_c * plan->plane_step,
-    };
-
-    size_t across = nnt_div_up(plan->width, plan->patch_width);
-    size_t down = nnt_div_up(plan->height, plan->patch_height);
     nnt_range patches = nnt_range_part(plan->patches, 1, task, plan->tasks);
     for (size_t i = patches.first; i < nnt_range_end(patches); i++) {
-        patch.columns =
-            nnt_range_block(i % across * plan->patch_width, plan->patch_width, plan->width);
-        patch.rows = nnt_range_block(i / across % down * plan->patch_height, plan->patch_height,
-                                     plan->height);
-        patch.image = i / across / down;
+        nnt_lookahead ahead = {0};
+        if (i + 1 < nnt_range_end(patches))
+            ahead = look_ahead_to(plan, i + 1);
+
+        thin_patch patch = find_patch(plan, i);
+        patch.task = task;
+        patch.x = (nnt_planes){x, plan->pitch, plan->plane_step, &ahead};
+        patch.y = (nnt_planes){y, plan->pitch, plan->plane_step, &ahead};
+        patch.buffer = y + plan->window->out_c * plan->plane_step;
         plan->run_patch(plan, &patch);
     }
 }

@@ -11,7 +11,7 @@
 #include "engine/kernels/simd/groups.h"
 
 enum {
-    BLAS_MIN_SIDE = 512,
+    BLAS_MIN_SIDE = 256,
     BLAS_TILE_SIDE = 1024,
     BLAS_TILE_UNIT = 16,
     MIN_SLICE_DEPTH = 2048,

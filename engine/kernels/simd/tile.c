@@ -3,9 +3,11 @@
 #include "engine/kernels/simd/tile.h"
 
 enum {
-    MAX_COPY_DEPTH = 512,
-    MIN_COPY_COLUMNS = 4 * NNT_PANEL_WIDTH,
+    /* A transposed a is copied if its steps are this many floats, and enough panels use it. */
     MIN_COPY_STEP = 128,
+    MIN_COPY_COLUMNS = 4 * NNT_PANEL_WIDTH,
+    /* The copy is on the stack. */
+    MAX_COPY_DEPTH = 384,
 };
 
 /* Wherever they appear, `height` and `vectors` are constants once inlined. */
@@ -127,8 +129,11 @@ static void multiply_panels(const nnt_tile_sum *sum, nnt_tile_rows *rows)
     const float *panel = b->data;
     size_t column = 0;
     panel_kernel *wide = wide_kernel(rows->count);
-    for (; column + VEC_LANES < b->columns; column += NNT_PANEL_WIDTH, panel += b->panel_step)
+    for (; column + VEC_LANES < b->columns; column += NNT_PANEL_WIDTH, panel += b->panel_step) {
+        if (sum->ahead)
+            nnt_lookahead_fetch(sum->ahead, sum->lines_ahead);
         wide(sum, rows, panel, column);
+    }
     if (column < b->columns)
         (rows->count <= 6 ? narrow_6 : narrow_full)(sum, rows, panel, column);
 }
@@ -160,11 +165,17 @@ static void multiply_from_copy(const nnt_tile_sum *sum, nnt_tile_rows *rows)
     multiply_panels(&dense, rows);
 }
 
+static bool worth_copying(const nnt_tile_sum *sum, const nnt_tile_rows *rows)
+{
+    const nnt_tile_loop *loops = sum->loops;
+    return sum->rows_adjacent && rows->count <= VEC_LANES && loops[2].a_step >= MIN_COPY_STEP &&
+           sum->b->columns >= MIN_COPY_COLUMNS &&
+           loops[0].count * loops[1].count * loops[2].count <= MAX_COPY_DEPTH;
+}
+
 void NNT_ISA_SYMBOL(nnt_tile_multiply)(const nnt_tile_sum *sum, nnt_tile_rows *rows)
 {
-    if (sum->rows_adjacent && sum->b->columns >= MIN_COPY_COLUMNS &&
-        sum->loops[2].a_step >= MIN_COPY_STEP &&
-        sum->loops[0].count * sum->loops[1].count * sum->loops[2].count <= MAX_COPY_DEPTH)
+    if (worth_copying(sum, rows))
         multiply_from_copy(sum, rows);
     else
         multiply_panels(sum, rows);

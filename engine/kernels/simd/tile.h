@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 #include "base/checked.h"
+#include "engine/kernels/simd/lookahead.h"
 #include "engine/kernels/simd/vec.h"
 
 enum {
@@ -45,6 +46,8 @@ typedef struct {
     bool accumulate;
     const float *bias; /* NULL, or one for each column. */
     bool relu;
+    nnt_lookahead *ahead; /* NULL, or what to fetch `lines_ahead` of with each panel. */
+    size_t lines_ahead;
 } nnt_tile_sum;
 
 typedef struct {
@@ -85,5 +88,5 @@ static inline size_t nnt_panels_bytes(size_t depth, size_t columns)
 void NNT_ISA_SYMBOL(nnt_panels_pack)(const nnt_panels *panels, size_t first_row, size_t rows,
                                      const float *b, size_t row_step, size_t column_step);
 
-/* Computes all the columns of one tile of rows. It may fill in the unused entries of `rows`. */
+/* Computes all the columns of one tile of rows. It may change the pointers in `rows`. */
 void NNT_ISA_SYMBOL(nnt_tile_multiply)(const nnt_tile_sum *sum, nnt_tile_rows *rows);

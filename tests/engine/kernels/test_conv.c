@@ -174,6 +174,7 @@ TEST(many_pixels_match_the_reference)
     check(square(2, 3, 3, 121, 3, 2, 1));
     check(square(2, 33, 5, 19, 3, 1, 1));
     check(square(70, 32, 3, 2, 3, 1, 1));
+    check(square(40, 4, 9, 3, 3, 1, 1));
     check(make_window(1, 33, 4, one, (axis){600, 3, 1, 2, 3, 0}));
     check(square(3, 9, 3, 47, 3, 1, 1));
     check(make_window(1, 9, 4, one, (axis){3300, 3, 1, 1, 1, 1}));

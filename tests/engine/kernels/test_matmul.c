@@ -97,6 +97,8 @@ TEST(products_of_several_blocks_match_the_reference)
     check_transpositions(1, 401, 801);
     check_transpositions(3100, 11, 17);
     check_transpositions(70, 20, 500);
+    check_transpositions(3, 2050, 5);
+    check_transpositions(20, 1024, 48); /* The largest block. */
     check_transpositions(131, 129, 33);
 }
 
@@ -112,7 +114,7 @@ TEST(an_empty_sum_leaves_the_bias)
 
 TEST(openblas_products_match_the_reference)
 {
-    check_transpositions(513, 515, 512);
+    check_transpositions(257, 259, 256);
 }
 
 typedef struct {
