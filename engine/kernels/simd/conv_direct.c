@@ -18,7 +18,9 @@ enum {
     BLOCK_COLUMNS = 128,
     /* A shallow filter is cut less, so that y is written in long runs. */
     MAX_BLOCK_COLUMNS = 1024,
-    /* With few pixels it is the filter that comes from memory, best in long runs. */
+    /* A large filter over few pixels is streamed: it comes from memory, so it is read in long
+     * runs and fetched ahead. That slows a filter which is in the last-level cache already. */
+    LARGE_FILTER = 1024 * 1024,
     FEW_PIXELS = 256,
     STREAMED_COLUMNS = 384,
     /* More requests than this at once would stall the processor. */
@@ -33,6 +35,7 @@ enum {
 typedef struct {
     const nnt_direct_conv *conv;
     size_t pixels, depth;
+    bool streamed;
     size_t shares, column_parts, blocks;
     size_t block_rows, block_taps, block_channels; /* Rows of taps, taps in a row, channels. */
     char *scratch;
@@ -236,6 +239,15 @@ static filter_block find_block(const direct_plan *plan, size_t task, size_t inde
     };
 }
 
+/* Spreads the fetching of the next block over all the work on this one. */
+static size_t lines_per_panel(const direct_plan *plan, const filter_block *block)
+{
+    size_t tiles = count_blocks(plan->pixels, plan->shares * NNT_TILE_ROWS);
+    size_t panels = count_blocks(block->columns.count, NNT_PANEL_WIDTH);
+    size_t lines_per_tile = nnt_div_up(nnt_lookahead_lines(block->ahead), tiles);
+    return nnt_min(nnt_div_up(lines_per_tile, panels), MAX_LINES_AHEAD);
+}
+
 static void run_task(void *context, size_t task, size_t thread)
 {
     const direct_plan *plan = context;
@@ -247,14 +259,11 @@ static void run_task(void *context, size_t task, size_t thread)
         pack_block(&block);
 
         nnt_lookahead ahead;
-        if (!block.last && plan->pixels <= SHARE_PIXELS) {
+        if (!block.last && plan->streamed) {
             filter_block next = find_block(plan, task, i + 1);
             ahead = look_ahead_to(&next);
-            size_t calls = nnt_div_up(plan->pixels, plan->shares * NNT_TILE_ROWS) *
-                           nnt_div_up(block.columns.count, NNT_PANEL_WIDTH);
             block.ahead = &ahead;
-            block.lines_ahead =
-                nnt_min(nnt_div_up(nnt_lookahead_lines(&ahead), calls), MAX_LINES_AHEAD);
+            block.lines_ahead = lines_per_panel(plan, &block);
         }
         multiply_block(&block);
     }
@@ -262,10 +271,10 @@ static void run_task(void *context, size_t task, size_t thread)
 
 static size_t max_block_columns(const direct_plan *plan)
 {
-    bool streamed = plan->pixels <= FEW_PIXELS && plan->conv->filter_column_step == 1;
+    bool wide = plan->streamed && plan->conv->filter_column_step == 1;
     size_t at_full_depth = nnt_min(NNT_BLOCK_FLOATS / nnt_max(plan->depth, 1), MAX_BLOCK_COLUMNS);
     return nnt_max(at_full_depth - at_full_depth % NNT_PANEL_WIDTH,
-                   streamed ? STREAMED_COLUMNS : BLOCK_COLUMNS);
+                   wide ? STREAMED_COLUMNS : BLOCK_COLUMNS);
 }
 
 /* Dividing the columns is nearly free, while each share of the pixels packs the filter again. */
@@ -315,6 +324,7 @@ void NNT_ISA_SYMBOL(nnt_direct_conv_run)(const nnt_workers *workers, const nnt_d
         .conv = conv,
         .pixels = pixels,
         .depth = depth,
+        .streamed = pixels <= FEW_PIXELS && depth * conv->columns > LARGE_FILTER,
         .scratch = workers->scratch,
         .scratch_step = NNT_ISA_SYMBOL(nnt_direct_conv_scratch)(depth, conv->columns, 1),
     };

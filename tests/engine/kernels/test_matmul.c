@@ -60,8 +60,7 @@ static void check(size_t m, size_t n, size_t k, unsigned variant)
 {
     matmul_case c = make_case(m, n, k, variant);
     const float *want = multiply(&nnt_kernels_ref, &c, 1);
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         for (size_t threads = 1; threads <= 3; threads += 2) {
             harness_compare(multiply(table, &c, threads), want, c.c_count, 3e-4,
                             "%s, %zu threads, %zux%zux%zu, variant %u", table->name, threads, m, n,
@@ -102,6 +101,12 @@ TEST(products_of_several_blocks_match_the_reference)
     check_transpositions(131, 129, 33);
 }
 
+TEST(a_streamed_operand_matches_the_reference)
+{
+    check(3, 1030, 1031, BIAS | RELU);
+    check(3, 1030, 1031, TRANSPOSE_B | ACCUMULATE | GAPS);
+}
+
 TEST(a_long_sum_matches_the_reference)
 {
     check_transpositions(7, 19, 6151);
@@ -135,8 +140,7 @@ static void multiply_alone(void *context, size_t task, size_t thread)
 TEST(a_task_can_multiply_without_a_pool)
 {
     matmul_case c = make_case(33, 70, 90, BIAS);
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         nested_products nested = {.table = table, .product = &c};
         for (size_t i = 0; i < NNT_COUNT(nested.alone); i++)
             nested.alone[i].scratch =
@@ -165,6 +169,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_size_of_tile_matches_the_reference),
         cmocka_unit_test(products_of_several_blocks_match_the_reference),
+        cmocka_unit_test(a_streamed_operand_matches_the_reference),
         cmocka_unit_test(a_long_sum_matches_the_reference),
         cmocka_unit_test(an_empty_sum_leaves_the_bias),
         cmocka_unit_test(openblas_products_match_the_reference),
