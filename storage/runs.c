@@ -216,6 +216,15 @@ static int end_run(nnt_store *store, uint64_t id, uint64_t model, nnt_stored_run
     return nnt_store_apply_retention(store, model, err);
 }
 
+static int start_from_current(nnt_store *store, uint64_t id, nnt_error *err)
+{
+    nnt_sql sql = SQL("UPDATE runs SET start_checkpoint ="
+                      " (SELECT checkpoint FROM models WHERE id = runs.model)"
+                      " WHERE id = ?1 AND state = ?2",
+                      SQL_INT(id), SQL_INT(NNT_STORED_RUN_QUEUED));
+    return nnt_db_run(store->db, sql, err);
+}
+
 int nnt_store_run_set_state(nnt_store *store, uid_t owner, uint64_t id, nnt_stored_run_state state,
                             const char *reason, const nnt_run_update *update, nnt_error *err)
 {
@@ -223,6 +232,8 @@ int nnt_store_run_set_state(nnt_store *store, uid_t owner, uint64_t id, nnt_stor
     NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     uint64_t model;
     NNT_TRY(find_unfinished(store, owner, id, &model, err));
+    if (state == NNT_STORED_RUN_RUNNING)
+        NNT_TRY(start_from_current(store, id, err));
     nnt_sql sql = SQL("UPDATE runs SET state = ?2, reason = ?3 WHERE id = ?1", SQL_INT(id),
                       SQL_INT(state), SQL_TEXT(reason));
     NNT_TRY(nnt_db_run(store->db, sql, err));

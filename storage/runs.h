@@ -116,7 +116,8 @@ int nnt_store_run_commit(nnt_store *store, uint64_t id, nnt_checkpoint_writer *w
 
 /* Changes the state; `reason` and `update` may be NULL. DONE also makes the run's latest
  * checkpoint, if it has one, the model's current one. Ending a run applies retention, and lets go
- * of its datasets. */
+ * of its datasets. A queued run that becomes RUNNING starts from the checkpoint that is current
+ * then. */
 int nnt_store_run_set_state(nnt_store *store, uid_t owner, uint64_t id, nnt_stored_run_state state,
                             const char *reason, const nnt_run_update *update, nnt_error *err);
 

@@ -56,6 +56,19 @@ TEST(an_unfinished_run_is_found_after_a_restart)
     assert_int_equal(count, 3);
 }
 
+TEST(a_queued_run_starts_from_what_is_current_when_its_turn_comes)
+{
+    add_model(ALICE, "m", 64, 0);
+    uint64_t run = add_run("m", NULL);
+    uint64_t promoted = train(1, NNT_STORED_RUN_DONE);
+    OK(nnt_store_run_set_state(store, ALICE, run, NNT_STORED_RUN_RUNNING, NULL, NULL, &err));
+    assert_int_equal(get_run(run).start_checkpoint, promoted);
+
+    train(2, NNT_STORED_RUN_DONE);
+    OK(nnt_store_run_set_state(store, ALICE, run, NNT_STORED_RUN_RUNNING, NULL, NULL, &err));
+    assert_int_equal(get_run(run).start_checkpoint, promoted);
+}
+
 TEST(epochs_are_replaced_and_read_in_pages)
 {
     add_model(ALICE, "m", 64, 0);
@@ -214,6 +227,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORE_TEST(an_unfinished_run_is_found_after_a_restart),
+        STORE_TEST(a_queued_run_starts_from_what_is_current_when_its_turn_comes),
         STORE_TEST(epochs_are_replaced_and_read_in_pages),
         STORE_TEST(only_a_run_that_is_done_moves_the_current_checkpoint),
         STORE_TEST(what_a_run_needs_cannot_be_removed),
