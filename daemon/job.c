@@ -1,0 +1,348 @@
+/* Supervises a runner. A job first comes to its outcome, whether by the runner's word, its death
+ * or our decision. Then it waits until the process, the channel and the store thread have all let
+ * go of it, and only then tells its owner. */
+#include "daemon/job.h"
+
+#include <assert.h>
+
+#include "base/log.h"
+#include "daemon/bounds.h"
+#include "daemon/channel.h"
+#include "daemon/job_transfer.h"
+#include "daemon/process.h"
+
+struct nnt_job {
+    nnt_service *service;
+    const nnt_job_ops *ops;
+    void *owner;
+    char title[NNT_STORE_MAX_NAME_BYTES + 64];
+
+    nnt_job_spec spec;
+    nnt_job_transfer transfer;
+    nnt_process *process;
+    nnt_channel *channel;
+    bool prepared;
+    bool paused;
+    char exit_text[128];
+
+    uv_timer_t timer;
+    const nnt_error *deadline_reason;
+
+    nnt_task task;
+    bool storing;
+    void (*after_storing)(nnt_job *job);
+    nnt_task_work_fn *owner_work;
+    void (*owner_next)(void *owner);
+
+    bool ending;
+    Nnt__Pb__FromRunner *done; /* The outcome is this, or `failure` if its code is set. */
+    nnt_error failure;
+};
+
+nnt_job *nnt_job_new(nnt_service *service, uid_t user, const nnt_job_ops *ops, void *owner,
+                     const char *format, ...)
+{
+    nnt_job *job = nnt_malloc(sizeof *job);
+    if (!job)
+        return NULL;
+    *job = (nnt_job){
+        .service = service,
+        .ops = ops,
+        .owner = owner,
+        .spec = {.message = NNT__PB__JOB__INIT, .user = user},
+        .transfer = {.spec = &job->spec, .ops = ops, .owner = owner},
+    };
+    NNT_PB_SET(&job->spec.message, kind, ops->kind);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(job->title, sizeof job->title, format, args);
+    va_end(args);
+    return job;
+}
+
+void nnt_job_free(nnt_job *job)
+{
+    if (!job)
+        return;
+    nnt_message_free(job->done);
+    free(job);
+}
+
+/* Ending. */
+
+static void on_timer_closed(uv_handle_t *handle)
+{
+    nnt_job *job = handle->data;
+    if (!job->failure.code) {
+        job->ops->ended(job->owner, job->done->done, NULL);
+        return;
+    }
+    if (job->prepared && job->failure.code != -ECANCELED)
+        nnt_log(NNT_LOG_WARNING, "%s: %s", job->title, job->failure.message);
+    job->ops->ended(job->owner, NULL, &job->failure);
+}
+
+static int release(void *context, nnt_store *store, nnt_error *err)
+{
+    nnt_job *job = context;
+    int rc = job->done ? nnt_job_transfer_conclude(&job->transfer, store, job->done->done, err) : 0;
+    nnt_job_transfer_clear(&job->transfer);
+    nnt_job_spec_clear(&job->spec, store);
+    return rc;
+}
+
+static void on_released(void *context, const nnt_error *failure)
+{
+    nnt_job *job = context;
+    if (failure)
+        job->failure = *failure;
+    uv_close((uv_handle_t *)&job->timer, on_timer_closed);
+}
+
+static void release_if_unused(nnt_job *job)
+{
+    if (job->process || job->channel || job->storing)
+        return;
+    if (!job->done && !job->failure.code)
+        nnt_error_set(&job->failure, -EIO, "the runner %s", job->exit_text);
+    uv_timer_stop(&job->timer);
+    nnt_store_thread_submit(job->service->store, &job->task, release, on_released, job);
+}
+
+static void on_slow_exit(uv_timer_t *timer)
+{
+    nnt_job *job = timer->data;
+    if (job->process)
+        nnt_process_kill(job->process);
+}
+
+/* With neither `failure` nor Done, the way in which the process ends will be the failure. */
+static void begin_ending(nnt_job *job, const nnt_error *failure)
+{
+    if (job->ending)
+        return;
+    job->ending = true;
+    if (failure)
+        job->failure = *failure;
+    if (job->channel)
+        nnt_channel_close(job->channel);
+    uv_timer_start(&job->timer, on_slow_exit, NNT_EXIT_GRACE_MS, 0);
+}
+
+void nnt_job_abort(nnt_job *job, const nnt_error *why)
+{
+    if (job->process && !job->ending)
+        nnt_process_kill(job->process);
+    begin_ending(job, why);
+}
+
+void nnt_job_dismiss(nnt_job *job)
+{
+    static const nnt_error dismissed = {-ECANCELED, "the runner was dismissed"};
+    begin_ending(job, &dismissed);
+}
+
+bool nnt_job_is_ending(const nnt_job *job)
+{
+    return job->ending;
+}
+
+static void on_deadline(uv_timer_t *timer)
+{
+    nnt_job *job = timer->data;
+    nnt_job_abort(job, job->deadline_reason);
+}
+
+void nnt_job_set_deadline(nnt_job *job, uint64_t delay_ms, const nnt_error *why)
+{
+    if (job->ending)
+        return;
+    job->deadline_reason = why;
+    uv_timer_start(&job->timer, on_deadline, delay_ms, 0);
+}
+
+void nnt_job_clear_deadline(nnt_job *job)
+{
+    if (!job->ending)
+        uv_timer_stop(&job->timer);
+}
+
+static void on_exited(void *owner, const char *how)
+{
+    nnt_job *job = owner;
+    job->process = NULL;
+    job->service->n_runners--;
+    snprintf(job->exit_text, sizeof job->exit_text, "%s", how);
+    release_if_unused(job);
+}
+
+static void on_closed(void *owner)
+{
+    nnt_job *job = owner;
+    job->channel = NULL;
+    begin_ending(job, NULL);
+    release_if_unused(job);
+}
+
+/* Working. */
+
+void nnt_job_send(nnt_job *job, const Nnt__Pb__ToRunner *message)
+{
+    nnt_error err;
+    if (!job->ending && nnt_channel_send(job->channel, &message->base, &err) < 0)
+        nnt_job_abort(job, &err);
+}
+
+void nnt_job_send_control(nnt_job *job, Nnt__Pb__ToRunner__BodyCase body)
+{
+    Nnt__Pb__Empty empty = NNT__PB__EMPTY__INIT;
+    Nnt__Pb__ToRunner message = NNT__PB__TO_RUNNER__INIT;
+    message.body_case = body;
+    message.stop = &empty; /* The empty bodies share this member of the union. */
+    nnt_job_send(job, &message);
+}
+
+static void regulate_reading(nnt_job *job)
+{
+    if (job->channel)
+        nnt_channel_set_paused(job->channel, job->paused || job->storing);
+}
+
+void nnt_job_set_paused(nnt_job *job, bool paused)
+{
+    job->paused = paused;
+    regulate_reading(job);
+}
+
+static void on_stored(void *context, const nnt_error *failure)
+{
+    nnt_job *job = context;
+    job->storing = false;
+    if (failure)
+        nnt_job_abort(job, failure);
+    else
+        job->after_storing(job);
+    regulate_reading(job);
+    release_if_unused(job);
+}
+
+static void store_then(nnt_job *job, nnt_task_work_fn *work, void (*next)(nnt_job *job))
+{
+    assert(!job->storing);
+    job->storing = true;
+    job->after_storing = next;
+    regulate_reading(job);
+    nnt_store_thread_submit(job->service->store, &job->task, work, on_stored, job);
+}
+
+static int do_owner_work(void *context, nnt_store *store, nnt_error *err)
+{
+    nnt_job *job = context;
+    return job->owner_work(job->owner, store, err);
+}
+
+static void after_owner_work(nnt_job *job)
+{
+    job->owner_next(job->owner);
+}
+
+void nnt_job_store(nnt_job *job, nnt_task_work_fn *work, void (*next)(void *owner))
+{
+    job->owner_work = work;
+    job->owner_next = next;
+    store_then(job, do_owner_work, after_owner_work);
+}
+
+static int do_transfer(void *context, nnt_store *store, nnt_error *err)
+{
+    nnt_job *job = context;
+    return nnt_job_transfer_serve(&job->transfer, store, err);
+}
+
+static void after_transfer(nnt_job *job)
+{
+    nnt_job_transfer *transfer = &job->transfer;
+    NNT_AUTO_MESSAGE Nnt__Pb__FromRunner *request = NNT_MOVE(transfer->request);
+    if (transfer->chunk.data) {
+        Nnt__Pb__ToRunner answer = NNT__PB__TO_RUNNER__INIT;
+        answer.body_case = NNT__PB__TO_RUNNER__BODY_CHUNK;
+        answer.chunk = transfer->chunk;
+        nnt_job_send(job, &answer);
+        free(NNT_MOVE(transfer->chunk.data));
+    } else if (request->body_case == NNT__PB__FROM_RUNNER__BODY_COMMIT) {
+        nnt_job_send_control(job, NNT__PB__TO_RUNNER__BODY_COMMITTED);
+        if (job->ops->committed)
+            job->ops->committed(job->owner, job->spec.checkpoint, request->commit->requested);
+    }
+}
+
+static void on_received(void *owner, void *received, size_t size_bytes)
+{
+    (void)size_bytes;
+    nnt_job *job = owner;
+    NNT_AUTO_MESSAGE Nnt__Pb__FromRunner *message = received;
+    nnt_error err;
+    if (nnt_job_transfer_handles(message)) {
+        job->transfer.request = NNT_MOVE(message);
+        store_then(job, do_transfer, after_transfer);
+    } else if (message->body_case == NNT__PB__FROM_RUNNER__BODY_DONE) {
+        job->done = NNT_MOVE(message);
+        begin_ending(job, NULL);
+    } else if (message->body_case == NNT__PB__FROM_RUNNER__BODY_FAILED) {
+        err = nnt_error_from_pb(message->failed);
+        begin_ending(job, &err);
+    } else if (job->ops->received && job->ops->received(job->owner, message, &err) < 0) {
+        nnt_job_abort(job, &err);
+    }
+}
+
+static void on_garbled(void *owner, const nnt_error *why)
+{
+    /* A frame that was cut short means that the runner died, and how it died says more. */
+    if (why->code == -ECONNRESET)
+        return;
+    nnt_error failure = *why;
+    nnt_error_prefix(&failure, "from the runner");
+    nnt_job_abort(owner, &failure);
+}
+
+/* Starting. */
+
+static int spawn_runner(nnt_job *job, nnt_error *err)
+{
+    static const nnt_channel_events events = {on_received, on_garbled, NULL, on_closed};
+    uv_loop_t *loop = &job->service->loop;
+    int fd;
+    NNT_TRY(nnt_process_spawn(loop, job->spec.files, job->spec.n_files, on_exited, job,
+                              &job->process, &fd, err));
+    job->service->n_runners++;
+    NNT_TRY(nnt_channel_open(loop, fd, &nnt__pb__from_runner__descriptor, &events, job,
+                             &job->channel, err));
+
+    Nnt__Pb__ToRunner message = NNT__PB__TO_RUNNER__INIT;
+    message.body_case = NNT__PB__TO_RUNNER__BODY_JOB;
+    message.job = &job->spec.message;
+    return nnt_channel_send(job->channel, &message.base, err);
+}
+
+static void after_preparing(nnt_job *job)
+{
+    nnt_error err;
+    job->prepared = true;
+    if (!job->ending && spawn_runner(job, &err) < 0)
+        nnt_job_abort(job, &err);
+    nnt_region_clear(&job->spec.region);
+}
+
+static int prepare(void *context, nnt_store *store, nnt_error *err)
+{
+    nnt_job *job = context;
+    return job->ops->prepare(job->owner, store, &job->spec, err);
+}
+
+void nnt_job_start(nnt_job *job)
+{
+    uv_timer_init(&job->service->loop, &job->timer);
+    job->timer.data = job;
+    store_then(job, prepare, after_preparing);
+}

@@ -1,0 +1,74 @@
+/* The supervisor of one job. It starts a runner, serves its reads and writes of checkpoints, and
+ * passes its other messages to the job's owner. Messages are handled strictly one at a time: none
+ * is read while the job has work on the store thread. */
+#pragma once
+
+#include "daemon/job_spec.h"
+#include "daemon/service.h"
+
+typedef struct nnt_job nnt_job;
+
+/* A checkpoint that a runner has sent whole. */
+typedef struct {
+    nnt_checkpoint_writer *writer;
+    uint64_t step;
+    nnt_blob state;
+    bool requested;
+} nnt_job_checkpoint;
+
+/* Those that take a store run on the store thread. None is called from within a function below,
+ * and all but `prepare` and `ended` may be NULL. */
+typedef struct {
+    Nnt__Pb__Job__Kind kind;
+    int (*prepare)(void *owner, nnt_store *store, nnt_job_spec *spec, nnt_error *err);
+
+    /* Ready, Report, Answer or output. A failure ends the job. */
+    int (*received)(void *owner, const Nnt__Pb__FromRunner *message, nnt_error *err);
+
+    /* Stores a checkpoint. Without this function, the checkpoint is held for `conclude`. */
+    int (*commit)(void *owner, nnt_store *store, const nnt_job_checkpoint *checkpoint, uint64_t *id,
+                  nnt_error *err);
+    void (*committed)(void *owner, uint64_t id, bool requested);
+
+    /* Stores the result of a job that is done. `held` may be NULL. */
+    int (*conclude)(void *owner, nnt_store *store, const Nnt__Pb__Done *done,
+                    const nnt_job_checkpoint *held, nnt_error *err);
+
+    /* The runner has gone. Exactly one of the two is NULL, and the other lasts as long as the job,
+     * which may now be freed. A runner's failure has been logged. */
+    void (*ended)(void *owner, const Nnt__Pb__Done *done, const nnt_error *failure);
+} nnt_job_ops;
+
+/* The format gives the job's name in the log. Returns NULL if memory ran out. */
+nnt_job *nnt_job_new(nnt_service *service, uid_t user, const nnt_job_ops *ops, void *owner,
+                     const char *format, ...) NNT_PRINTF(5, 6);
+
+/* For a job that has ended, or was never started. */
+void nnt_job_free(nnt_job *job);
+
+/* From here on, `ended` is sure to follow. The functions below are for a job that has started,
+ * and do nothing once it is ending. */
+void nnt_job_start(nnt_job *job);
+
+/* For a job that has said Ready. A message that cannot be sent fails the job. */
+void nnt_job_send(nnt_job *job, const Nnt__Pb__ToRunner *message);
+void nnt_job_send_control(nnt_job *job, Nnt__Pb__ToRunner__BodyCase body);
+
+/* Makes the runner wait until its output is wanted again. */
+void nnt_job_set_paused(nnt_job *job, bool paused);
+
+/* From within `received`: does some work on the store thread, and then `next`, before another
+ * message is read. Both get the owner. Its failure fails the job instead. */
+void nnt_job_store(nnt_job *job, nnt_task_work_fn *work, void (*next)(void *owner));
+
+/* Aborts the job with `why`, which must last, after a delay. It replaces an earlier deadline. */
+void nnt_job_set_deadline(nnt_job *job, uint64_t delay_ms, const nnt_error *why);
+void nnt_job_clear_deadline(nnt_job *job);
+
+/* Kills the runner. The code -ECANCELED marks an end that is nobody's fault, and is not logged. */
+void nnt_job_abort(nnt_job *job, const nnt_error *why);
+
+/* Closes the channel, at which an idle SERVE runner exits. The job ends with -ECANCELED. */
+void nnt_job_dismiss(nnt_job *job);
+
+bool nnt_job_is_ending(const nnt_job *job);

@@ -1,0 +1,178 @@
+/* Requests about models. Those that must understand one are left to a runner. */
+#include "daemon/dataset_requests.h"
+#include "daemon/inference.h"
+#include "daemon/requests.h"
+#include "daemon/short_job.h"
+#include "daemon/uploads.h"
+
+static int reply_with_model(nnt_call *call, nnt_store *store, const char *name, nnt_error *err)
+{
+    nnt_stored_model stored;
+    NNT_TRY(nnt_store_model_get(store, call->user, name, &call->region, &stored, err));
+    Nnt__Pb__Model *model = nnt_pb_model(&call->region, &stored);
+    if (!model)
+        return nnt_fail_memory(err);
+    call->reply.body_case = NNT__PB__REPLY__BODY_MODEL;
+    call->reply.model = model;
+    NNT_TRY(nnt_pb_unpack(&call->region, &nnt__pb__model_summary__descriptor, stored.summary,
+                          &model->summary, err));
+    return nnt_pb_unpack(&call->region, &nnt__pb__description__descriptor, stored.description,
+                         &model->description, err);
+}
+
+static int prepare_add(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt_error *err)
+{
+    const Nnt__Pb__ModelAdd *request = call->request->model_add;
+    Nnt__Pb__Job *job = &spec->message;
+    /* First, so that the upload ends with this request whatever else is wrong. */
+    if (request->has_weights_upload) {
+        int fd;
+        NNT_TRY(nnt_uploads_take_file(call->uploads, request->weights_upload, &fd, err));
+        NNT_PB_SET(job, weights_fd, nnt_job_spec_add_file(spec, fd));
+    }
+    if (!request->has_weights_upload != !request->weights_file)
+        return nnt_fail(err, -EINVAL, "weights need both an upload and a file name");
+    if (!request->description)
+        return nnt_fail(err, -EINVAL, "the request has no description of the model");
+    NNT_TRY(nnt_store_model_check_new(store, call->user, request->name, err));
+
+    job->description = request->description;
+    job->n_settings = request->n_settings;
+    job->settings = request->settings;
+    job->weights_file = request->weights_file;
+    job->has_seed = true;
+    return nnt_request_choose_seed(request->has_seed, request->seed, &job->seed, err);
+}
+
+static int conclude_add(nnt_call *call, nnt_store *store, const Nnt__Pb__Done *done,
+                        const nnt_job_checkpoint *held, nnt_error *err)
+{
+    if (!held || !done->description || !done->summary)
+        return nnt_fail(err, -EPROTO, "the runner's account of the model is incomplete");
+    nnt_stored_model model = {
+        .name = call->request->model_add->name,
+        .parameters = done->summary->parameters,
+    };
+    NNT_TRY(nnt_pb_pack(&call->region, &done->description->base, &model.description, err));
+    NNT_TRY(nnt_pb_pack(&call->region, &done->summary->base, &model.summary, err));
+    NNT_TRY(nnt_store_model_add(store, &model, held->writer, held->state, err));
+    return reply_with_model(call, store, model.name, err);
+}
+
+void nnt_start_model_add(nnt_call *call)
+{
+    static const nnt_short_job_def def = {NNT__PB__JOB__KIND__PREPARE, "adding", prepare_add,
+                                          conclude_add};
+    nnt_short_job_start(call, &def, call->request->model_add->name);
+}
+
+int nnt_answer_model_list(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    nnt_stored_model *models;
+    size_t count;
+    NNT_TRY(nnt_store_model_list(store, call->user, &call->region, &models, &count, err));
+    Nnt__Pb__Models *list = nnt_pb_new(&call->region, &nnt__pb__models__descriptor);
+    Nnt__Pb__Model **items = nnt_region_alloc(&call->region, count, sizeof *items);
+    if (!list || !items)
+        return nnt_fail_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        items[i] = nnt_pb_model(&call->region, &models[i]);
+        if (!items[i])
+            return nnt_fail_memory(err);
+    }
+    list->n_models = count;
+    list->models = items;
+    call->reply.body_case = NNT__PB__REPLY__BODY_MODELS;
+    call->reply.models = list;
+    return 0;
+}
+
+int nnt_answer_model_show(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    const char *name = call->request->model_show->name;
+    NNT_TRY(nnt_request_check_name("model", name, err));
+    return reply_with_model(call, store, name, err);
+}
+
+int nnt_answer_model_copy(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    const Nnt__Pb__ModelCopy *request = call->request->model_copy;
+    NNT_TRY(nnt_request_check_name("model", request->from, err));
+    NNT_TRY(nnt_request_check_name("model", request->to, err));
+    NNT_TRY(nnt_store_model_copy(store, call->user, request->from, request->to, err));
+    return reply_with_model(call, store, request->to, err);
+}
+
+static int remove_model(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    const char *name = call->request->model_remove->name;
+    NNT_TRY(nnt_request_check_name("model", name, err));
+    return nnt_store_model_remove(store, call->user, name, err);
+}
+
+static void after_removing(nnt_call *call)
+{
+    nnt_inference_forget(call->service->inference, call->user, call->request->model_remove->name);
+    nnt_call_finish(call);
+}
+
+void nnt_start_model_remove(nnt_call *call)
+{
+    nnt_call_store(call, remove_model, after_removing);
+}
+
+static int prepare_export(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt_error *err)
+{
+    const Nnt__Pb__Export *request = call->request->export_model;
+    if (!request->format)
+        return nnt_fail(err, -EINVAL, "the request names no format");
+    spec->message.format = request->format;
+    spec->message.n_options = request->n_options;
+    spec->message.options = request->options;
+    return nnt_job_spec_set_model(spec, store, request->model, 0, err);
+}
+
+void nnt_start_export(nnt_call *call)
+{
+    static const nnt_short_job_def def = {NNT__PB__JOB__KIND__EXPORT, "exporting", prepare_export,
+                                          NULL};
+    nnt_short_job_start(call, &def, call->request->export_model->model);
+}
+
+static int prepare_eval(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt_error *err)
+{
+    const Nnt__Pb__Eval *request = call->request->eval;
+    Nnt__Pb__Job *job = &spec->message;
+    if (!request->data)
+        return nnt_fail(err, -EINVAL, "the request names no data to evaluate on");
+    NNT_TRY(nnt_request_choose_threads(call, request->has_threads, request->threads, &job->threads,
+                                       err));
+    job->n_settings = request->n_settings;
+    job->settings = request->settings;
+    job->has_seed = request->has_seed;
+    job->seed = request->seed;
+    NNT_TRY(nnt_job_spec_set_model(spec, store, request->model, 0, err));
+
+    nnt_stored_source data;
+    NNT_TRY(nnt_call_resolve_source(call, store, "data", request->data, &data, err));
+    return nnt_job_spec_add_source(spec, store, &data, &job->data, err);
+}
+
+static int conclude_eval(nnt_call *call, nnt_store *store, const Nnt__Pb__Done *done,
+                         const nnt_job_checkpoint *held, nnt_error *err)
+{
+    (void)store;
+    (void)held;
+    if (!done->score)
+        return nnt_fail(err, -EPROTO, "the runner gave no score");
+    call->reply.body_case = NNT__PB__REPLY__BODY_SCORE;
+    call->reply.score = done->score; /* The job outlives the reply. */
+    return 0;
+}
+
+void nnt_start_eval(nnt_call *call)
+{
+    static const nnt_short_job_def def = {NNT__PB__JOB__KIND__EVAL, "evaluating", prepare_eval,
+                                          conclude_eval};
+    nnt_short_job_start(call, &def, call->request->eval->model);
+}

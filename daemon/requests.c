@@ -1,0 +1,84 @@
+/* The table of requests. */
+#include "daemon/requests.h"
+
+#include <sys/random.h>
+
+#include "daemon/bounds.h"
+
+#define ROW(body) [NNT__PB__REQUEST__BODY_##body]
+
+static const nnt_request_def requests[] = {
+    ROW(HELLO) = {"hello", NNT_RIGHT_GREET, .start = nnt_start_hello},
+    ROW(STATUS) = {"status", NNT_RIGHT_USE, .start = nnt_start_status},
+
+    ROW(UPLOAD_OPEN) = {"upload_open", NNT_RIGHT_USE, .answer = nnt_answer_upload_open},
+    ROW(UPLOAD_WRITE) = {"upload_write", NNT_RIGHT_USE, .answer = nnt_answer_upload_write},
+    ROW(UPLOAD_ABORT) = {"upload_abort", NNT_RIGHT_USE, .answer = nnt_answer_upload_abort},
+
+    ROW(MODEL_ADD) = {"model_add", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_model_add},
+    ROW(MODEL_LIST) = {"model_list", NNT_RIGHT_USE, .answer = nnt_answer_model_list},
+    ROW(MODEL_SHOW) = {"model_show", NNT_RIGHT_USE, .answer = nnt_answer_model_show},
+    ROW(MODEL_COPY) = {"model_copy", NNT_RIGHT_USE, .answer = nnt_answer_model_copy},
+    ROW(MODEL_REMOVE) = {"model_remove", NNT_RIGHT_USE, .start = nnt_start_model_remove},
+    ROW(EXPORT_MODEL) = {"export_model", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_export},
+
+    ROW(DATASET_OPEN) = {"dataset_open", NNT_RIGHT_USE, .answer = nnt_answer_dataset_open},
+    ROW(DATASET_COMMIT) = {"dataset_commit", NNT_RIGHT_USE, .answer = nnt_answer_dataset_commit},
+    ROW(DATASET_LIST) = {"dataset_list", NNT_RIGHT_USE, .answer = nnt_answer_dataset_list},
+    ROW(DATASET_SHOW) = {"dataset_show", NNT_RIGHT_USE, .answer = nnt_answer_dataset_show},
+    ROW(DATASET_REMOVE) = {"dataset_remove", NNT_RIGHT_USE, .answer = nnt_answer_dataset_remove},
+
+    ROW(TRAIN) = {"train", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_train},
+    ROW(EVAL) = {"eval", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_eval},
+    ROW(INFER) = {"infer", NNT_RIGHT_USE, .start = nnt_start_infer},
+
+    ROW(RUN_LIST) = {"run_list", NNT_RIGHT_USE, .start = nnt_start_run_list},
+    ROW(RUN_SHOW) = {"run_show", NNT_RIGHT_USE, .start = nnt_start_run_show},
+    ROW(RUN_WATCH) = {"run_watch", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_run_watch},
+    ROW(RUN_CANCEL) = {"run_cancel", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_run_cancel},
+
+    ROW(CHECKPOINT_LIST) = {"checkpoint_list", NNT_RIGHT_USE, .answer = nnt_answer_checkpoint_list},
+    ROW(CHECKPOINT_SAVE) = {"checkpoint_save", NNT_RIGHT_USE, .lasting = true,
+                            .start = nnt_start_checkpoint_save},
+    ROW(CHECKPOINT_RESTORE) = {"checkpoint_restore", NNT_RIGHT_USE,
+                               .start = nnt_start_checkpoint_restore},
+    ROW(CHECKPOINT_REMOVE) = {"checkpoint_remove", NNT_RIGHT_USE,
+                              .answer = nnt_answer_checkpoint_remove},
+};
+
+const nnt_request_def *nnt_request_find(const Nnt__Pb__Request *request)
+{
+    size_t body = request->body_case;
+    return body < NNT_COUNT(requests) && requests[body].name ? &requests[body] : NULL;
+}
+
+int nnt_request_check_name(const char *kind, const char *name, nnt_error *err)
+{
+    if (!name)
+        return nnt_fail(err, -EINVAL, "the request names no %s", kind);
+    return nnt_store_check_name(kind, name, err);
+}
+
+int nnt_request_check_id(const char *kind, uint64_t id, nnt_error *err)
+{
+    return id ? 0 : nnt_fail(err, -EINVAL, "the request names no %s; ids start at 1", kind);
+}
+
+int nnt_request_choose_threads(const nnt_call *call, bool given, uint32_t wanted, uint32_t *threads,
+                               nnt_error *err)
+{
+    if (given && (wanted < 1 || wanted > NNT_MAX_THREADS))
+        return nnt_fail(err, -EINVAL, "threads is %u, expected 1 to %d", wanted, NNT_MAX_THREADS);
+    *threads = given ? wanted : call->service->config->threads;
+    return 0;
+}
+
+int nnt_request_choose_seed(bool given, uint64_t wanted, uint64_t *seed, nnt_error *err)
+{
+    /* 32 bits are easy to type again, and survive any JSON reader. */
+    uint32_t random = 0;
+    if (!given && getrandom(&random, sizeof random, 0) < 0)
+        return nnt_fail_errno(err, "cannot choose a seed");
+    *seed = given ? wanted : random;
+    return 0;
+}

@@ -1,0 +1,71 @@
+/* The requests of proto/nnt.proto, and the functions that handle them. */
+#pragma once
+
+#include "daemon/call.h"
+
+typedef enum {
+    NNT_RIGHT_GREET = 1 << 0,
+    NNT_RIGHT_USE = 1 << 1, /* Of what the client's own user has. Hello grants it. */
+} nnt_right;
+
+typedef struct {
+    const char *name;
+    nnt_right right;
+    /* It may wait for as long as a job takes. Such requests never stop a connection from being
+     * read, or it could neither cancel a run that it watches nor be seen to close. */
+    bool lasting;
+    /* One of these two: either it is all done on the store thread, or it starts on the loop. */
+    nnt_call_work_fn *answer;
+    nnt_call_fn *start;
+} nnt_request_def;
+
+/* NULL for a request that this version does not know. */
+const nnt_request_def *nnt_request_find(const Nnt__Pb__Request *request);
+
+/* Checks of the fields that many requests have. `kind` is for the message, such as "model". */
+int nnt_request_check_name(const char *kind, const char *name, nnt_error *err);
+int nnt_request_check_id(const char *kind, uint64_t id, nnt_error *err);
+int nnt_request_choose_threads(const nnt_call *call, bool given, uint32_t wanted, uint32_t *threads,
+                               nnt_error *err);
+int nnt_request_choose_seed(bool given, uint64_t wanted, uint64_t *seed, nnt_error *err);
+
+/* status_requests.c */
+nnt_call_fn nnt_start_hello;
+nnt_call_fn nnt_start_status;
+
+/* uploads.c */
+nnt_call_work_fn nnt_answer_upload_open;
+nnt_call_work_fn nnt_answer_upload_write;
+nnt_call_work_fn nnt_answer_upload_abort;
+nnt_call_work_fn nnt_answer_dataset_open;
+nnt_call_work_fn nnt_answer_dataset_commit;
+
+/* dataset_requests.c */
+nnt_call_work_fn nnt_answer_dataset_list;
+nnt_call_work_fn nnt_answer_dataset_show;
+nnt_call_work_fn nnt_answer_dataset_remove;
+
+/* model_requests.c */
+nnt_call_fn nnt_start_model_add;
+nnt_call_work_fn nnt_answer_model_list;
+nnt_call_work_fn nnt_answer_model_show;
+nnt_call_work_fn nnt_answer_model_copy;
+nnt_call_fn nnt_start_model_remove;
+nnt_call_fn nnt_start_export;
+nnt_call_fn nnt_start_eval;
+
+/* inference.c */
+nnt_call_fn nnt_start_infer;
+
+/* run_requests.c */
+nnt_call_fn nnt_start_train;
+nnt_call_fn nnt_start_run_list;
+nnt_call_fn nnt_start_run_show;
+nnt_call_fn nnt_start_run_watch;
+nnt_call_fn nnt_start_run_cancel;
+
+/* checkpoint_requests.c */
+nnt_call_work_fn nnt_answer_checkpoint_list;
+nnt_call_fn nnt_start_checkpoint_save;
+nnt_call_fn nnt_start_checkpoint_restore;
+nnt_call_work_fn nnt_answer_checkpoint_remove;

@@ -1,0 +1,71 @@
+/* An unfinished run, from the queue to its end. The store has its record; this is what is newer
+ * than the record, or only matters while the daemon runs. */
+#pragma once
+
+#include "daemon/call.h"
+#include "daemon/job.h"
+#include "daemon/queue.h"
+
+typedef enum {
+    NNT_RUN_QUEUED,
+    NNT_RUN_STARTING, /* Its runner has yet to say Ready. */
+    NNT_RUN_TRAINING,
+    NNT_RUN_ENDING,     /* Its end is being stored. */
+    NNT_RUN_UNRECORDED, /* It has failed, and even that could not be stored. */
+    NNT_RUN_SUSPENDED,  /* Until the daemon next starts. */
+} nnt_run_phase;
+
+/* Others may read it and park calls in its lists; only run.c changes the rest. */
+typedef struct nnt_run {
+    LIST_ENTRY(nnt_run) link;
+    nnt_service *service;
+    uint64_t id;
+    uid_t user;
+    char model[NNT_STORE_MAX_NAME_BYTES + 1];
+
+    nnt_run_phase phase;
+    nnt_error reason; /* Why it waits, or why it failed. */
+    nnt_ticket ticket;
+    nnt_job *job;
+    bool cancelled;
+    bool save_sent;
+
+    bool has_progress;
+    nnt_stored_progress progress;
+    double seconds_left;      /* NaN if unknown. */
+    nnt_stored_epoch *epochs; /* Those that are not yet stored. */
+    size_t n_epochs;
+    size_t epochs_capacity;
+    double stored_seconds; /* When epochs were last stored. */
+
+    /* Woken when it has started or has to queue. If it is refused first, they get the failure and
+     * the run is forgotten. */
+    nnt_call_list starters;
+    nnt_call_list watchers; /* Woken by any change. */
+    nnt_call_list savers;   /* Woken by a requested checkpoint, whose id is then `saved`. */
+    uint64_t saved;
+
+    nnt_task task;
+    nnt_stored_run_state final_state;
+    bool discard;
+} nnt_run;
+
+/* Queues a run that is in the store. Park its starter, and then call nnt_queue_advance(). */
+int nnt_run_add(nnt_service *service, const nnt_stored_run *record, nnt_run **out, nnt_error *err);
+
+/* Queues the runs that an earlier daemon left. Call it before the store thread starts. */
+int nnt_run_load_unfinished(nnt_service *service, nnt_store *store, nnt_error *err);
+
+/* NULL unless that user has such a run and its end has yet to be stored. */
+nnt_run *nnt_run_find(const nnt_service *service, uid_t user, uint64_t id);
+
+/* Asks for a checkpoint on behalf of `savers`. Fails unless the run has started. */
+int nnt_run_save(nnt_run *run, nnt_error *err);
+
+void nnt_run_cancel(nnt_run *run);
+
+/* Has every run make a checkpoint and stop, but stay unfinished in the store. */
+void nnt_run_suspend_all(nnt_service *service);
+
+/* Once the loop has ended. */
+void nnt_run_free_all(nnt_service *service);

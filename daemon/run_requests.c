@@ -1,0 +1,123 @@
+/* Requests that start, list, follow and cancel runs. */
+#include "daemon/dataset_requests.h"
+#include "daemon/requests.h"
+#include "daemon/run_report.h"
+
+static int store_run(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    const Nnt__Pb__Train *request = call->request->train;
+    NNT_TRY(nnt_request_check_name("model", request->model, err));
+    if (!request->data)
+        return nnt_fail(err, -EINVAL, "the request names no data to train on");
+    nnt_stored_run *record = nnt_region_alloc(&call->region, 1, sizeof *record);
+    if (!record)
+        return nnt_fail_memory(err);
+    record->owner = call->user;
+    record->model = request->model;
+    call->context = record;
+
+    NNT_TRY(nnt_request_choose_threads(call, request->has_threads, request->threads,
+                                       &record->threads, err));
+    NNT_TRY(nnt_request_choose_seed(request->has_seed, request->seed, &record->seed, err));
+    NNT_TRY(nnt_call_resolve_source(call, store, "data", request->data, &record->data, err));
+    NNT_TRY(nnt_call_resolve_source(call, store, "valid", request->valid, &record->valid, err));
+    NNT_TRY(nnt_call_resolve_source(call, store, "test", request->test, &record->test, err));
+    NNT_TRY(nnt_pb_pack(&call->region, &request->base, &record->request, err));
+    return nnt_store_run_add(store, record, err);
+}
+
+static void on_started(nnt_call *call)
+{
+    const nnt_stored_run *record = call->context;
+    nnt_run_report(call, record->id, NNT_REPORT_SUMMARY);
+}
+
+static int discard_run(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    const nnt_stored_run *record = call->context;
+    return nnt_store_run_discard(store, call->user, record->id, err);
+}
+
+static void refuse_for_room(nnt_call *call)
+{
+    nnt_call_refuse(call, -EBUSY, "the queue has no room for another run");
+}
+
+static void queue_run(nnt_call *call)
+{
+    nnt_service *service = call->service;
+    nnt_run *run;
+    /* Other requests may have taken the room while this one was being stored. */
+    if (nnt_queue_check_room(service, NNT_WORK_RUN, call->user, NULL) < 0 ||
+        nnt_run_add(service, call->context, &run, NULL) < 0) {
+        nnt_call_store(call, discard_run, refuse_for_room);
+        return;
+    }
+    nnt_call_park(call, &run->starters, on_started);
+    nnt_queue_advance(service);
+}
+
+void nnt_start_train(nnt_call *call)
+{
+    nnt_error err;
+    if (nnt_queue_check_room(call->service, NNT_WORK_RUN, call->user, &err) < 0)
+        nnt_call_fail(call, &err);
+    else
+        nnt_call_store(call, store_run, queue_run);
+}
+
+static int read_runs(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    const char *model = call->request->run_list->model;
+    if (model)
+        NNT_TRY(nnt_request_check_name("model", model, err));
+    nnt_stored_run *runs;
+    size_t count;
+    NNT_TRY(nnt_store_run_list(store, call->user, model, &call->region, &runs, &count, err));
+    Nnt__Pb__Runs *list = nnt_pb_new(&call->region, &nnt__pb__runs__descriptor);
+    Nnt__Pb__Run **items = nnt_region_alloc(&call->region, count, sizeof *items);
+    if (!list || !items)
+        return nnt_fail_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        items[i] = nnt_pb_run(&call->region, &runs[i]);
+        if (!items[i])
+            return nnt_fail_memory(err);
+    }
+    list->n_runs = count;
+    list->runs = items;
+    call->reply.body_case = NNT__PB__REPLY__BODY_RUNS;
+    call->reply.runs = list;
+    return 0;
+}
+
+static void send_runs(nnt_call *call)
+{
+    Nnt__Pb__Runs *list = call->reply.runs;
+    for (size_t i = 0; i < list->n_runs; i++)
+        nnt_run_overlay(call, list->runs[i], &call->region);
+    nnt_call_finish(call);
+}
+
+void nnt_start_run_list(nnt_call *call)
+{
+    nnt_call_store(call, read_runs, send_runs);
+}
+
+void nnt_start_run_show(nnt_call *call)
+{
+    nnt_run_report(call, call->request->run_show->id, NNT_REPORT_EPOCHS);
+}
+
+void nnt_start_run_watch(nnt_call *call)
+{
+    nnt_run_report(call, call->request->run_watch->id, NNT_REPORT_EACH_CHANGE);
+}
+
+void nnt_start_run_cancel(nnt_call *call)
+{
+    uint64_t id = call->request->run_cancel->id;
+    nnt_run *run = nnt_run_find(call->service, call->user, id);
+    if (run)
+        nnt_run_cancel(run);
+    nnt_run_report(call, id, NNT_REPORT_END);
+}

@@ -1,0 +1,151 @@
+/* Starts the daemon's parts, and stops them in order. */
+#include "daemon/service.h"
+
+#include <libgen.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/paths.h"
+#include "daemon/connection.h"
+#include "daemon/inference.h"
+#include "daemon/run.h"
+
+/* The loop ends by itself once the runs have made their checkpoints. */
+static void stop(nnt_service *service, const char *why)
+{
+    if (service->stopping)
+        return;
+    service->stopping = true;
+    nnt_log(NNT_LOG_INFO, "stopping: %s", why);
+    uv_timer_stop(&service->idle_timer);
+    nnt_listener_close(NNT_MOVE(service->listener));
+    nnt_connection_close_all(service);
+    nnt_inference_stop(service->inference);
+    nnt_run_suspend_all(service);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    stop(handle->data, number == SIGINT ? "SIGINT" : "SIGTERM");
+}
+
+static void on_idle(uv_timer_t *timer)
+{
+    stop(timer->data, "idle");
+}
+
+void nnt_service_review_idleness(nnt_service *service)
+{
+    if (service->stopping)
+        return;
+    if (service->n_connections || service->queue) {
+        uv_timer_stop(&service->idle_timer);
+        return;
+    }
+    malloc_trim(0);
+    if (service->config->idle_exit_ms)
+        uv_timer_start(&service->idle_timer, on_idle, service->config->idle_exit_ms, 0);
+}
+
+static void on_accepted(void *owner, int fd)
+{
+    nnt_connection_accept(owner, fd);
+}
+
+static int watch_signals(nnt_service *service, nnt_error *err)
+{
+    static const int numbers[NNT_COUNT(service->signals)] = {SIGTERM, SIGINT};
+    for (size_t i = 0; i < NNT_COUNT(numbers); i++) {
+        uv_signal_t *handle = &service->signals[i];
+        handle->data = service;
+        int rc = uv_signal_init(&service->loop, handle);
+        if (rc == 0)
+            rc = uv_signal_start(handle, on_signal, numbers[i]);
+        if (rc < 0)
+            return nnt_fail(err, rc, "cannot handle signals: %s", uv_strerror(rc));
+        uv_unref((uv_handle_t *)handle);
+    }
+    return 0;
+}
+
+static int start_listening(nnt_service *service, nnt_error *err)
+{
+    const char *path = service->config->socket;
+    if (service->config->socket_is_default) {
+        NNT_AUTO_FREE char *copy = nnt_strdup(path);
+        if (!copy)
+            return nnt_fail_memory(err);
+        NNT_TRY(nnt_make_dirs(dirname(copy), err));
+    }
+    return nnt_listener_open(&service->loop, path, on_accepted, service, &service->listener, err);
+}
+
+static int start(nnt_service *service, nnt_store *store, nnt_error *err)
+{
+    uv_timer_init(&service->loop, &service->idle_timer);
+    service->idle_timer.data = service;
+    NNT_TRY(watch_signals(service, err));
+    NNT_TRY(nnt_inference_new(service, &service->inference, err));
+    NNT_TRY(nnt_run_load_unfinished(service, store, err));
+    NNT_TRY(nnt_store_thread_start(&service->loop, store, &service->store, err));
+    NNT_TRY(start_listening(service, err));
+
+    nnt_log(NNT_LOG_INFO, "version %s, listening on %s, state in %s", NNT_VERSION,
+            service->config->socket, service->state_dir);
+    nnt_queue_advance(service);
+    return 0;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static void clean_up(nnt_service *service)
+{
+    nnt_store_thread_stop(service->store);
+    nnt_run_free_all(service);
+    nnt_inference_free(service->inference);
+    uv_walk(&service->loop, close_handle, NULL);
+    uv_run(&service->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&service->loop);
+}
+
+/* The usual soft limit of 1024 is there for select(), which nothing here uses. */
+static void allow_more_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int nnt_service_run(const nnt_config *config, nnt_error *err)
+{
+    allow_more_descriptors();
+    struct sockaddr_un address;
+    NNT_TRY(nnt_socket_address(config->socket, &address, err));
+    /* The store's lock comes first, so that a second daemon leaves the first one's socket alone. */
+    NNT_AUTO(nnt_store) store = NULL;
+    NNT_TRY(nnt_store_open(config->state_dir, &store, err));
+
+    nnt_service service = {
+        .config = config,
+        .state_dir = nnt_store_folder(store),
+        .started_seconds = nnt_clock_seconds(),
+    };
+    int rc = uv_loop_init(&service.loop);
+    if (rc < 0)
+        return nnt_fail(err, rc, "cannot start the event loop: %s", uv_strerror(rc));
+    rc = start(&service, store, err);
+    if (rc == 0)
+        uv_run(&service.loop, UV_RUN_DEFAULT);
+    clean_up(&service);
+    return rc;
+}

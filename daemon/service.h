@@ -1,0 +1,35 @@
+/* The running daemon: what its parts share. Only the loop's thread touches it, except for `config`
+ * and `state_dir`, which never change. */
+#pragma once
+
+#include "daemon/config.h"
+#include "daemon/listener.h"
+#include "daemon/store_thread.h"
+
+typedef struct nnt_inference nnt_inference;
+
+typedef struct {
+    const nnt_config *config;
+    const char *state_dir; /* Absolute. */
+    double started_seconds;
+    bool stopping;
+
+    uv_loop_t loop;
+    uv_signal_t signals[2];
+    uv_timer_t idle_timer;
+    nnt_listener *listener;
+    nnt_store_thread *store;
+
+    LIST_HEAD(, nnt_connection) connections;
+    size_t n_connections;
+    LIST_HEAD(, nnt_run) runs;
+    struct nnt_work *queue;
+    nnt_inference *inference;
+    size_t n_runners;
+} nnt_service;
+
+/* Serves until a signal or idleness ends it. */
+int nnt_service_run(const nnt_config *config, nnt_error *err);
+
+/* Call it when a connection or a run has come or gone. */
+void nnt_service_review_idleness(nnt_service *service);

@@ -1,0 +1,66 @@
+/* Requests about the daemon itself. */
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "daemon/connection.h"
+#include "daemon/convert.h"
+#include "daemon/queue.h"
+#include "daemon/requests.h"
+
+void nnt_start_hello(nnt_call *call)
+{
+    if (call->request->hello->protocol < 1) {
+        nnt_call_refuse(call, -EPROTO, "hello names no protocol; this daemon speaks 1 to %d",
+                        NNT_PROTOCOL_VERSION);
+        return;
+    }
+    nnt_connection_grant(call->connection, NNT_RIGHT_USE);
+    Nnt__Pb__Hello hello = NNT__PB__HELLO__INIT;
+    NNT_PB_SET(&hello, protocol, NNT_PROTOCOL_VERSION);
+    hello.version = NNT_VERSION;
+    call->reply.body_case = NNT__PB__REPLY__BODY_HELLO;
+    call->reply.hello = &hello;
+    nnt_call_finish(call);
+}
+
+static int read_status(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    nnt_store_usage usage;
+    NNT_TRY(nnt_store_get_usage(store, call->user, &usage, err));
+    Nnt__Pb__Status *status = nnt_pb_new(&call->region, &nnt__pb__status__descriptor);
+    if (!status)
+        return nnt_fail_memory(err);
+    NNT_PB_SET(status, models, usage.models);
+    NNT_PB_SET(status, datasets, usage.datasets);
+    NNT_PB_SET(status, stored_bytes, usage.stored_bytes);
+    size_t rss_bytes;
+    if (uv_resident_set_memory(&rss_bytes) == 0)
+        NNT_PB_SET(status, rss_bytes, rss_bytes);
+    call->reply.body_case = NNT__PB__REPLY__BODY_STATUS;
+    call->reply.status = status;
+    return 0;
+}
+
+static void send_status(nnt_call *call)
+{
+    const nnt_service *service = call->service;
+    Nnt__Pb__Status *status = call->reply.status;
+    status->version = NNT_VERSION;
+    status->state_dir = (char *)service->state_dir;
+    NNT_PB_SET(status, pid, (uint32_t)getpid());
+    NNT_PB_SET(status, uptime_ms,
+               (uint64_t)((nnt_clock_seconds() - service->started_seconds) * 1000));
+    NNT_PB_SET(status, threads, service->config->threads);
+    NNT_PB_SET(status, connections, (uint32_t)service->n_connections);
+    NNT_PB_SET(status, runners, (uint32_t)service->n_runners);
+
+    nnt_queue_census runs = nnt_queue_count(service, NNT_WORK_RUN, call->user);
+    NNT_PB_SET(status, runs_running, runs.started);
+    NNT_PB_SET(status, runs_queued, runs.waiting);
+    nnt_call_finish(call);
+}
+
+void nnt_start_status(nnt_call *call)
+{
+    nnt_call_store(call, read_status, send_status);
+}

@@ -1,0 +1,281 @@
+/* Requests that send bulk data: a file's bytes, or a dataset's records. */
+#include "daemon/uploads.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "base/parse.h"
+#include "daemon/bounds.h"
+#include "daemon/convert.h"
+#include "daemon/requests.h"
+
+#define TEMPORARY_PREFIX "temporary:"
+
+typedef struct {
+    uint64_t id; /* 0 for a free slot. */
+    int fd;
+    nnt_dataset_writer *writer;
+    uint64_t size_bytes;
+    /* Why a write failed. The requests that the client had already sent must fail likewise. */
+    nnt_error *failure;
+} upload;
+
+struct nnt_uploads {
+    upload slots[NNT_MAX_UPLOADS];
+    uint64_t last_id;
+    uint64_t *temporaries;
+    size_t n_temporaries;
+    size_t temporaries_capacity;
+};
+
+nnt_uploads *nnt_uploads_new(void)
+{
+    return nnt_calloc(1, sizeof(nnt_uploads));
+}
+
+static void discard(upload *slot)
+{
+    if (!slot->id)
+        return;
+    nnt_close(&slot->fd);
+    nnt_dataset_writer_free(slot->writer);
+    free(slot->failure);
+    *slot = (upload){0};
+}
+
+void nnt_uploads_free(nnt_uploads *uploads, nnt_store *store)
+{
+    for (size_t i = 0; i < NNT_MAX_UPLOADS; i++) {
+        upload *slot = &uploads->slots[i];
+        if (slot->id && !slot->failure)
+            nnt_log(NNT_LOG_WARNING,
+                    "a client left in the middle of an upload; discarded its %" PRIu64 " bytes",
+                    slot->size_bytes);
+        discard(slot);
+    }
+    for (size_t i = 0; i < uploads->n_temporaries; i++)
+        nnt_store_dataset_release(store, uploads->temporaries[i]);
+    free(uploads->temporaries);
+    free(uploads);
+}
+
+static int find(nnt_uploads *uploads, uint64_t id, upload **out, nnt_error *err)
+{
+    NNT_TRY(nnt_request_check_id("upload", id, err));
+    for (size_t i = 0; i < NNT_MAX_UPLOADS; i++) {
+        if (uploads->slots[i].id == id) {
+            *out = &uploads->slots[i];
+            return 0;
+        }
+    }
+    return nnt_fail(err, -ENOENT, "this connection has no upload %" PRIu64, id);
+}
+
+static int check_intact(const upload *slot, nnt_error *err)
+{
+    if (!slot->failure)
+        return 0;
+    *err = *slot->failure;
+    return nnt_negative(err->code);
+}
+
+/* A free slot or, failing that, one whose upload has failed. */
+static upload *find_room(nnt_uploads *uploads)
+{
+    upload *failed = NULL;
+    for (size_t i = 0; i < NNT_MAX_UPLOADS; i++) {
+        if (!uploads->slots[i].id)
+            return &uploads->slots[i];
+        if (uploads->slots[i].failure)
+            failed = &uploads->slots[i];
+    }
+    return failed;
+}
+
+/* Opens an upload that has no destination yet, and puts its id in the reply. */
+static int open_upload(nnt_call *call, upload **out, nnt_error *err)
+{
+    upload *slot = find_room(call->uploads);
+    if (!slot)
+        return nnt_fail(err, -EBUSY, "this connection already has %d uploads", NNT_MAX_UPLOADS);
+    call->reply.body_case = NNT__PB__REPLY__BODY_UPLOAD;
+    call->reply.upload = nnt_pb_new(&call->region, &nnt__pb__id__descriptor);
+    if (!call->reply.upload)
+        return nnt_fail_memory(err);
+    discard(slot);
+    *slot = (upload){.id = ++call->uploads->last_id, .fd = -1};
+    NNT_PB_SET(call->reply.upload, id, slot->id);
+    *out = slot;
+    return 0;
+}
+
+int nnt_answer_upload_open(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    upload *slot;
+    NNT_TRY(open_upload(call, &slot, err));
+    int rc = nnt_store_open_spool(store, &slot->fd, err);
+    if (rc < 0)
+        discard(slot);
+    return rc;
+}
+
+static int write_bytes(upload *slot, ProtobufCBinaryData bytes, nnt_error *err)
+{
+    if (slot->writer)
+        return nnt_dataset_writer_write(slot->writer, bytes.data, bytes.len, err);
+    if (nnt_pwrite_all(slot->fd, bytes.data, bytes.len, slot->size_bytes) < 0)
+        return nnt_fail_errno(err, "cannot store the upload");
+    return 0;
+}
+
+/* Gives back the disk space at once, and remembers only why. */
+static void spoil(upload *slot, const nnt_error *why)
+{
+    uint64_t id = slot->id;
+    discard(slot);
+    nnt_error *failure = nnt_malloc(sizeof *failure);
+    if (!failure)
+        return;
+    *failure = *why;
+    *slot = (upload){.id = id, .fd = -1, .failure = failure};
+}
+
+int nnt_answer_upload_write(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    (void)store;
+    const Nnt__Pb__UploadWrite *request = call->request->upload_write;
+    upload *slot;
+    NNT_TRY(find(call->uploads, request->upload, &slot, err));
+    NNT_TRY(check_intact(slot, err));
+    int rc = request->data.len ? write_bytes(slot, request->data, err) : 0;
+    if (rc < 0)
+        spoil(slot, err);
+    else
+        slot->size_bytes += request->data.len;
+    return rc;
+}
+
+int nnt_answer_upload_abort(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    (void)store;
+    upload *slot;
+    NNT_TRY(find(call->uploads, call->request->upload_abort->id, &slot, err));
+    discard(slot);
+    return 0;
+}
+
+int nnt_uploads_take_file(nnt_uploads *uploads, uint64_t id, int *fd, nnt_error *err)
+{
+    upload *slot;
+    NNT_TRY(find(uploads, id, &slot, err));
+    if (slot->writer)
+        return nnt_fail(err, -EINVAL, "upload %" PRIu64 " is a dataset, not a file", id);
+    int rc = check_intact(slot, err);
+    if (rc == 0) {
+        *fd = slot->fd;
+        slot->fd = -1;
+    }
+    discard(slot);
+    return rc;
+}
+
+static int check_dataset_open(const Nnt__Pb__DatasetOpen *request, nnt_error *err)
+{
+    if (!request->name)
+        return nnt_fail(err, -EINVAL, "the request names no dataset");
+    if (!request->has_mode || !protobuf_c_enum_descriptor_get_value(
+                                  &nnt__pb__dataset_open__mode__descriptor, request->mode))
+        return nnt_fail(err, -EINVAL, "the mode must be CREATE, APPEND or TEMPORARY");
+    if (request->n_fields > NNT_STORE_MAX_FIELDS)
+        return nnt_fail(err, -EINVAL, "the dataset has %zu fields, and the limit is %d",
+                        request->n_fields, NNT_STORE_MAX_FIELDS);
+    return 0;
+}
+
+int nnt_answer_dataset_open(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    const Nnt__Pb__DatasetOpen *request = call->request->dataset_open;
+    NNT_TRY(check_dataset_open(request, err));
+    nnt_stored_field fields[NNT_STORE_MAX_FIELDS];
+    for (size_t i = 0; i < request->n_fields; i++)
+        NNT_TRY(nnt_field_from_pb(request->fields[i], &fields[i], err));
+
+    upload *slot;
+    NNT_TRY(open_upload(call, &slot, err));
+    int rc = nnt_dataset_writer_new(store, call->user, request->name,
+                                    (nnt_stored_dataset_mode)request->mode, fields,
+                                    request->n_fields, &slot->writer, err);
+    if (rc < 0)
+        discard(slot);
+    return rc;
+}
+
+static int hold_temporary(nnt_uploads *uploads, uint64_t id, nnt_error *err)
+{
+    if (uploads->n_temporaries >= NNT_MAX_TEMPORARY_DATASETS)
+        return nnt_fail(err, -EBUSY, "this connection already has %d temporary datasets",
+                        NNT_MAX_TEMPORARY_DATASETS);
+    if (nnt_reserve(&uploads->temporaries, &uploads->temporaries_capacity,
+                    uploads->n_temporaries + 1, sizeof *uploads->temporaries) < 0)
+        return nnt_fail_memory(err);
+    uploads->temporaries[uploads->n_temporaries++] = id;
+    return 0;
+}
+
+static int commit_dataset(nnt_call *call, nnt_store *store, nnt_dataset_writer *writer,
+                          nnt_error *err)
+{
+    nnt_stored_dataset dataset;
+    NNT_TRY(nnt_dataset_writer_commit(writer, &call->region, &dataset, err));
+    if (dataset.temporary) {
+        int rc = hold_temporary(call->uploads, dataset.id, err);
+        if (rc < 0) {
+            nnt_store_dataset_release(store, dataset.id);
+            return rc;
+        }
+        dataset.name = nnt_region_format(&call->region, TEMPORARY_PREFIX "%" PRIu64, dataset.id);
+    }
+    call->reply.body_case = NNT__PB__REPLY__BODY_DATASET;
+    call->reply.dataset = nnt_pb_dataset(&call->region, &dataset);
+    return dataset.name && call->reply.dataset ? 0 : nnt_fail_memory(err);
+}
+
+int nnt_answer_dataset_commit(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    upload *slot;
+    NNT_TRY(find(call->uploads, call->request->dataset_commit->id, &slot, err));
+    if (slot->fd >= 0)
+        return nnt_fail(err, -EINVAL, "upload %" PRIu64 " is a file, not a dataset", slot->id);
+    int rc = check_intact(slot, err);
+    if (rc == 0)
+        rc = commit_dataset(call, store, slot->writer, err);
+    discard(slot);
+    return rc;
+}
+
+uint64_t nnt_uploads_find_temporary(const nnt_uploads *uploads, const char *name)
+{
+    size_t prefix_length = strlen(TEMPORARY_PREFIX);
+    uint64_t id;
+    if (strncmp(name, TEMPORARY_PREFIX, prefix_length) != 0 ||
+        !nnt_parse_u64(name + prefix_length, &id))
+        return 0;
+    for (size_t i = 0; i < uploads->n_temporaries; i++) {
+        if (uploads->temporaries[i] == id)
+            return id;
+    }
+    return 0;
+}
+
+void nnt_uploads_release_temporary(nnt_uploads *uploads, nnt_store *store, uint64_t id)
+{
+    for (size_t i = 0; i < uploads->n_temporaries; i++) {
+        if (uploads->temporaries[i] != id)
+            continue;
+        uploads->temporaries[i] = uploads->temporaries[--uploads->n_temporaries];
+        nnt_store_dataset_release(store, id);
+        return;
+    }
+}
