@@ -1,0 +1,126 @@
+/* Finding and starting a daemon. No test here gets as far as the system's socket. */
+#include <pthread.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/paths.h"
+#include "client/lib/launch.h"
+#include "tests/client/fixture.h"
+
+enum {
+    STARTERS = 3
+};
+
+typedef struct {
+    pthread_t thread;
+    const char *socket_path;
+    nnt_link link;
+    int rc;
+    nnt_error err;
+} starter;
+
+static int setup(void **state)
+{
+    nnt_test_daemon *scratch = nnt_test_daemon_new();
+    unsetenv("NNT_SOCKET");
+    setenv("XDG_STATE_HOME", nnt_test_path(scratch, "home"), 1);
+    setenv("XDG_RUNTIME_DIR", nnt_test_path(scratch, "run"), 1);
+    setenv("PATH", NNT_TEST_BIN, 1);
+    *state = scratch;
+    return 0;
+}
+
+static void assert_path(int (*get)(char **, nnt_error *), const char *expected)
+{
+    NNT_AUTO_FREE char *path = NULL;
+    assert_int_equal(get(&path, NULL), 0);
+    assert_string_equal(path, expected);
+}
+
+static void default_paths_follow_the_environment(void **state)
+{
+    assert_path(nnt_user_socket, nnt_test_path(*state, "run/nnt/socket"));
+    unsetenv("XDG_RUNTIME_DIR");
+    assert_path(nnt_user_socket, nnt_test_path(*state, "home/nnt/socket"));
+    setenv("XDG_STATE_HOME", "relative", 1);
+    setenv("HOME", nnt_test_path(*state, "me"), 1);
+    assert_path(nnt_user_state_dir, nnt_test_path(*state, "me/.local/state/nnt"));
+}
+
+static void a_named_socket_is_the_only_one_tried(void **state)
+{
+    nnt_test_daemon *server = *state;
+    nnt_client *nnt;
+    nnt_error err;
+    setenv("NNT_SOCKET", nnt_test_path(server, "absent"), 1);
+    assert_refused(nnt_connect_with(NULL, NNT_OPTIONS("start=true"), &nnt, &err), err, "absent");
+    assert_int_equal(err.code, -ECONNREFUSED);
+    const char *too_long = nnt_region_format(&server->region, "%s/%0200d", server->folder, 0);
+    assert_refused(nnt_connect(too_long, &nnt, &err), err, "too long");
+
+    nnt_test_daemon_start(server);
+    assert_ok(nnt_connect(server->socket, &nnt, &err), err);
+    nnt_disconnect(nnt);
+}
+
+static void *start(void *context)
+{
+    starter *self = context;
+    self->rc = nnt_launch_daemon(&self->link, self->socket_path, &self->err);
+    return NULL;
+}
+
+static void racing_starters_share_one_detached_daemon(void **state)
+{
+    const char *socket_path = nnt_test_path(*state, "run/nnt/socket");
+    starter starters[STARTERS];
+    for (size_t i = 0; i < STARTERS; i++) {
+        starters[i] = (starter){.socket_path = socket_path, .link.fd = -1};
+        assert_int_equal(pthread_create(&starters[i].thread, NULL, start, &starters[i]), 0);
+    }
+    for (size_t i = 0; i < STARTERS; i++) {
+        pthread_join(starters[i].thread, NULL);
+        assert_ok(starters[i].rc, starters[i].err);
+    }
+    assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
+
+    nnt_client *nnt;
+    nnt_status_info *status;
+    nnt_error err;
+    assert_ok(nnt_connect(NULL, &nnt, &err), err);
+    assert_ok(nnt_status(nnt, &status, &err), err);
+    assert_string_equal(status->socket_path, socket_path);
+    assert_string_equal(status->state_dir, nnt_test_path(*state, "home/nnt"));
+    assert_int_equal(status->connections, STARTERS + 1);
+
+    assert_int_equal(kill((pid_t)status->pid, SIGKILL), 0);
+    for (size_t i = 0; i < STARTERS; i++) {
+        nnt_test_wait_until(nnt_link_is_readable(&starters[i].link, 0));
+        nnt_link_close(&starters[i].link);
+    }
+    nnt_free(status);
+    nnt_disconnect(nnt);
+}
+
+static void a_daemon_that_cannot_start_says_why(void **state)
+{
+    nnt_error err;
+    assert_ok(nnt_make_dirs(nnt_test_path(*state, "run"), &err), err);
+    const char *in_the_way = nnt_test_write_text(*state, "run/socket", "not a socket");
+    NNT_AUTO_LINK(link);
+    assert_refused(nnt_launch_daemon(&link, in_the_way, &err), err, "exited as it started");
+    assert_contains(err.message, in_the_way);
+}
+
+#define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, setup, nnt_test_daemon_teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_SCRATCH(default_paths_follow_the_environment),
+        IN_SCRATCH(a_named_socket_is_the_only_one_tried),
+        IN_SCRATCH(racing_starters_share_one_detached_daemon),
+        IN_SCRATCH(a_daemon_that_cannot_start_says_why),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
