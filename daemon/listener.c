@@ -53,7 +53,8 @@ static int bind_socket(nnt_listener *listener, const char *path, nnt_error *err)
 {
     NNT_TRY(nnt_socket_address(path, &listener->address, err));
     NNT_TRY(check_unused(&listener->address, err));
-    NNT_AUTO_CLOSE int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+    int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+    listener->fd = fd;
     if (fd < 0)
         return nnt_fail_errno(err, "cannot make a socket");
     if (unlink(path) < 0 && errno != ENOENT)
@@ -65,9 +66,14 @@ static int bind_socket(nnt_listener *listener, const char *path, nnt_error *err)
         chmod(path, S_IRUSR | S_IWUSR) < 0 || lstat(path, &status) < 0 || listen(fd, SOMAXCONN) < 0)
         return nnt_fail_errno(err, "cannot listen on %s", path);
     listener->inode = status.st_ino;
-    listener->fd = fd;
-    fd = -1;
     return 0;
+}
+
+static int watch_socket(uv_loop_t *loop, nnt_listener *listener, const char *path, nnt_error *err)
+{
+    NNT_TRY(bind_socket(listener, path, err));
+    int rc = uv_poll_init(loop, &listener->poll, listener->fd);
+    return rc < 0 ? nnt_fail(err, rc, "cannot listen on %s: %s", path, uv_strerror(rc)) : 0;
 }
 
 static void on_retry(uv_timer_t *timer);
@@ -104,11 +110,11 @@ int nnt_listener_open(uv_loop_t *loop, const char *path, nnt_accept_fn *accepted
     NNT_AUTO_FREE nnt_listener *listener = nnt_calloc(1, sizeof *listener);
     if (!listener)
         return nnt_fail_memory(err);
-    NNT_TRY(bind_socket(listener, path, err));
-    int rc = uv_poll_init(loop, &listener->poll, listener->fd);
+    listener->fd = -1;
+    int rc = watch_socket(loop, listener, path, err);
     if (rc < 0) {
         nnt_close(&listener->fd);
-        return nnt_fail(err, rc, "cannot listen on %s: %s", path, uv_strerror(rc));
+        return rc;
     }
     uv_timer_init(loop, &listener->retry);
     listener->poll.data = listener;

@@ -27,9 +27,9 @@ typedef struct nnt_work {
     struct nnt_work *next; /* In order of arrival. */
     nnt_work_kind kind;
     nnt_work_state state;
-    uint32_t user;
     const char *model;  /* Of a run. */
     const void *client; /* Of a short job. */
+    uint32_t user;
 
     nnt_verdict verdict;
     const struct nnt_work *blocker; /* With NNT_VERDICT_WAIT_FOR_MODEL. */

@@ -166,7 +166,8 @@ static void a_client_that_vanishes_leaves_nothing_behind(void **state)
     assert_int_equal(wire_status(observer)->datasets, 0);
     assert_int_equal(wire_status(observer)->stored_bytes, 0);
     assert_int_equal(count_descriptors(daemon), descriptors);
-    assert_contains(nnt_test_read(daemon, daemon->log, NULL), "left in the middle of an upload");
+    const char *log = nnt_test_read(daemon, daemon->log, NULL);
+    assert_contains(log, "left in the middle of an upload");
 }
 
 static void an_upload_that_failed_cannot_be_committed(void **state)
