@@ -1,0 +1,56 @@
+/* Variables: the tensors that outlive a step, and that all of a model's programs share. */
+#pragma once
+
+#include "base/region.h"
+#include "engine/graph/type.h"
+
+typedef enum {
+    NNT_WEIGHT,
+    NNT_STATISTIC, /* Changed by training but not by the optimizer, as a moving mean is. */
+    NNT_OPTIMIZER_STATE,
+} nnt_variable_role;
+
+typedef enum {
+    NNT_INIT_ZEROS,
+    NNT_INIT_ONES,
+    NNT_INIT_NONE,
+    NNT_INIT_LECUN_NORMAL,
+    NNT_INIT_LECUN_UNIFORM,
+    NNT_INIT_XAVIER_NORMAL,
+    NNT_INIT_XAVIER_UNIFORM,
+    NNT_INIT_HE_NORMAL,
+    NNT_INIT_HE_UNIFORM,
+} nnt_initializer;
+
+enum {
+    NNT_MAX_OPTIMIZER_STATES = 4
+};
+
+typedef struct nnt_variable nnt_variable;
+
+struct nnt_variable {
+    /* "layer:weight", or "layer:weight:m" for its state. Checkpoints find tensors by it. */
+    const char *name;
+    nnt_type type;
+    nnt_variable_role role;
+    nnt_initializer initializer;
+    bool trained;
+    float l2;    /* Adds l2 w to the gradient, and its integral to the loss. */
+    float decay; /* Adds decay w to the gradient only. */
+    const nnt_variable *state[NNT_MAX_OPTIMIZER_STATES];
+    size_t index; /* In its table. */
+};
+
+/* Zero-initialise it to start. */
+typedef struct {
+    nnt_region region;
+    nnt_variable **items;
+    size_t count;
+    size_t capacity;
+} nnt_variables;
+
+/* Adds a copy of `variable` and its name. Returns NULL if memory is out. */
+nnt_variable *nnt_variables_add(nnt_variables *variables, const nnt_variable *variable);
+
+nnt_variable *nnt_variables_find(const nnt_variables *variables, const char *name);
+void nnt_variables_clear(nnt_variables *variables);

@@ -1,0 +1,95 @@
+/* Convolution in its three directions. */
+#include "engine/ops/conv.h"
+
+#include "engine/ops/arithmetic.h"
+
+static nnt_layout conv_layout(const nnt_node *node, size_t input)
+{
+    return input == 1 ? NNT_FILTERS_LAST : nnt_layout_image(node, input);
+}
+
+static size_t conv_scratch(const nnt_node *node, const nnt_target *target)
+{
+    return target->kernels->conv->scratch(node->attrs, NNT_CONV_FORWARD, target->threads);
+}
+
+static void conv_run(const nnt_call *call)
+{
+    call->kernels->conv->forward(&call->workers, call->attrs, call->in[0], call->in[1], call->in[2],
+                                 call->node->relu, call->out[0]);
+}
+
+static void conv_build_grad(const nnt_grad *grad)
+{
+    nnt_graph *graph = grad->graph;
+    nnt_tensor *dy = grad->dy[0];
+    if (grad->wanted[0])
+        grad->dx[0] = NNT_EMIT(graph, &nnt_op_conv_grad_input, grad->attrs, dy, grad->x[1]);
+    if (grad->wanted[1])
+        grad->dx[1] = NNT_EMIT(graph, &nnt_op_conv_grad_filter, grad->attrs, grad->x[0], dy);
+    if (grad->wanted[2])
+        grad->dx[2] = NNT_EMIT(graph, &nnt_op_channel_sum, NULL, dy);
+}
+
+const nnt_op_def nnt_op_conv = {
+    .name = "conv",
+    .n_inputs = 3,
+    .attrs_bytes = sizeof(nnt_window),
+    .flags = NNT_OP_FUSES_RELU,
+    .infer = nnt_infer_window_output,
+    .layout = conv_layout,
+    .scratch = conv_scratch,
+    .run = conv_run,
+    .build_grad = conv_build_grad,
+};
+
+static size_t grad_input_scratch(const nnt_node *node, const nnt_target *target)
+{
+    return target->kernels->conv->scratch(node->attrs, NNT_CONV_GRAD_INPUT, target->threads);
+}
+
+static void grad_input_run(const nnt_call *call)
+{
+    call->kernels->conv->grad_input(&call->workers, call->attrs, call->in[0], call->in[1],
+                                    call->out[0]);
+}
+
+const nnt_op_def nnt_op_conv_grad_input = {
+    .name = "conv_grad_input",
+    .n_inputs = 2,
+    .attrs_bytes = sizeof(nnt_window),
+    .flags = NNT_OP_NO_GRADIENT,
+    .infer = nnt_infer_window_input,
+    .scratch = grad_input_scratch,
+    .run = grad_input_run,
+};
+
+static int grad_filter_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
+{
+    (void)err;
+    const nnt_window *window = node->attrs;
+    nnt_shape shape = NNT_SHAPE(window->out_c, window->in_c, window->kernel_h, window->kernel_w);
+    outputs[0] = (nnt_type){shape, NNT_FLOAT32, NNT_FILTERS_LAST};
+    return 1;
+}
+
+static size_t grad_filter_scratch(const nnt_node *node, const nnt_target *target)
+{
+    return target->kernels->conv->scratch(node->attrs, NNT_CONV_GRAD_FILTER, target->threads);
+}
+
+static void grad_filter_run(const nnt_call *call)
+{
+    call->kernels->conv->grad_filter(&call->workers, call->attrs, call->in[0], call->in[1],
+                                     call->out[0]);
+}
+
+const nnt_op_def nnt_op_conv_grad_filter = {
+    .name = "conv_grad_filter",
+    .n_inputs = 2,
+    .attrs_bytes = sizeof(nnt_window),
+    .flags = NNT_OP_NO_GRADIENT,
+    .infer = grad_filter_infer,
+    .scratch = grad_filter_scratch,
+    .run = grad_filter_run,
+};

@@ -1,0 +1,13 @@
+/* Two-dimensional cross-correlation. */
+#pragma once
+
+#include "engine/ops/window.h"
+
+/* (x [N,C,H,W], filter [F,C,kh,kw], optional bias [F]) -> y */
+extern const nnt_op_def nnt_op_conv;
+
+/* (dy, filter) -> dx */
+extern const nnt_op_def nnt_op_conv_grad_input;
+
+/* (x, dy) -> dfilter */
+extern const nnt_op_def nnt_op_conv_grad_filter;

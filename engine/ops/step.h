@@ -1,0 +1,39 @@
+/* What one run of a program is given, and what it gives back. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Where samples come from. Slots number a model's inputs, then its labels. */
+typedef struct nnt_source nnt_source;
+
+struct nnt_source {
+    /* Writes one slot of one sample, row-major. Pool threads call it side by side, each with its
+     * own `thread`, and it must not allocate. */
+    int (*read)(const nnt_source *source, size_t slot, uint64_t position, size_t thread, float *out,
+                nnt_error *err);
+};
+
+typedef struct {
+    const nnt_source *source;
+    uint64_t position;  /* Of the batch's first sample. */
+    uint64_t seed;      /* With `iteration`, it decides every random number. */
+    uint64_t iteration; /* Updates made before this one. */
+    double learning_rate;
+    float *const *outputs; /* For inference: room for each output's batch. */
+
+    double loss;      /* The batch's mean. */
+    uint64_t correct; /* Samples classified correctly. */
+
+    atomic_bool failed;
+    nnt_error failure;
+} nnt_step;
+
+/* Ends the step after the current op. Any thread may call it; the first error is kept. */
+static inline void nnt_step_fail(nnt_step *step, const nnt_error *err)
+{
+    if (!atomic_exchange(&step->failed, true))
+        step->failure = *err;
+}
