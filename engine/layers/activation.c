@@ -1,0 +1,32 @@
+/* Activations, as a key of every layer and as a layer of their own. */
+#include "engine/layers/layer.h"
+
+#include "engine/ops/activation.h"
+
+#define ACTIVATIONS(X) X(relu) X(sigmoid) X(tanh) X(softmax)
+#define NAME(kind) #kind,
+#define OP(kind) &nnt_op_##kind,
+
+const char *const nnt_activation_names[] = {"none", ACTIVATIONS(NAME) NULL};
+static const nnt_op_def *const activation_ops[] = {NULL, ACTIVATIONS(OP)};
+
+nnt_tensor *nnt_emit_activation(nnt_graph *graph, int activation, nnt_tensor *x)
+{
+    const nnt_op_def *op = activation_ops[activation];
+    return op ? NNT_EMIT(graph, op, NULL, x) : x;
+}
+
+/* The key that all layers have does the work. */
+static nnt_tensor *activation_lower(nnt_lowering *at, const void *config)
+{
+    (void)config;
+    if (!nnt_section_find(at->layer->section, "activation"))
+        return nnt_graph_fail(at->graph, "the key \"activation\" is missing");
+    return at->inputs[0];
+}
+
+const nnt_layer_def nnt_layer_activation = {
+    .type = "activation",
+    .doc = "Applies its `activation`, which it must have.",
+    .lower = activation_lower,
+};

@@ -1,0 +1,148 @@
+/* A layer is a table of properties and a function that emits ops. It has no backward code. Between
+ * layers, tensors are N:C:H:W. */
+#pragma once
+
+#include "engine/graph/graph.h"
+#include "engine/model/property.h"
+
+typedef struct nnt_model nnt_model;
+typedef struct nnt_layer nnt_layer;
+typedef struct nnt_lowering nnt_lowering;
+
+enum {
+    NNT_LAYER_WEIGHTED = 1 << 0,    /* It accepts nnt_weight_properties. */
+    NNT_LAYER_TAKES_LABEL = 1 << 1, /* It ends the model, and the model's loss does not apply. */
+};
+
+#define NNT_ANY_NUMBER SIZE_MAX
+
+typedef struct {
+    const char *type;
+    const char *doc;
+    unsigned flags;
+    size_t min_inputs; /* 0 stands for 1. */
+    size_t max_inputs; /* 0 stands for min_inputs. */
+    const nnt_property *properties;
+    size_t config_bytes; /* Of the struct that the properties fill. */
+    /* Returns output 0. A mistake in the model is reported with nnt_graph_fail. */
+    nnt_tensor *(*lower)(nnt_lowering *at, const void *config);
+} nnt_layer_def;
+
+/* Every layer, ending with NULL. */
+extern const nnt_layer_def *const nnt_layer_table[];
+
+extern const nnt_layer_def nnt_layer_input;
+
+typedef enum {
+    NNT_REGULARIZER_NONE,
+    NNT_REGULARIZER_L2,
+} nnt_regularizer;
+
+typedef struct {
+    nnt_initializer weight_initializer;
+    nnt_initializer bias_initializer;
+    bool disable_bias;
+    nnt_regularizer regularizer;
+    double regularizer_constant;
+    double weight_decay;
+    double bias_decay;
+} nnt_weight_options;
+
+typedef struct {
+    nnt_layer *layer;
+    size_t output;
+} nnt_connection;
+
+struct nnt_layer {
+    const char *name;
+    const nnt_section *section;
+    const nnt_layer_def *def;
+
+    /* Its properties. */
+    const char *type;
+    nnt_words input_layers;
+    nnt_shapes input_shapes;
+    bool trainable;
+    int activation; /* A place in nnt_activation_names. */
+    bool flatten;
+    nnt_weight_options weights;
+    void *config;
+
+    /* Its place in the model. */
+    size_t index;
+    nnt_connection *inputs; /* None if it reads the model's inputs. */
+    size_t n_inputs;
+    bool consumed;
+    size_t first_input;  /* Among the model's inputs, if it reads them. */
+    size_t output_index; /* Among the model's outputs, unless it is consumed. */
+
+    /* What the survey found. */
+    nnt_shapes output_shapes;
+    size_t parameters;
+};
+
+/* The keys of every layer, "type" first, and those of weighted ones. */
+extern const nnt_property nnt_layer_properties[];
+extern const nnt_property nnt_weight_properties[];
+
+/* Both end with NULL. */
+extern const char *const nnt_initializer_names[];
+extern const char *const nnt_activation_names[];
+
+typedef enum {
+    NNT_MODE_TRAIN,
+    NNT_MODE_EVAL,  /* Loss and accuracy. */
+    NNT_MODE_INFER, /* Outputs, with no labels. */
+} nnt_mode;
+
+/* One layer being lowered. */
+struct nnt_lowering {
+    nnt_graph *graph;
+    const nnt_model *model;
+    /* The same model, while the first lowering finds its variables and shapes; later NULL. */
+    nnt_model *survey;
+    const nnt_layer *layer;
+    nnt_mode mode;
+    size_t batch;
+    nnt_tensor **inputs;
+    size_t n_inputs;
+    /* A layer with several outputs lists them all here. */
+    nnt_tensor **outputs;
+    size_t n_outputs;
+};
+
+/* Declares a variable of this layer, in the order of a .bin file. `variable->name` is the part
+ * after the layer's name, and `trained` follows from the role and the layer. */
+nnt_tensor *nnt_lower_variable(nnt_lowering *at, const nnt_variable *variable);
+
+/* The same, following the layer's weight properties. A disabled bias is NULL. */
+nnt_tensor *nnt_lower_weight(nnt_lowering *at, const char *name, nnt_shape shape,
+                             nnt_layout layout);
+nnt_tensor *nnt_lower_bias(nnt_lowering *at, const char *name, size_t length);
+
+typedef enum {
+    NNT_LABEL_VALUES,
+    NNT_LABEL_CHANCES, /* Each element is from 0 to 1. */
+    NNT_LABEL_CLASSES, /* Besides, each row sums to 1. */
+} nnt_label_kind;
+
+/* The label of the output that this layer gives, shaped like `prediction`. */
+nnt_tensor *nnt_lower_label(nnt_lowering *at, const nnt_tensor *prediction, nnt_label_kind kind);
+
+/* Reports `op` of (x, label) as a loss, with the accuracy of `prediction`, unless inferring. */
+void nnt_lower_loss(nnt_lowering *at, const nnt_op_def *op, nnt_label_kind kind, nnt_tensor *x,
+                    nnt_tensor *prediction);
+
+/* Gives the model's own loss to an output. */
+void nnt_lower_model_loss(nnt_lowering *at, nnt_tensor *output);
+
+/* Tells the user, once, when the model is added. */
+void nnt_lower_warning(nnt_lowering *at, const char *message);
+
+nnt_tensor *nnt_emit_activation(nnt_graph *graph, int activation, nnt_tensor *x);
+
+/* Joins axes `first` to `last` into the last of them, leaving the others with length 1. */
+nnt_tensor *nnt_emit_flatten(nnt_graph *graph, nnt_tensor *x, size_t first, size_t last);
+
+/* Does nothing unless training. */
+nnt_tensor *nnt_lower_dropout(nnt_lowering *at, nnt_tensor *x, double rate);

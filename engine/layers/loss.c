@@ -1,0 +1,82 @@
+/* Losses, as layers and as the model's own key. */
+#include "engine/ops/loss.h"
+#include "engine/model/model.h"
+#include "engine/ops/activation.h"
+#include "engine/ops/boundary.h"
+
+void nnt_lower_loss(nnt_lowering *at, const nnt_op_def *op, nnt_label_kind kind, nnt_tensor *x,
+                    nnt_tensor *prediction)
+{
+    if (at->mode == NNT_MODE_INFER)
+        return;
+    nnt_tensor *label = nnt_lower_label(at, x, kind);
+    NNT_EMIT(at->graph, &nnt_op_report_loss, NULL, NNT_EMIT(at->graph, op, NULL, x, label));
+    if (at->layer->output_index == 0)
+        NNT_EMIT(at->graph, &nnt_op_count_correct, NULL, prediction, label);
+}
+
+/* Cross-entropy reaches behind the last activation for its logits, which is what keeps it stable.
+ */
+void nnt_lower_model_loss(nnt_lowering *at, nnt_tensor *output)
+{
+    const nnt_node *last = output->producer;
+    if (at->model->loss == NNT_LOSS_MSE)
+        nnt_lower_loss(at, &nnt_op_mse, NNT_LABEL_VALUES, output, output);
+    else if (last && last->op == &nnt_op_softmax)
+        nnt_lower_loss(at, &nnt_op_softmax_cross_entropy, NNT_LABEL_CLASSES, last->inputs[0],
+                       output);
+    else if (last && last->op == &nnt_op_sigmoid)
+        nnt_lower_loss(at, &nnt_op_sigmoid_cross_entropy, NNT_LABEL_CHANCES, last->inputs[0],
+                       output);
+    else
+        nnt_graph_fail(at->graph, "with loss = cross, a layer that ends the model needs a softmax "
+                                  "or sigmoid activation");
+}
+
+static nnt_tensor *lower_on_logits(nnt_lowering *at, const nnt_op_def *loss, nnt_label_kind kind,
+                                   const nnt_op_def *activation)
+{
+    nnt_tensor *prediction = NNT_EMIT(at->graph, activation, NULL, at->inputs[0]);
+    nnt_lower_loss(at, loss, kind, at->inputs[0], prediction);
+    return prediction;
+}
+
+static nnt_tensor *mse_lower(nnt_lowering *at, const void *config)
+{
+    (void)config;
+    nnt_lower_loss(at, &nnt_op_mse, NNT_LABEL_VALUES, at->inputs[0], at->inputs[0]);
+    return at->inputs[0];
+}
+
+static nnt_tensor *cross_softmax_lower(nnt_lowering *at, const void *config)
+{
+    (void)config;
+    return lower_on_logits(at, &nnt_op_softmax_cross_entropy, NNT_LABEL_CLASSES, &nnt_op_softmax);
+}
+
+static nnt_tensor *cross_sigmoid_lower(nnt_lowering *at, const void *config)
+{
+    (void)config;
+    return lower_on_logits(at, &nnt_op_sigmoid_cross_entropy, NNT_LABEL_CHANCES, &nnt_op_sigmoid);
+}
+
+const nnt_layer_def nnt_layer_mse = {
+    .type = "mse",
+    .doc = "A loss: the mean squared difference from the label. It outputs its input.",
+    .flags = NNT_LAYER_TAKES_LABEL,
+    .lower = mse_lower,
+};
+
+const nnt_layer_def nnt_layer_cross_softmax = {
+    .type = "cross_softmax",
+    .doc = "A loss: cross-entropy of the softmax along the last axis, which it outputs.",
+    .flags = NNT_LAYER_TAKES_LABEL,
+    .lower = cross_softmax_lower,
+};
+
+const nnt_layer_def nnt_layer_cross_sigmoid = {
+    .type = "cross_sigmoid",
+    .doc = "A loss: binary cross-entropy of each element's sigmoid, which it outputs.",
+    .flags = NNT_LAYER_TAKES_LABEL,
+    .lower = cross_sigmoid_lower,
+};

@@ -1,0 +1,22 @@
+/* The list of all layers. */
+#include "engine/layers/layer.h"
+
+#define LAYERS(X)                                                                                  \
+    X(activation)                                                                                  \
+    X(addition)                                                                                    \
+    X(batch_normalization)                                                                         \
+    X(conv2d)                                                                                      \
+    X(cross_sigmoid)                                                                               \
+    X(cross_softmax)                                                                               \
+    X(dropout)                                                                                     \
+    X(flatten)                                                                                     \
+    X(fully_connected)                                                                             \
+    X(mse)                                                                                         \
+    X(pooling2d)
+
+#define DECLARE(type) extern const nnt_layer_def nnt_layer_##type;
+#define ADDRESS(type) &nnt_layer_##type,
+
+LAYERS(DECLARE)
+
+const nnt_layer_def *const nnt_layer_table[] = {&nnt_layer_input, LAYERS(ADDRESS) NULL};

@@ -1,0 +1,94 @@
+/* Turns a description into a model, step by step. */
+#include "engine/model/model.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "engine/passes/lower.h"
+
+#define FIELD(name) offsetof(nnt_model, name)
+
+const char *const nnt_loss_names[] = {"none", "mse", "cross", NULL};
+
+static const nnt_property model_properties[] = {
+    {"type", &nnt_word, FIELD(type), NULL, .doc = "a label, such as NeuralNetwork"},
+    {"epochs", &nnt_count, FIELD(epochs), "1", .doc = "passes over the training data"},
+    {"batch_size", &nnt_count, FIELD(batch_size), "1", .doc = "samples in a step"},
+    {"loss", &nnt_choice, FIELD(loss), "none", "the loss of each output", nnt_loss_names},
+    {"input_layers", &nnt_word_list, FIELD(input_layers), NULL, .doc = "the order of the inputs"},
+    {"label_layers", &nnt_word_list, FIELD(label_layers), NULL, .doc = "the order of the labels"},
+    {0},
+};
+
+bool nnt_section_is_reserved(const char *name)
+{
+    static const char *const reserved[] = {NNT_SECTION_MODEL, NNT_SECTION_OPTIMIZER,
+                                           NNT_SECTION_SCHEDULE};
+    for (size_t i = 0; i < NNT_COUNT(reserved); i++) {
+        if (strcasecmp(reserved[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int read_settings(nnt_model *model, nnt_error *err)
+{
+    const nnt_description *description = model->description;
+    nnt_property_group group = {model_properties, model};
+    NNT_TRY(nnt_properties_read(nnt_description_find(description, NNT_SECTION_MODEL), &group, 1,
+                                &model->region, err));
+    NNT_TRY(nnt_optimizer_read(nnt_description_find(description, NNT_SECTION_OPTIMIZER),
+                               &model->region, &model->optimizer, err));
+    return nnt_schedule_read(nnt_description_find(description, NNT_SECTION_SCHEDULE),
+                             &model->optimizer, &model->region, &model->schedule, err);
+}
+
+int nnt_model_new(nnt_description *description, nnt_model **out, nnt_error *err)
+{
+    NNT_AUTO(nnt_model) model = nnt_calloc(1, sizeof *model);
+    if (!model) {
+        nnt_description_free(description);
+        return nnt_fail_memory(err);
+    }
+    model->description = description;
+
+    NNT_TRY(read_settings(model, err));
+    NNT_TRY(nnt_model_read_layers(model, err));
+    NNT_TRY(nnt_model_connect(model, err));
+    NNT_TRY(nnt_model_number_ports(model, err));
+    NNT_TRY(nnt_lower_to_survey(model, err));
+    NNT_TRY(nnt_optimizer_add_state(&model->optimizer, &model->variables, err));
+    *out = NNT_MOVE(model);
+    return 0;
+}
+
+void nnt_model_free(nnt_model *model)
+{
+    if (!model)
+        return;
+    free(model->warnings);
+    nnt_variables_clear(&model->variables);
+    nnt_description_free(model->description);
+    nnt_region_clear(&model->region);
+    free(model);
+}
+
+int nnt_model_require_loss(const nnt_model *model, nnt_error *err)
+{
+    if (!model->n_labels)
+        return nnt_fail(err, -EINVAL, "the model has no loss; set loss=mse or loss=cross");
+    return 0;
+}
+
+int nnt_model_warn(nnt_model *model, const nnt_section *section, const char *message,
+                   nnt_error *err)
+{
+    nnt_error warning;
+    (void)nnt_section_fail(section, NULL, &warning, "%s", message);
+    const char *text = nnt_region_format(&model->region, "%s", warning.message);
+    if (!text || nnt_reserve(&model->warnings, &model->warnings_capacity, model->n_warnings + 1,
+                             sizeof text) < 0)
+        return nnt_fail_memory(err);
+    model->warnings[model->n_warnings++] = text;
+    return 0;
+}

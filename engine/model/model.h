@@ -1,0 +1,86 @@
+/* A model: a description that has been checked, with its layers in order and its variables known.
+ * It holds no values, and compiles to any number of programs. */
+#pragma once
+
+#include "engine/layers/layer.h"
+#include "engine/model/optimizer.h"
+#include "engine/model/schedule.h"
+
+#define NNT_SECTION_MODEL "model"
+#define NNT_SECTION_OPTIMIZER "optimizer"
+#define NNT_SECTION_SCHEDULE "learningratescheduler"
+
+typedef enum {
+    NNT_LOSS_NONE,
+    NNT_LOSS_MSE,
+    NNT_LOSS_CROSS,
+} nnt_loss;
+
+/* The names of those losses, ending with NULL. */
+extern const char *const nnt_loss_names[];
+
+/* An input, label or output. */
+typedef struct {
+    const char *name;
+    nnt_shape shape; /* Of one sample. */
+    nnt_label_kind kind;
+} nnt_port;
+
+struct nnt_model {
+    nnt_region region;
+    nnt_description *description;
+
+    /* The [model] section. */
+    const char *type;
+    size_t epochs;
+    size_t batch_size;
+    nnt_loss loss;
+    nnt_words input_layers;
+    nnt_words label_layers;
+
+    nnt_optimizer optimizer;
+    nnt_schedule schedule;
+
+    /* In NNTrainer's sorted order, which is also that of the variables and of a .bin file. */
+    nnt_layer **layers;
+    size_t n_layers;
+    nnt_variables variables;
+
+    /* A source's slots are the inputs and then the labels. Each output has a label, or none has. */
+    nnt_port *slots;
+    size_t n_inputs;
+    size_t n_labels;
+    nnt_port *outputs;
+    size_t n_outputs;
+
+    const char **warnings;
+    size_t n_warnings;
+    size_t warnings_capacity;
+};
+
+/* Takes the description, even on failure. */
+int nnt_model_new(nnt_description *description, nnt_model **out, nnt_error *err);
+void nnt_model_free(nnt_model *model);
+NNT_DEFINE_AUTO(nnt_model, nnt_model_free)
+
+/* Applies "[SECTION.]KEY=VALUE", where SECTION is a layer or a reserved section, by default
+ * "model". A learning rate, with or without "optimizer.", goes where it takes effect. */
+int nnt_description_override(nnt_description *description, const char *option, nnt_error *err);
+
+/* Fails for a model that can only infer. */
+int nnt_model_require_loss(const nnt_model *model, nnt_error *err);
+
+/* The steps of nnt_model_new, in order. */
+int nnt_model_read_layers(nnt_model *model, nnt_error *err);
+int nnt_model_connect(nnt_model *model, nnt_error *err);
+int nnt_model_number_ports(nnt_model *model, nnt_error *err);
+
+bool nnt_section_is_reserved(const char *name);
+
+/* Finds a layer that `key` of `section` names. */
+int nnt_model_find_layer(const nnt_model *model, const char *name, const nnt_section *section,
+                         const char *key, nnt_layer **out, nnt_error *err);
+
+/* Notes something that is allowed but likely to surprise. */
+int nnt_model_warn(nnt_model *model, const nnt_section *section, const char *message,
+                   nnt_error *err);

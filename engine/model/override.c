@@ -1,0 +1,65 @@
+/* Applies options from outside a model's file to its description. */
+#include "engine/model/model.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/suggest.h"
+
+static char *trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    for (size_t end = strlen(text); end && isspace((unsigned char)text[end - 1]); end--)
+        text[end - 1] = '\0';
+    return text;
+}
+
+/* A schedule overrides the optimizer's rate, so a new rate must go to the schedule to count. */
+static const char *section_for(const nnt_description *description, const char *section,
+                               const char *key)
+{
+    bool general = strcasecmp(section, NNT_SECTION_MODEL) == 0 ||
+                   strcasecmp(section, NNT_SECTION_OPTIMIZER) == 0;
+    if (!general || strcasecmp(key, "learning_rate") != 0)
+        return section;
+    return nnt_description_find(description, NNT_SECTION_SCHEDULE) ? NNT_SECTION_SCHEDULE
+                                                                   : NNT_SECTION_OPTIMIZER;
+}
+
+static int check_section(const nnt_description *description, const char *name, const char *option,
+                         nnt_error *err)
+{
+    if (nnt_section_is_reserved(name) || nnt_description_find(description, name))
+        return 0;
+    nnt_suggestion suggestion = {.word = name};
+    nnt_suggestion_offer(&suggestion, NNT_SECTION_OPTIMIZER);
+    for (const nnt_section *section = description->sections; section; section = section->next)
+        nnt_suggestion_offer(&suggestion, section->name);
+    return nnt_fail(err, -EINVAL, "%.300s: the model has no layer \"%.200s\"%s", option, name,
+                    suggestion.hint);
+}
+
+int nnt_description_override(nnt_description *description, const char *option, nnt_error *err)
+{
+    NNT_AUTO_FREE char *text = nnt_strdup(option);
+    if (!text)
+        return nnt_fail_memory(err);
+    char *equals = strchr(text, '=');
+    if (!equals)
+        return nnt_fail(err, -EINVAL, "found \"%.300s\", expected [LAYER.]KEY=VALUE", option);
+    *equals = '\0';
+
+    /* Layer names may hold dots, and keys do not. */
+    char *dot = strrchr(text, '.');
+    if (dot)
+        *dot = '\0';
+    const char *key = trim(dot ? dot + 1 : text);
+    const char *name = section_for(description, dot ? trim(text) : NNT_SECTION_MODEL, key);
+    NNT_TRY(check_section(description, name, option, err));
+
+    nnt_section *section;
+    NNT_TRY(nnt_description_open(description, name, (nnt_origin){0}, &section, err));
+    return nnt_description_set(description, section, key, trim(equals + 1), (nnt_origin){0}, err);
+}

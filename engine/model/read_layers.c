@@ -1,0 +1,99 @@
+/* Reads each layer's section through its property tables. */
+#include "engine/model/model.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/suggest.h"
+
+static const char *layer_type(size_t index)
+{
+    return nnt_layer_table[index] ? nnt_layer_table[index]->type : NULL;
+}
+
+static bool is_valid_name(const char *name)
+{
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_./");
+    return isalnum((unsigned char)*name) && !name[length] && length <= NNT_MAX_NAME_BYTES;
+}
+
+/* A misspelt reserved section would otherwise be reported as a strange layer. */
+static int explain_section(const nnt_section *section, int code, nnt_error *err)
+{
+    nnt_suggestion suggestion = {.word = section->name};
+    nnt_suggestion_offer(&suggestion, NNT_SECTION_MODEL);
+    nnt_suggestion_offer(&suggestion, NNT_SECTION_OPTIMIZER);
+    nnt_suggestion_offer(&suggestion, NNT_SECTION_SCHEDULE);
+    if (code == -EINVAL && suggestion.nearest && suggestion.distance <= 2)
+        return nnt_section_fail(section, NULL, err, "unknown section%s", suggestion.hint);
+    return code;
+}
+
+static int read_type(nnt_model *model, nnt_layer *layer, nnt_error *err)
+{
+    NNT_TRY(
+        nnt_property_read(layer->section, &nnt_layer_properties[0], layer, &model->region, err));
+    int index = nnt_property_choose(layer->section, "type", layer->type, layer_type, err);
+    NNT_TRY(index);
+    layer->def = nnt_layer_table[index];
+    return 0;
+}
+
+static int read_layer(nnt_model *model, nnt_layer *layer, nnt_error *err)
+{
+    const nnt_section *section = layer->section;
+    if (!is_valid_name(layer->name))
+        return nnt_section_fail(section, NULL, err,
+                                "a layer's name is a letter or digit, then letters, digits and "
+                                "-_./, at most %d in all",
+                                NNT_MAX_NAME_BYTES);
+    int rc = read_type(model, layer, err);
+    if (rc < 0)
+        return explain_section(section, rc, err);
+
+    layer->config = nnt_region_alloc(&model->region, 1, layer->def->config_bytes);
+    if (!layer->config)
+        return nnt_fail_memory(err);
+    nnt_property_group groups[] = {
+        {layer->def->properties, layer->config},
+        {layer->def->flags & NNT_LAYER_WEIGHTED ? nnt_weight_properties : NULL, &layer->weights},
+        {nnt_layer_properties, layer},
+    };
+    return nnt_properties_read(section, groups, NNT_COUNT(groups), &model->region, err);
+}
+
+int nnt_model_read_layers(nnt_model *model, nnt_error *err)
+{
+    const nnt_description *description = model->description;
+    model->layers = nnt_region_alloc(&model->region, description->n_sections, sizeof(nnt_layer *));
+    if (!model->layers)
+        return nnt_fail_memory(err);
+
+    for (const nnt_section *section = description->sections; section; section = section->next) {
+        if (nnt_section_is_reserved(section->name))
+            continue;
+        nnt_layer *layer = nnt_region_alloc(&model->region, 1, sizeof *layer);
+        if (!layer)
+            return nnt_fail_memory(err);
+        *layer = (nnt_layer){.name = section->name, .section = section, .index = model->n_layers};
+        NNT_TRY(read_layer(model, layer, err));
+        model->layers[model->n_layers++] = layer;
+    }
+    return model->n_layers ? 0 : nnt_fail(err, -EINVAL, "the model has no layers");
+}
+
+int nnt_model_find_layer(const nnt_model *model, const char *name, const nnt_section *section,
+                         const char *key, nnt_layer **out, nnt_error *err)
+{
+    for (size_t i = 0; i < model->n_layers; i++) {
+        if (strcmp(model->layers[i]->name, name) == 0) {
+            *out = model->layers[i];
+            return 0;
+        }
+    }
+    nnt_suggestion suggestion = {.word = name};
+    for (size_t i = 0; i < model->n_layers; i++)
+        nnt_suggestion_offer(&suggestion, model->layers[i]->name);
+    return nnt_section_fail(section, key, err, "there is no layer \"%.200s\"%s", name,
+                            suggestion.hint);
+}

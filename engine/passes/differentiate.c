@@ -1,0 +1,76 @@
+/* Reverse-mode differentiation. Only tensors that depend on a trained variable get a gradient, so
+ * frozen layers at the front of a model cost nothing backwards and keep no activations. */
+#include "engine/passes/passes.h"
+
+#include <assert.h>
+
+#include "engine/ops/arithmetic.h"
+
+/* Marks, by tensor id, what a trained variable can change. */
+static bool *find_dependent(nnt_graph *graph)
+{
+    bool *dependent = nnt_graph_alloc(graph, graph->n_tensors, sizeof *dependent);
+    for (size_t i = 0; dependent && i < graph->n_variables; i++) {
+        if (graph->variables[i])
+            dependent[graph->variables[i]->id] = graph->variables[i]->variable->trained;
+    }
+    for (size_t n = 0; dependent && n < graph->nodes.count; n++) {
+        const nnt_node *node = graph->nodes.items[n];
+        bool any = false;
+        for (size_t i = 0; i < node->n_inputs; i++)
+            any |= node->inputs[i] && dependent[node->inputs[i]->id];
+        for (size_t i = 0; i < node->n_outputs; i++)
+            dependent[node->outputs[i]->id] = any && !(node->op->flags & NNT_OP_NO_GRADIENT);
+    }
+    return dependent;
+}
+
+static void accumulate(nnt_graph *graph, nnt_tensor *tensor, nnt_tensor *gradient)
+{
+    assert(graph->failure.code || nnt_type_equal(&tensor->type, &gradient->type));
+    if (tensor->gradient)
+        gradient = NNT_EMIT(graph, &nnt_op_add, NULL, tensor->gradient, gradient);
+    tensor->gradient = gradient;
+}
+
+static void differentiate_node(nnt_graph *graph, const nnt_node *node, const bool *dependent)
+{
+    nnt_tensor **dy = nnt_graph_alloc(graph, node->n_outputs, sizeof *dy);
+    nnt_tensor **dx = nnt_graph_alloc(graph, node->n_inputs, sizeof *dx);
+    bool *wanted = nnt_graph_alloc(graph, node->n_inputs, sizeof *wanted);
+    if (!dy || !dx || !wanted)
+        return;
+
+    bool reaches_loss = node->op->flags & NNT_OP_RESULT;
+    for (size_t i = 0; i < node->n_outputs; i++) {
+        dy[i] = node->outputs[i]->gradient;
+        reaches_loss |= dy[i] != NULL;
+    }
+    bool any_wanted = false;
+    for (size_t i = 0; i < node->n_inputs; i++) {
+        wanted[i] = node->inputs[i] && dependent[node->inputs[i]->id];
+        any_wanted |= wanted[i];
+    }
+    if (!reaches_loss || !any_wanted)
+        return;
+
+    graph->layer = node->layer;
+    nnt_grad grad = {graph, node->attrs,    node->inputs, node->outputs,
+                     dy,    node->n_inputs, wanted,       dx};
+    node->op->build_grad(&grad);
+    for (size_t i = 0; i < node->n_inputs; i++) {
+        if (wanted[i] && dx[i])
+            accumulate(graph, node->inputs[i], dx[i]);
+    }
+}
+
+void nnt_pass_differentiate(nnt_graph *graph, const nnt_compile_options *options)
+{
+    (void)options;
+    const bool *dependent = find_dependent(graph);
+    for (size_t n = graph->nodes.count; n-- > 0 && dependent && !graph->failure.code;) {
+        const nnt_node *node = graph->nodes.items[n];
+        if (!(node->op->flags & NNT_OP_NO_GRADIENT))
+            differentiate_node(graph, node, dependent);
+    }
+}

@@ -1,0 +1,93 @@
+/* Fuses a node into the producer of one of its inputs. It runs after differentiation, so an input
+ * that the backward pass needs has a second reader and is left alone. */
+#include "engine/passes/passes.h"
+
+#include "engine/ops/activation.h"
+#include "engine/ops/arithmetic.h"
+#include "engine/ops/batch_norm.h"
+#include "engine/ops/boundary.h"
+#include "engine/ops/movement.h"
+
+/* A rule changes `producer` so that it also does the work of `node`, or returns false. */
+typedef bool fusion_rule(nnt_node *producer, const nnt_node *node, size_t input);
+
+static bool absorb_relu(nnt_node *producer, const nnt_node *node, size_t input)
+{
+    (void)input;
+    if (node->op != &nnt_op_relu || !(producer->op->flags & NNT_OP_FUSES_RELU))
+        return false;
+    producer->relu = true;
+    return true;
+}
+
+static bool absorb_residual(nnt_node *producer, const nnt_node *node, size_t input)
+{
+    if (node->op != &nnt_op_add || producer->op != &nnt_op_batch_norm || producer->relu ||
+        producer->inputs[NNT_NORM_RESIDUAL])
+        return false;
+    producer->inputs[NNT_NORM_RESIDUAL] = node->inputs[1 - input];
+    return true;
+}
+
+static bool absorb_relayout(nnt_node *producer, const nnt_node *node, size_t input)
+{
+    (void)input;
+    if (node->op != &nnt_op_relayout || producer->op != &nnt_op_input ||
+        node->outputs[0]->type.layout != NNT_CHANNELS_LAST)
+        return false;
+    nnt_input_attrs *attrs = producer->attrs;
+    attrs->type.layout = NNT_CHANNELS_LAST;
+    return true;
+}
+
+static fusion_rule *const rules[] = {absorb_relu, absorb_residual, absorb_relayout};
+
+typedef struct {
+    size_t readers;
+    size_t position; /* Of its producer in the list. */
+} tensor_facts;
+
+/* The fused node runs where the later of the two stood, since it may have gained an input. */
+static void fuse_at(nnt_nodes *nodes, size_t position, const tensor_facts *facts)
+{
+    const nnt_node *node = nodes->items[position];
+    for (size_t input = 0; input < node->n_inputs; input++) {
+        const nnt_tensor *between = node->inputs[input];
+        nnt_node *producer = between ? between->producer : NULL;
+        if (!producer || producer->n_outputs != 1 || facts[between->id].readers != 1)
+            continue;
+        for (size_t i = 0; i < NNT_COUNT(rules); i++) {
+            if (!rules[i](producer, node, input))
+                continue;
+            producer->outputs[0] = node->outputs[0];
+            producer->outputs[0]->producer = producer;
+            nodes->items[facts[between->id].position] = NULL;
+            nodes->items[position] = producer;
+            return;
+        }
+    }
+}
+
+void nnt_pass_fuse(nnt_graph *graph, const nnt_compile_options *options)
+{
+    (void)options;
+    tensor_facts *facts = nnt_graph_alloc(graph, graph->n_tensors, sizeof *facts);
+    if (!facts)
+        return;
+    nnt_nodes nodes = nnt_graph_take_nodes(graph);
+    for (size_t n = 0; n < nodes.count; n++) {
+        const nnt_node *node = nodes.items[n];
+        for (size_t i = 0; i < node->n_inputs; i++) {
+            if (node->inputs[i])
+                facts[node->inputs[i]->id].readers++;
+        }
+        if (node->n_outputs && node->outputs[0])
+            facts[node->outputs[0]->id].position = n;
+    }
+    for (size_t n = 0; n < nodes.count; n++)
+        fuse_at(&nodes, n, facts);
+    for (size_t n = 0; n < nodes.count; n++) {
+        if (nodes.items[n])
+            nnt_graph_keep(graph, nodes.items[n]);
+    }
+}

@@ -1,0 +1,34 @@
+/* The passes that turn a forward graph into the list of nodes that a program runs. Each rewrites
+ * the graph it is given, and leaves any failure in it. */
+#pragma once
+
+#include "engine/model/optimizer.h"
+#include "engine/ops/op.h"
+
+typedef struct {
+    /* With an optimizer, the graph becomes a training step. */
+    const nnt_optimizer *optimizer;
+    /* Leaves out everything that only saves time or memory, for tests to compare with. */
+    bool plain;
+} nnt_compile_options;
+
+/* Runs all passes in order. */
+int nnt_compile(nnt_graph *graph, const nnt_compile_options *options, nnt_error *err);
+
+/* Gives every op its inputs in the layouts it needs, converting only where they differ. */
+void nnt_pass_choose_layouts(nnt_graph *graph, const nnt_compile_options *options);
+
+/* Appends the gradient of the reported loss, and sets it on each trained variable's tensor. */
+void nnt_pass_differentiate(nnt_graph *graph, const nnt_compile_options *options);
+
+/* Appends the optimizer's nodes. */
+void nnt_pass_add_updates(nnt_graph *graph, const nnt_compile_options *options);
+
+/* Drops the nodes and optional outputs that no result or update depends on. */
+void nnt_pass_prune(nnt_graph *graph, const nnt_compile_options *options);
+
+/* Merges neighbours that one kernel can do in one sweep over memory. */
+void nnt_pass_fuse(nnt_graph *graph, const nnt_compile_options *options);
+
+/* Moves each update as early, and each input as late, as it can go. */
+void nnt_pass_schedule(nnt_graph *graph, const nnt_compile_options *options);
