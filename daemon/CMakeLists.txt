@@ -2,6 +2,8 @@ pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(POPT REQUIRED IMPORTED_TARGET popt)
 pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
 
+add_subdirectory(runner)
+
 # The policy stands alone, so that it is tested without a daemon.
 add_library(nnt_schedule STATIC schedule.c)
 target_link_libraries(nnt_schedule PUBLIC nnt_base)
@@ -34,6 +36,6 @@ add_executable(nntd
   store_thread.c
   uploads.c)
 target_link_libraries(nntd PRIVATE
-  nnt_proto nnt_schedule nnt_storage
+  nnt_proto nnt_runner nnt_schedule nnt_storage
   PkgConfig::INIH PkgConfig::LIBUV PkgConfig::POPT Threads::Threads)
 install(TARGETS nntd)

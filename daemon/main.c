@@ -3,8 +3,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
+#include "daemon/runner/runner.h"
 #include "daemon/service.h"
 
 enum {
@@ -40,6 +42,9 @@ static int run(const nnt_config *config)
 
 int main(int argc, const char **argv)
 {
+    if (argc == 2 && strcmp(argv[1], NNT_RUNNER_ARGUMENT) == 0)
+        return nnt_runner_main();
+
     __attribute__((cleanup(nnt_config_clear))) nnt_config config = {0};
     nnt_error err;
     int rc = nnt_config_read(&config, argc, argv, &err);

@@ -1,0 +1,244 @@
+/* Reads records straight into a step's tensors, one sample at a time, so that memory does not grow
+ * with the dataset. */
+#include "daemon/runner/data.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/dtype.h"
+#include "daemon/runner/describe.h"
+#include "engine/graph/random.h"
+#include "engine/runtime/shuffle.h"
+#include "storage/records.h"
+
+/* Where one slot's values lie in a record. */
+typedef struct {
+    const Nnt__Pb__Field *field;
+    size_t offset_bytes;
+    size_t count;
+    bool class_numbers; /* One number for each row of the label, which becomes one-hot. */
+} binding;
+
+struct nnt_data {
+    nnt_source source; /* First, so that a source is its nnt_data. */
+    const Nnt__Pb__JobData *spec;
+    const nnt_model *model;
+    const nnt_kernels *kernels;
+    uint64_t random_key;
+    bool shuffled;
+    uint64_t shuffle_key;
+    binding *bindings;
+    size_t record_bytes;
+    char *buffers; /* A record for each thread. */
+};
+
+static uint64_t sample_at(const nnt_data *data, uint64_t position)
+{
+    return data->shuffled ? nnt_shuffle(data->shuffle_key, data->spec->samples, position)
+                          : position;
+}
+
+static int generate(const nnt_source *source, size_t slot, uint64_t position, size_t thread,
+                    float *out, nnt_error *err)
+{
+    (void)thread;
+    (void)err;
+    const nnt_data *data = (const nnt_data *)source;
+    const nnt_port *port = &data->model->slots[slot];
+    uint64_t key =
+        nnt_random_mix(nnt_random_mix(data->random_key, slot), sample_at(data, position));
+    size_t count = nnt_shape_count(&port->shape);
+    if (port->kind != NNT_LABEL_CLASSES) {
+        data->kernels->span->uniform(count, key, 0, out);
+        return 0;
+    }
+    size_t classes = nnt_shape_last(&port->shape);
+    memset(out, 0, count * sizeof *out);
+    for (size_t row = 0; row < count; row += classes)
+        out[row + nnt_random_mix(key, row) % classes] = 1;
+    return 0;
+}
+
+static int expand_classes(const binding *bound, const char *values, size_t classes, float *out,
+                          nnt_error *err)
+{
+    nnt_dtype dtype = bound->field->dtype;
+    memset(out, 0, bound->count * classes * sizeof *out);
+    for (size_t row = 0; row < bound->count; row++) {
+        float number;
+        nnt_dtype_to_float(dtype, values + row * nnt_dtype_bytes(dtype), 1, 1, &number);
+        if (!(number >= 0 && number < (float)classes) || number != floorf(number))
+            return nnt_fail(err, -ERANGE,
+                            "label %.9g is out of range: the model's %zu classes are 0 to %zu",
+                            number, classes, classes - 1);
+        out[row * classes + (size_t)number] = 1;
+    }
+    return 0;
+}
+
+static int check_chances(const float *values, size_t count, nnt_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] < 0 || values[i] > 1)
+            return nnt_fail(err, -ERANGE, "label %.9g is out of range: cross-entropy needs 0 to 1",
+                            values[i]);
+    }
+    return 0;
+}
+
+static int decode(const nnt_data *data, size_t slot, const char *record, float *out, nnt_error *err)
+{
+    const binding *bound = &data->bindings[slot];
+    const nnt_port *port = &data->model->slots[slot];
+    const char *values = record + bound->offset_bytes;
+    if (bound->class_numbers)
+        return expand_classes(bound, values, nnt_shape_last(&port->shape), out, err);
+    nnt_dtype_to_float(bound->field->dtype, values, bound->count, bound->field->scale, out);
+    return port->kind == NNT_LABEL_VALUES ? 0 : check_chances(out, bound->count, err);
+}
+
+static int read_stored(const nnt_source *source, size_t slot, uint64_t position, size_t thread,
+                       float *out, nnt_error *err)
+{
+    const nnt_data *data = (const nnt_data *)source;
+    uint64_t sample = sample_at(data, position);
+    char *record = data->buffers + thread * (data->record_bytes + NNT_RECORD_CHECKSUM_BYTES);
+    int rc = nnt_record_read(data->spec->fd, data->record_bytes, sample, record, err);
+    if (rc == 0)
+        rc = decode(data, slot, record, out, err);
+    if (rc < 0)
+        return nnt_fail_within(err, rc, "data \"%s\", sample %" PRIu64 " (from 0)",
+                               data->spec->name, sample);
+    return 0;
+}
+
+static int bind_field(nnt_data *data, const Nnt__Pb__Field *field, size_t slot, nnt_error *err)
+{
+    const nnt_port *port = &data->model->slots[slot];
+    nnt_shape shape;
+    NNT_TRY(nnt_shape_from_dims(field->dims, field->n_dims, &shape, err));
+    nnt_shape rows = port->shape;
+    rows.rank--;
+
+    bool whole = nnt_shape_fits(&shape, &port->shape);
+    if (!whole && !(field->is_label && nnt_shape_fits(&shape, &rows))) {
+        bool flat = !field->is_label && nnt_shape_count(&shape) == nnt_shape_count(&port->shape);
+        return nnt_fail(err, -EINVAL, "its %s have shape %s, but layer \"%s\" needs %s%s",
+                        field->is_label ? "labels" : "samples", NNT_SHAPE_TEXT(shape), port->name,
+                        NNT_SHAPE_TEXT(port->shape),
+                        flat ? "; give it the samples' input_shape, and flatten = true" : "");
+    }
+    data->bindings[slot] = (binding){field, data->record_bytes, nnt_shape_count(&shape), !whole};
+    data->record_bytes += nnt_shape_count(&shape) * nnt_dtype_bytes(field->dtype);
+    return 0;
+}
+
+static int bind_fields(nnt_data *data, nnt_error *err)
+{
+    const Nnt__Pb__JobData *spec = data->spec;
+    const nnt_model *model = data->model;
+    size_t n_labels = 0;
+    for (size_t i = 0; i < spec->n_fields; i++)
+        n_labels += spec->fields[i]->is_label;
+    if (n_labels == 0)
+        return nnt_fail(err, -EINVAL, "it has no labels");
+    if (spec->n_fields - n_labels != model->n_inputs || n_labels != model->n_labels)
+        return nnt_fail(err, -EINVAL,
+                        "its samples have %zu inputs and %zu labels, but the model has %zu and %zu",
+                        spec->n_fields - n_labels, n_labels, model->n_inputs, model->n_labels);
+
+    size_t next_input = 0;
+    size_t next_label = model->n_inputs;
+    for (size_t i = 0; i < spec->n_fields; i++) {
+        size_t slot = spec->fields[i]->is_label ? next_label++ : next_input++;
+        NNT_TRY(bind_field(data, spec->fields[i], slot, err));
+    }
+    return 0;
+}
+
+/* The store knows each field's range, so the records are searched only to name a bad sample. */
+static int check_labels(const nnt_data *data, size_t slot, nnt_error *err)
+{
+    const binding *bound = &data->bindings[slot];
+    const nnt_port *port = &data->model->slots[slot];
+    double most = bound->class_numbers ? (double)nnt_shape_last(&port->shape) - 1 : 1;
+    if ((!bound->class_numbers && port->kind == NNT_LABEL_VALUES) ||
+        (bound->field->min >= 0 && bound->field->max <= most))
+        return 0;
+
+    NNT_AUTO_FREE float *label = nnt_calloc(nnt_shape_count(&port->shape), sizeof *label);
+    if (!label)
+        return nnt_fail_memory(err);
+    for (uint64_t sample = 0; sample < data->spec->samples; sample++)
+        NNT_TRY(read_stored(&data->source, slot, sample, 0, label, err));
+    return 0;
+}
+
+static int open_stored(nnt_data *data, size_t threads, nnt_error *err)
+{
+    size_t n_slots = data->model->n_inputs + data->model->n_labels;
+    data->bindings = nnt_calloc(n_slots, sizeof *data->bindings);
+    if (!data->bindings)
+        return nnt_fail_memory(err);
+    int rc = bind_fields(data, err);
+    if (rc < 0)
+        return nnt_fail_within(err, rc, "data \"%s\"", data->spec->name);
+
+    data->buffers = nnt_calloc(threads, data->record_bytes + NNT_RECORD_CHECKSUM_BYTES);
+    if (!data->buffers)
+        return nnt_fail_memory(err);
+    for (size_t slot = data->model->n_inputs; slot < n_slots; slot++)
+        NNT_TRY(check_labels(data, slot, err));
+    return 0;
+}
+
+int nnt_data_new(const nnt_task *task, const Nnt__Pb__JobData *spec, uint64_t stream,
+                 nnt_data **out, nnt_error *err)
+{
+    *out = NULL;
+    if (!spec)
+        return 0;
+    NNT_TRY(nnt_model_require_loss(task->model, err));
+    if (spec->samples == 0)
+        return nnt_fail(err, -EINVAL, "data \"%s\" has no samples", spec->name);
+    NNT_AUTO(nnt_data) data = nnt_calloc(1, sizeof *data);
+    if (!data)
+        return nnt_fail_memory(err);
+
+    const nnt_machine *machine = nnt_session_machine(task->session);
+    data->source.read = spec->has_fd ? read_stored : generate;
+    data->spec = spec;
+    data->model = task->model;
+    data->kernels = machine->kernels;
+    data->random_key = nnt_random_mix(nnt_random_mix_name(task->job->seed, "samples"), stream);
+    if (spec->has_fd)
+        NNT_TRY(open_stored(data, nnt_pool_threads(machine->pool), err));
+    *out = NNT_MOVE(data);
+    return 0;
+}
+
+void nnt_data_free(nnt_data *data)
+{
+    if (!data)
+        return;
+    free(data->bindings);
+    free(data->buffers);
+    free(data);
+}
+
+const nnt_source *nnt_data_source(const nnt_data *data)
+{
+    return &data->source;
+}
+
+uint64_t nnt_data_samples(const nnt_data *data)
+{
+    return data->spec->samples;
+}
+
+void nnt_data_shuffle(nnt_data *data, uint64_t key)
+{
+    data->shuffled = true;
+    data->shuffle_key = key;
+}

@@ -1,0 +1,18 @@
+/* Translates models between their messages and the engine's terms. Messages that are made here
+ * live in `region` and borrow the model's text; they are NULL if memory is out. */
+#pragma once
+
+#include "engine/model/model.h"
+#include "proto/runner.pb-c.h"
+
+/* Builds the job's model, with its settings applied. */
+int nnt_model_from_job(const Nnt__Pb__Job *job, nnt_model **out, nnt_error *err);
+
+Nnt__Pb__Description *nnt_description_message(const nnt_model *model, nnt_region *region);
+Nnt__Pb__ModelSummary *nnt_summary_message(const nnt_model *model, nnt_region *region);
+
+/* Fails for too many axes or elements, or an empty axis. */
+int nnt_shape_from_dims(const uint64_t *dims, size_t n_dims, nnt_shape *shape, nnt_error *err);
+
+/* `dims` has room for NNT_MAX_RANK. Returns how many there are. */
+size_t nnt_shape_to_dims(const nnt_shape *shape, uint64_t *dims);

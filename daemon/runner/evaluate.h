@@ -1,0 +1,16 @@
+/* Loss and accuracy over a whole dataset. */
+#pragma once
+
+#include "daemon/runner/data.h"
+
+/* Each sample counts equally, whatever the size of its batch. */
+Nnt__Pb__Score nnt_score_of(double loss_sum, uint64_t correct, uint64_t samples);
+
+/* The size of the batch that starts at `position`. */
+size_t nnt_task_batch_at(const nnt_task *task, const nnt_data *data, uint64_t position);
+
+/* Compiles the programs for a full and a last batch of `data`, which may be NULL. */
+int nnt_task_compile(nnt_task *task, nnt_mode mode, const nnt_data *data, nnt_error *err);
+
+/* Returns early, with `score` meaningless, once the daemon asks the runner to stop. */
+int nnt_task_evaluate(nnt_task *task, const nnt_data *data, Nnt__Pb__Score *score, nnt_error *err);

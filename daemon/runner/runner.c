@@ -1,0 +1,55 @@
+/* The life of a runner process. */
+#include "daemon/runner/runner.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "base/log.h"
+#include "daemon/runner/describe.h"
+#include "daemon/runner/task.h"
+
+static int (*const tasks[])(nnt_task *task, nnt_error *err) = {
+    [NNT__PB__JOB__KIND__PREPARE] = nnt_task_prepare, [NNT__PB__JOB__KIND__TRAIN] = nnt_task_train,
+    [NNT__PB__JOB__KIND__EVAL] = nnt_task_eval,       [NNT__PB__JOB__KIND__SERVE] = nnt_task_serve,
+    [NNT__PB__JOB__KIND__EXPORT] = nnt_task_export,
+};
+
+static int do_job(nnt_runner_link link, nnt_error *err)
+{
+    NNT_AUTO_MESSAGE Nnt__Pb__ToRunner *message = NULL;
+    NNT_TRY(nnt_runner_receive(&link, NNT__PB__TO_RUNNER__BODY_JOB, &message, err));
+    const Nnt__Pb__Job *job = message->job;
+    if ((size_t)job->kind >= NNT_COUNT(tasks) || !tasks[job->kind])
+        return nnt_fail(err, -EPROTO, "unknown kind of job %d", job->kind);
+
+    NNT_AUTO(nnt_model) model = NULL;
+    NNT_TRY(nnt_model_from_job(job, &model, err));
+    nnt_session_options options = {.threads = job->threads ? job->threads : 1};
+    NNT_TRY(nnt_kernels_select(&options.kernels, err));
+    NNT_AUTO(nnt_session) session = NULL;
+    NNT_TRY(nnt_session_new(model, &options, &session, err));
+
+    nnt_task task = {job, link, model, session};
+    return tasks[job->kind](&task, err);
+}
+
+int nnt_runner_main(void)
+{
+    /* If the daemon died before this call, the channel is closed, which ends the runner too. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "nntd-runner");
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+
+    nnt_runner_link link = {.fd = NNT_RUNNER_CHANNEL_FD};
+    nnt_error err;
+    if (do_job(link, &err) == 0)
+        return 0;
+
+    Nnt__Pb__Error failure = NNT__PB__ERROR__INIT;
+    NNT_PB_SET(&failure, code, (uint32_t)-err.code);
+    failure.message = err.message;
+    if (NNT_RUNNER_SEND(&link, FAILED, failed, &failure, NULL) < 0 && err.code != -ECONNRESET)
+        nnt_log(NNT_LOG_ERROR, "runner: %s", err.message);
+    return 1;
+}

@@ -1,0 +1,19 @@
+/* What every kind of job is given: its message, its channel and its compiled model. */
+#pragma once
+
+#include "daemon/runner/link.h"
+#include "engine/runtime/session.h"
+
+typedef struct {
+    const Nnt__Pb__Job *job;
+    nnt_runner_link link;
+    const nnt_model *model;
+    nnt_session *session;
+} nnt_task;
+
+/* One for each kind of job. Each sends its own Done. */
+int nnt_task_prepare(nnt_task *task, nnt_error *err);
+int nnt_task_train(nnt_task *task, nnt_error *err);
+int nnt_task_eval(nnt_task *task, nnt_error *err);
+int nnt_task_serve(nnt_task *task, nnt_error *err);
+int nnt_task_export(nnt_task *task, nnt_error *err);

@@ -1,0 +1,276 @@
+/* The training job. All that the loop depends on is in its TrainingState, so a run that starts
+ * from any of its checkpoints goes on exactly as it would have. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "daemon/runner/checkpoint.h"
+#include "daemon/runner/evaluate.h"
+#include "daemon/runner/pace.h"
+#include "engine/graph/random.h"
+
+/* Tiny epochs are reported in groups of up to this many. */
+enum {
+    UNREPORTED_EPOCHS = 256
+};
+
+typedef struct {
+    Nnt__Pb__Epoch message;
+    Nnt__Pb__Score train, valid, test;
+} epoch_result;
+
+typedef struct {
+    nnt_task *task;
+    nnt_data *data, *valid, *test;
+    uint64_t steps_per_epoch;
+    uint64_t total_steps;
+    Nnt__Pb__TrainingState state;
+    uint64_t saved_steps;
+    nnt_pace pace;
+    Nnt__Pb__Score latest; /* Of the epoch under way, or of the last until its first step. */
+    epoch_result unreported[UNREPORTED_EPOCHS];
+    size_t n_unreported;
+} trainer;
+
+static void trainer_free(trainer *t)
+{
+    nnt_data_free(t->data);
+    nnt_data_free(t->valid);
+    nnt_data_free(t->test);
+    free(t);
+}
+
+NNT_DEFINE_AUTO(trainer, trainer_free)
+
+static uint64_t epochs_in(const trainer *t, uint64_t steps)
+{
+    return steps ? (steps - 1) / t->steps_per_epoch + 1 : 1;
+}
+
+static Nnt__Pb__Progress measure_progress(trainer *t)
+{
+    Nnt__Pb__TrainingState *state = &t->state;
+    Nnt__Pb__Progress progress = NNT__PB__PROGRESS__INIT;
+    if (t->pace.steps) {
+        double seconds = nnt_clock_seconds() - t->pace.started;
+        double steps_left = (double)(t->total_steps - state->steps);
+        NNT_PB_SET(state, step_ms, nnt_pace_step_ms(&t->pace));
+        NNT_PB_SET(&progress, samples_per_second, (double)t->pace.samples / seconds);
+        NNT_PB_SET(&progress, seconds_left, steps_left * seconds / (double)t->pace.steps);
+    }
+    uint64_t peak_bytes = nnt_peak_rss_bytes();
+    if (peak_bytes > state->peak_rss_bytes)
+        NNT_PB_SET(state, peak_rss_bytes, peak_bytes);
+
+    NNT_PB_SET(&progress, steps, state->steps);
+    NNT_PB_SET(&progress, total_steps, t->total_steps);
+    NNT_PB_SET(&progress, epoch, epochs_in(t, state->steps));
+    NNT_PB_SET(&progress, total_epochs, epochs_in(t, t->total_steps));
+    NNT_PB_SET(&progress, step_ms, state->step_ms);
+    NNT_PB_SET(&progress, peak_rss_bytes, state->peak_rss_bytes);
+    progress.train = t->latest.samples ? &t->latest : NULL;
+    return progress;
+}
+
+static int report(trainer *t, nnt_error *err)
+{
+    Nnt__Pb__Progress progress = measure_progress(t);
+    Nnt__Pb__Epoch *epochs[UNREPORTED_EPOCHS];
+    Nnt__Pb__Report message = NNT__PB__REPORT__INIT;
+    message.progress = &progress;
+    message.epochs = epochs;
+    for (size_t i = 0; i < t->n_unreported; i++)
+        epochs[message.n_epochs++] = &t->unreported[i].message;
+    t->n_unreported = 0;
+    t->pace.reported = nnt_clock_seconds();
+    return NNT_RUNNER_SEND(&t->task->link, REPORT, report, &message, err);
+}
+
+static int save(trainer *t, nnt_error *err)
+{
+    NNT_TRY(report(t, err));
+    NNT_TRY(nnt_task_save(t->task, NNT_WITH_OPTIMIZER_STATE, &t->state, err));
+    t->saved_steps = t->state.steps;
+    t->pace.saved = nnt_clock_seconds();
+    return 0;
+}
+
+static int check_loss(double loss, const char *which, uint64_t step, nnt_error *err)
+{
+    if (isfinite(loss))
+        return 0;
+    return nnt_fail(err, -ERANGE,
+                    "training diverged: the %s is NaN or infinite at step %" PRIu64
+                    "; try a lower learning rate",
+                    which, step);
+}
+
+static int train_batch(trainer *t, nnt_error *err)
+{
+    nnt_task *task = t->task;
+    Nnt__Pb__TrainingState *state = &t->state;
+    uint64_t seed = task->job->seed;
+    nnt_data_shuffle(t->data, nnt_random_mix(nnt_random_mix_name(seed, "order"), state->epoch));
+    size_t batch = nnt_task_batch_at(task, t->data, state->position);
+    nnt_step step = {
+        .source = nnt_data_source(t->data),
+        .position = state->position,
+        .seed = seed,
+        .iteration = state->iteration,
+        .learning_rate = nnt_schedule_rate(&task->model->schedule, state->iteration),
+    };
+    double started = nnt_clock_seconds();
+    NNT_TRY(nnt_session_run(task->session, NNT_MODE_TRAIN, batch, &step, err));
+    double seconds = nnt_clock_seconds() - started;
+    NNT_TRY(check_loss(step.loss, "loss", state->steps + 1, err));
+
+    nnt_pace_add_step(&t->pace, seconds, batch);
+    NNT_PB_SET(state, iteration, state->iteration + 1);
+    NNT_PB_SET(state, steps, state->steps + 1);
+    NNT_PB_SET(state, position, state->position + batch);
+    NNT_PB_SET(state, loss_sum, state->loss_sum + step.loss * (double)batch);
+    NNT_PB_SET(state, correct, state->correct + step.correct);
+    NNT_PB_SET(state, epoch_seconds, state->epoch_seconds + seconds);
+    t->latest = nnt_score_of(state->loss_sum, state->correct, state->position);
+    return 0;
+}
+
+static int score_epoch(trainer *t, epoch_result *result, nnt_error *err)
+{
+    const Nnt__Pb__TrainingState *state = &t->state;
+    Nnt__Pb__Epoch *epoch = &result->message;
+    *epoch = (Nnt__Pb__Epoch)NNT__PB__EPOCH__INIT;
+    double started = nnt_clock_seconds();
+    result->train = nnt_score_of(state->loss_sum, state->correct, state->position);
+    epoch->train = &result->train;
+    if (t->valid) {
+        epoch->valid = &result->valid;
+        NNT_TRY(nnt_task_evaluate(t->task, t->valid, epoch->valid, err));
+        NNT_TRY(check_loss(epoch->valid->loss, "validation loss", state->steps, err));
+    }
+    if (t->test && state->steps == t->total_steps) {
+        epoch->test = &result->test;
+        NNT_TRY(nnt_task_evaluate(t->task, t->test, epoch->test, err));
+    }
+    NNT_PB_SET(epoch, epoch, state->epoch + 1);
+    NNT_PB_SET(epoch, steps, state->steps);
+    NNT_PB_SET(epoch, seconds, state->epoch_seconds + nnt_clock_seconds() - started);
+    NNT_PB_SET(epoch, learning_rate,
+               nnt_schedule_rate(&t->task->model->schedule, state->iteration - 1));
+    return 0;
+}
+
+/* If a stop cuts validation short, the epoch stays open and ends when the run is resumed. */
+static int end_epoch(trainer *t, nnt_error *err)
+{
+    NNT_TRY(score_epoch(t, &t->unreported[t->n_unreported], err));
+    if (t->task->link.stop_requested)
+        return 0;
+    t->n_unreported++;
+
+    Nnt__Pb__TrainingState *state = &t->state;
+    NNT_PB_SET(state, epoch, state->epoch + (state->position == nnt_data_samples(t->data)));
+    NNT_PB_SET(state, finished, state->steps == t->total_steps);
+    NNT_PB_SET(state, position, 0);
+    NNT_PB_SET(state, loss_sum, 0);
+    NNT_PB_SET(state, correct, 0);
+    NNT_PB_SET(state, epoch_seconds, 0);
+    return 0;
+}
+
+static bool is_epoch_over(const trainer *t)
+{
+    return t->state.position == nnt_data_samples(t->data) || t->state.steps == t->total_steps;
+}
+
+static bool is_save_due(const trainer *t)
+{
+    uint64_t every = t->task->job->checkpoint_every;
+    if (t->task->link.save_requested)
+        return true;
+    return every ? t->state.steps - t->saved_steps >= every : nnt_pace_save_due(&t->pace);
+}
+
+static int advance(trainer *t, nnt_error *err)
+{
+    if (!is_epoch_over(t))
+        NNT_TRY(train_batch(t, err));
+    if (is_epoch_over(t))
+        NNT_TRY(end_epoch(t, err));
+    NNT_TRY(nnt_runner_poll(&t->task->link, err));
+    if (t->state.finished || t->task->link.stop_requested)
+        return 0;
+    if (is_save_due(t))
+        return save(t, err);
+    if (t->n_unreported == UNREPORTED_EPOCHS || nnt_pace_report_due(&t->pace))
+        return report(t, err);
+    return 0;
+}
+
+static int open_data(trainer *t, nnt_error *err)
+{
+    nnt_task *task = t->task;
+    const Nnt__Pb__Job *job = task->job;
+    NNT_TRY(nnt_data_new(task, job->data, 0, &t->data, err));
+    NNT_TRY(nnt_data_new(task, job->valid, 1, &t->valid, err));
+    NNT_TRY(nnt_data_new(task, job->test, 2, &t->test, err));
+
+    t->steps_per_epoch = (nnt_data_samples(t->data) - 1) / task->model->batch_size + 1;
+    t->total_steps = job->steps;
+    if (!job->steps &&
+        __builtin_mul_overflow(t->steps_per_epoch, task->model->epochs, &t->total_steps))
+        return nnt_fail(err, -ERANGE, "the run would have too many steps to count");
+    return 0;
+}
+
+/* Everything that can be refused is refused here, before the first step. */
+static int start(trainer *t, nnt_error *err)
+{
+    nnt_task *task = t->task;
+    NNT_TRY(open_data(t, err));
+    NNT_TRY(nnt_task_compile(task, NNT_MODE_TRAIN, t->data, err));
+    NNT_TRY(nnt_task_compile(task, NNT_MODE_EVAL, t->valid, err));
+    NNT_TRY(nnt_task_compile(task, NNT_MODE_EVAL, t->test, err));
+
+    t->state = (Nnt__Pb__TrainingState)NNT__PB__TRAINING_STATE__INIT;
+    if (task->job->resume)
+        NNT_TRY(nnt_task_load(task, NNT_WITH_OPTIMIZER_STATE, &t->state, err));
+    else
+        NNT_TRY(nnt_task_load(task, NNT_WEIGHTS_ONLY, NULL, err));
+    t->saved_steps = t->state.steps;
+
+    nnt_log(NNT_LOG_INFO, "training from step %" PRIu64 " with %s kernels and OpenBLAS for %s",
+            t->state.steps, nnt_session_machine(task->session)->kernels->name,
+            nnt_blas_core_name());
+    nnt_pace_start(&t->pace, nnt_task_changing_bytes(task));
+    NNT_TRY(report(t, err));
+    return nnt_runner_send_ready(&task->link, err);
+}
+
+static int train_until_done(trainer *t, nnt_error *err)
+{
+    while (!t->state.finished && !t->task->link.stop_requested)
+        NNT_TRY(advance(t, err));
+    return save(t, err);
+}
+
+int nnt_task_train(nnt_task *task, nnt_error *err)
+{
+    NNT_AUTO(trainer) t = nnt_calloc(1, sizeof *t);
+    if (!t)
+        return nnt_fail_memory(err);
+    t->task = task;
+    NNT_TRY(start(t, err));
+    int rc = train_until_done(t, err);
+    if (rc < 0) {
+        /* The epochs that led up to a failure are what explains it. */
+        report(t, NULL);
+        return rc;
+    }
+    NNT_TRY(nnt_runner_await_commit(&task->link, err));
+
+    Nnt__Pb__Done done = NNT__PB__DONE__INIT;
+    NNT_PB_SET(&done, stopped, !t->state.finished);
+    return NNT_RUNNER_SEND(&task->link, DONE, done, &done, err);
+}
