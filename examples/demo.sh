@@ -71,6 +71,7 @@ fi
 ln -s "$FASHION"/*.gz "$(dirname "$(readlink -f "$0")")/lenet.ini" "$scratch"
 cd "$scratch"
 
+echo "The demo uses a private daemon, and removes it with its data at the end."
 show nntctl dataset add fashion train-images-idx3-ubyte.gz --labels train-labels-idx1-ubyte.gz
 show nntctl dataset add fashion-test t10k-images-idx3-ubyte.gz --labels t10k-labels-idx1-ubyte.gz
 show nntctl model add lenet lenet.ini --seed 1
