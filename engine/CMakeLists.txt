@@ -1,61 +1,6 @@
 add_subdirectory(kernels)
 
-add_library(nnt_engine STATIC
-  formats/bin.c
-  graph/graph.c
-  graph/type.c
-  graph/variables.c
-  layers/activation.c
-  layers/arithmetic.c
-  layers/batch_norm.c
-  layers/conv.c
-  layers/dense.c
-  layers/dropout.c
-  layers/input.c
-  layers/layer.c
-  layers/loss.c
-  layers/pooling.c
-  layers/shape.c
-  layers/table.c
-  model/connect.c
-  model/description.c
-  model/model.c
-  model/optimizer.c
-  model/override.c
-  model/ports.c
-  model/property.c
-  model/read_layers.c
-  model/schedule.c
-  model/values.c
-  ops/activation.c
-  ops/arithmetic.c
-  ops/batch_norm.c
-  ops/boundary.c
-  ops/conv.c
-  ops/dropout.c
-  ops/loss.c
-  ops/matmul.c
-  ops/movement.c
-  ops/op.c
-  ops/pooling.c
-  ops/rescale.c
-  ops/table.c
-  ops/update.c
-  ops/window.c
-  passes/compile.c
-  passes/differentiate.c
-  passes/fuse.c
-  passes/layouts.c
-  passes/lower.c
-  passes/prune.c
-  passes/schedule.c
-  passes/updates.c
-  plan/place.c
-  plan/plan.c
-  runtime/arena.c
-  runtime/initialize.c
-  runtime/program.c
-  runtime/session.c
-  runtime/shuffle.c
-)
+file(GLOB sources CONFIGURE_DEPENDS
+  formats/*.c graph/*.c layers/*.c model/*.c ops/*.c passes/*.c plan/*.c runtime/*.c)
+add_library(nnt_engine STATIC ${sources})
 target_link_libraries(nnt_engine PUBLIC nnt_base nnt_kernels)

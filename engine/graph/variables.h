@@ -35,8 +35,10 @@ struct nnt_variable {
     nnt_variable_role role;
     nnt_initializer initializer;
     bool trained;
-    float l2;    /* Adds l2 w to the gradient, and its integral to the loss. */
-    float decay; /* Adds decay w to the gradient only. */
+    bool adapted;    /* Frozen under a LoRA adapter, though a .bin file has moments for it. */
+    float clip_norm; /* 0 for no clipping. */
+    float l2;        /* Adds l2 w to the gradient, and its integral to the loss. */
+    float decay;     /* Adds decay w to the gradient only. */
     const nnt_variable *state[NNT_MAX_OPTIMIZER_STATES];
     size_t index; /* In its table. */
 };

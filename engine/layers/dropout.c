@@ -15,7 +15,7 @@ nnt_tensor *nnt_lower_dropout(nnt_lowering *at, nnt_tensor *x, double rate)
 {
     if (at->mode != NNT_MODE_TRAIN || rate <= SMALLEST_RATE)
         return x;
-    nnt_dropout_attrs attrs = {(float)rate, nnt_random_mix_name(0, at->layer->name)};
+    nnt_dropout_attrs attrs = {(float)rate, nnt_lower_stream(at)};
     return NNT_EMIT(at->graph, &nnt_op_dropout, &attrs, x);
 }
 

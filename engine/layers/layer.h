@@ -3,7 +3,9 @@
 #pragma once
 
 #include "engine/graph/graph.h"
+#include "engine/model/precision.h"
 #include "engine/model/property.h"
+#include "engine/model/training.h"
 
 typedef struct nnt_model nnt_model;
 typedef struct nnt_layer nnt_layer;
@@ -12,6 +14,9 @@ typedef struct nnt_lowering nnt_lowering;
 enum {
     NNT_LAYER_WEIGHTED = 1 << 0,    /* It accepts nnt_weight_properties. */
     NNT_LAYER_TAKES_LABEL = 1 << 1, /* It ends the model, and the model's loss does not apply. */
+    NNT_LAYER_NO_INPUT_GRADIENT = 1 << 2, /* So no trained layer may come before it. */
+    NNT_LAYER_FLOAT32_WEIGHTS = 1 << 3,   /* Whatever the model's tensor types are. */
+    NNT_LAYER_SOURCE = 1 << 4, /* It needs no input, and does not read the layer before it. */
 };
 
 #define NNT_ANY_NUMBER SIZE_MAX
@@ -65,12 +70,17 @@ struct nnt_layer {
     bool trainable;
     int activation; /* A place in nnt_activation_names. */
     bool flatten;
+    bool distribute;
+    const char *shared_from;
+    nnt_layer_training training;
+    nnt_layer_precision precision;
     nnt_weight_options weights;
     void *config;
 
     /* Its place in the model. */
     size_t index;
-    nnt_connection *inputs; /* None if it reads the model's inputs. */
+    const nnt_layer *weights_owner; /* Itself, unless it shares another layer's weights. */
+    nnt_connection *inputs;         /* None if it reads the model's inputs. */
     size_t n_inputs;
     bool consumed;
     size_t first_input;  /* Among the model's inputs, if it reads them. */
@@ -109,6 +119,7 @@ struct nnt_lowering {
     /* A layer with several outputs lists them all here. */
     nnt_tensor **outputs;
     size_t n_outputs;
+    uint64_t streams; /* Drawn so far. */
 };
 
 /* Declares a variable of this layer, in the order of a .bin file. `variable->name` is the part
@@ -135,6 +146,9 @@ void nnt_lower_loss(nnt_lowering *at, const nnt_op_def *op, nnt_label_kind kind,
 
 /* Gives the model's own loss to an output. */
 void nnt_lower_model_loss(nnt_lowering *at, nnt_tensor *output);
+
+/* A new name for random numbers, which depends only on the layer and on how many it has drawn. */
+uint64_t nnt_lower_stream(nnt_lowering *at);
 
 /* Tells the user, once, when the model is added. */
 void nnt_lower_warning(nnt_lowering *at, const char *message);

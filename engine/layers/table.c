@@ -1,5 +1,11 @@
 /* The list of all layers. */
 #include "engine/layers/layer.h"
+#include "engine/rows/attention.h"
+#include "engine/rows/image.h"
+#include "engine/rows/precision.h"
+#include "engine/rows/recurrent.h"
+#include "engine/rows/tensor.h"
+#include "engine/rows/training.h"
 
 #define LAYERS(X)                                                                                  \
     X(activation)                                                                                  \
@@ -12,7 +18,13 @@
     X(flatten)                                                                                     \
     X(fully_connected)                                                                             \
     X(mse)                                                                                         \
-    X(pooling2d)
+    X(pooling2d)                                                                                   \
+    NNT_TENSOR_LAYERS(X)                                                                           \
+    NNT_IMAGE_LAYERS(X)                                                                            \
+    NNT_ATTENTION_LAYERS(X)                                                                        \
+    NNT_RECURRENT_LAYERS(X)                                                                        \
+    NNT_TRAINING_LAYERS(X)                                                                         \
+    NNT_PRECISION_LAYERS(X)
 
 #define DECLARE(type) extern const nnt_layer_def nnt_layer_##type;
 #define ADDRESS(type) &nnt_layer_##type,

@@ -34,9 +34,13 @@ bool nnt_section_is_reserved(const char *name)
 static int read_settings(nnt_model *model, nnt_error *err)
 {
     const nnt_description *description = model->description;
-    nnt_property_group group = {model_properties, model};
-    NNT_TRY(nnt_properties_read(nnt_description_find(description, NNT_SECTION_MODEL), &group, 1,
-                                &model->region, err));
+    nnt_property_group groups[] = {
+        {model_properties, model},
+        {nnt_training_properties, &model->training},
+        {nnt_precision_properties, &model->precision},
+    };
+    NNT_TRY(nnt_properties_read(nnt_description_find(description, NNT_SECTION_MODEL), groups,
+                                NNT_COUNT(groups), &model->region, err));
     NNT_TRY(nnt_optimizer_read(nnt_description_find(description, NNT_SECTION_OPTIMIZER),
                                &model->region, &model->optimizer, err));
     return nnt_schedule_read(nnt_description_find(description, NNT_SECTION_SCHEDULE),

@@ -37,6 +37,8 @@ struct nnt_model {
     nnt_loss loss;
     nnt_words input_layers;
     nnt_words label_layers;
+    nnt_training training;
+    nnt_precision precision;
 
     nnt_optimizer optimizer;
     nnt_schedule schedule;

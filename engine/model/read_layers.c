@@ -58,6 +58,8 @@ static int read_layer(nnt_model *model, nnt_layer *layer, nnt_error *err)
         {layer->def->properties, layer->config},
         {layer->def->flags & NNT_LAYER_WEIGHTED ? nnt_weight_properties : NULL, &layer->weights},
         {nnt_layer_properties, layer},
+        {nnt_layer_training_properties, &layer->training},
+        {nnt_layer_precision_properties, &layer->precision},
     };
     return nnt_properties_read(section, groups, NNT_COUNT(groups), &model->region, err);
 }
@@ -76,6 +78,7 @@ int nnt_model_read_layers(nnt_model *model, nnt_error *err)
         if (!layer)
             return nnt_fail_memory(err);
         *layer = (nnt_layer){.name = section->name, .section = section, .index = model->n_layers};
+        layer->weights_owner = layer;
         NNT_TRY(read_layer(model, layer, err));
         model->layers[model->n_layers++] = layer;
     }

@@ -11,7 +11,16 @@
 #include "engine/ops/pooling.h"
 #include "engine/ops/rescale.h"
 #include "engine/ops/update.h"
+#include "engine/rows/attention.h"
+#include "engine/rows/image.h"
+#include "engine/rows/precision.h"
+#include "engine/rows/recurrent.h"
+#include "engine/rows/tensor.h"
+#include "engine/rows/training.h"
 
+#define ADDRESS(name) &nnt_op_##name,
+
+// clang-format off
 const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_input,
     &nnt_op_output,
@@ -66,5 +75,11 @@ const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_adam,
     &nnt_op_moving_average,
 
+    NNT_TENSOR_OPS(ADDRESS)
+    NNT_IMAGE_OPS(ADDRESS)
+    NNT_ATTENTION_OPS(ADDRESS)
+    NNT_RECURRENT_OPS(ADDRESS)
+    NNT_TRAINING_OPS(ADDRESS)
+    NNT_PRECISION_OPS(ADDRESS)
     NULL,
 };

@@ -3,11 +3,14 @@
 #pragma once
 
 #include "engine/model/optimizer.h"
+#include "engine/model/training.h"
 #include "engine/ops/op.h"
 
 typedef struct {
     /* With an optimizer, the graph becomes a training step. */
     const nnt_optimizer *optimizer;
+    const nnt_training *training; /* NULL for the defaults. */
+    bool half_activations;
     /* Leaves out everything that only saves time or memory, for tests to compare with. */
     bool plain;
 } nnt_compile_options;

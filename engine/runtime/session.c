@@ -76,6 +76,8 @@ static int compile(nnt_session *session, nnt_mode mode, size_t batch, kept_progr
     *slot = (kept_program){.mode = mode, .batch = batch};
     nnt_compile_options options = {
         .optimizer = mode == NNT_MODE_TRAIN ? &session->model->optimizer : NULL,
+        .training = &session->model->training,
+        .half_activations = session->model->precision.half_activations,
         .plain = session->plain,
     };
     nnt_graph *graph;

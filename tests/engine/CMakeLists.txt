@@ -3,9 +3,11 @@ add_subdirectory(kernels)
 add_library(nnt_engine_harness STATIC harness.c)
 target_link_libraries(nnt_engine_harness PUBLIC nnt_engine PkgConfig::CMOCKA)
 
-file(GLOB op_cases CONFIGURE_DEPENDS op_cases/*.c)
-nnt_add_test(engine_op_gradients test_op_gradients.c ${op_cases} LIBRARIES nnt_engine_harness)
-
-foreach(suite model passes runtime)
-  nnt_add_test(engine_${suite} test_${suite}.c LIBRARIES nnt_engine_harness)
+# Each test_NAME.c is a suite, and the files in NAME's folder of cases belong to it.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+file(GLOB op_gradients_cases CONFIGURE_DEPENDS op_cases/*.c)
+file(GLOB layer_gradients_cases CONFIGURE_DEPENDS layer_cases/*.c)
+foreach(file ${suites})
+  string(REGEX REPLACE "test_(.*)[.]c" "\\1" suite ${file})
+  nnt_add_test(engine_${suite} ${file} ${${suite}_cases} LIBRARIES nnt_engine_harness)
 endforeach()

@@ -5,7 +5,9 @@
 #include "engine/ops/loss.h"
 #include "tests/engine/op_cases/cases.h"
 
-static const op_case *const tables[] = {core_cases};
+static const op_case *const tables[] = {core_cases,      tensor_cases,    image_cases,
+                                        attention_cases, recurrent_cases, training_cases,
+                                        precision_cases};
 
 static nnt_tensor *add_variable(case_builder *b, nnt_variable variable)
 {

@@ -24,3 +24,9 @@ nnt_tensor *case_positive(case_builder *b, nnt_shape shape, bool trained);
 nnt_tensor *case_unary(case_builder *b, const nnt_op_def *op);
 
 extern const op_case core_cases[];
+extern const op_case tensor_cases[];
+extern const op_case image_cases[];
+extern const op_case attention_cases[];
+extern const op_case recurrent_cases[];
+extern const op_case training_cases[];
+extern const op_case precision_cases[];

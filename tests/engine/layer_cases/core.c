@@ -1,0 +1,24 @@
+/* Gradient cases for the layers of dense and convolutional networks. */
+#include "tests/engine/layer_cases/cases.h"
+
+const char *const core_layer_cases[] = {
+    "[x] type=input input_shape=5 normalization=true [out] type=fully_connected unit=2",
+    VECTOR "[x] type=activation activation=tanh",
+    VECTOR OTHER "[x] type=addition input_layers=front,other,front",
+    SEQUENCE "[x] type=fully_connected unit=3 activation=softmax",
+    VECTOR "[x] type=fully_connected unit=3 weight_regularizer=l2norm",
+    IMAGE "[x] type=conv2d filters=3 kernel_size=3,2 stride=2,1 dilation=1,2 padding=same",
+    IMAGE "[x] type=pooling2d pooling=max pool_size=2,2 padding=1,0",
+    IMAGE "[x] type=pooling2d pooling=average pool_size=3,3 padding=0,2,0,1",
+    IMAGE "[x] type=pooling2d pooling=global_max",
+    IMAGE "[x] type=pooling2d pooling=global_average",
+    IMAGE "[x] type=batch_normalization",
+    IMAGE "[x] type=batch_normalization axis=2",
+    VECTOR "[x] type=batch_normalization",
+    IMAGE "[x] type=flatten start_dimension=1 end_dimension=2",
+    IMAGE "[x] type=dropout dropout_rate=0.3",
+    VECTOR "[x] type=mse",
+    SEQUENCE "[x] type=cross_softmax",
+    VECTOR "[x] type=cross_sigmoid",
+    NULL,
+};
