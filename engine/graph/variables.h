@@ -40,7 +40,8 @@ struct nnt_variable {
     float l2;        /* Adds l2 w to the gradient, and its integral to the loss. */
     float decay;     /* Adds decay w to the gradient only. */
     const nnt_variable *state[NNT_MAX_OPTIMIZER_STATES];
-    size_t index; /* In its table. */
+    const nnt_variable *gradient_sum; /* Over the batches of an update, if it has several. */
+    size_t index;                     /* In its table. */
 };
 
 /* Zero-initialise it to start. */

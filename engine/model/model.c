@@ -56,12 +56,13 @@ int nnt_model_new(nnt_description *description, nnt_model **out, nnt_error *err)
     }
     model->description = description;
 
+    NNT_TRY(nnt_model_settle_optimizer_keys(model, err));
     NNT_TRY(read_settings(model, err));
     NNT_TRY(nnt_model_read_layers(model, err));
     NNT_TRY(nnt_model_connect(model, err));
     NNT_TRY(nnt_model_number_ports(model, err));
     NNT_TRY(nnt_lower_to_survey(model, err));
-    NNT_TRY(nnt_optimizer_add_state(&model->optimizer, &model->variables, err));
+    NNT_TRY(nnt_model_prepare_training(model, err));
     *out = NNT_MOVE(model);
     return 0;
 }

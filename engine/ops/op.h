@@ -42,6 +42,7 @@ enum {
     NNT_OP_UPDATE = 1 << 3,      /* It changes its inputs after the first, which are variables. */
     NNT_OP_FUSES_RELU = 1 << 4,  /* It obeys nnt_node.relu. */
     NNT_OP_VARIADIC = 1 << 5,    /* It takes any number of inputs. */
+    NNT_OP_GATE = 1 << 6,        /* It sets the step's flow, so no update may move above it. */
 };
 
 struct nnt_op_def {

@@ -16,16 +16,34 @@ struct nnt_source {
                 nnt_error *err);
 };
 
+/* A batch's place in an update that has several. All zeros make it the only one. */
+typedef struct {
+    uint64_t index;
+    double share; /* Of the update's samples. */
+    bool more_follow;
+} nnt_update_part;
+
+/* What the gates so far have decided about the nodes to come. */
+typedef enum {
+    NNT_FLOW_RUNNING,
+    NNT_FLOW_HOLDING,    /* Updates are skipped. */
+    NNT_FLOW_ENDED,      /* Nothing more runs. */
+    NNT_FLOW_OVERFLOWED, /* The same, and no variable has changed: lower the scale and repeat. */
+} nnt_flow;
+
 typedef struct {
     const nnt_source *source;
     uint64_t position;  /* Of the batch's first sample. */
     uint64_t seed;      /* With `iteration`, it decides every random number. */
     uint64_t iteration; /* Updates made before this one. */
     double learning_rate;
+    double loss_scale; /* 0 for the model's first. */
+    nnt_update_part part;
     float *const *outputs; /* For inference: room for each output's batch. */
 
     double loss;      /* The batch's mean. */
     uint64_t correct; /* Samples classified correctly. */
+    nnt_flow flow;
 
     atomic_bool failed;
     nnt_error failure;

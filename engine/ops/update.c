@@ -24,6 +24,32 @@ const nnt_op_def nnt_op_sgd = {
     .run = sgd_run,
 };
 
+static void sgd_momentum_span(const nnt_call *call, size_t first, size_t count)
+{
+    const nnt_sgd_attrs *attrs = call->attrs;
+    const nnt_span_kernels *span = call->kernels->span;
+    float *w = nnt_in(call, 1) + first;
+    float *velocity = nnt_in(call, 2) + first;
+    span->combine(count, 1, nnt_in(call, 0) + first, attrs->momentum, velocity, velocity);
+    if (attrs->decay != 0)
+        span->combine(count, attrs->decay, w, 1, velocity, velocity);
+    span->sgd(count, (float)call->step->learning_rate, 0, velocity, w);
+}
+
+static void sgd_momentum_run(const nnt_call *call)
+{
+    nnt_call_spans(call, nnt_input_count(call->node, 0), sgd_momentum_span);
+}
+
+const nnt_op_def nnt_op_sgd_momentum = {
+    .name = "sgd_momentum",
+    .n_inputs = 3,
+    .attrs_bytes = sizeof(nnt_sgd_attrs),
+    .flags = NNT_OP_UPDATE | NNT_OP_NO_GRADIENT,
+    .infer = nnt_infer_no_outputs,
+    .run = sgd_momentum_run,
+};
+
 static void adam_span(const nnt_call *call, size_t first, size_t count)
 {
     const nnt_adam_attrs *attrs = call->attrs;
@@ -36,7 +62,7 @@ static void adam_span(const nnt_call *call, size_t first, size_t count)
         .beta2 = (float)attrs->beta2,
         .epsilon = (float)(attrs->epsilon * (attrs->torch_ref ? root_correction2 : 1)),
         .decay = attrs->decay,
-        .shrink = 1,
+        .shrink = (float)(1 - call->step->learning_rate * attrs->decoupled_decay),
     };
     call->kernels->span->adam(count, &adam, nnt_in(call, 0) + first, nnt_in(call, 1) + first,
                               nnt_in(call, 2) + first, nnt_in(call, 3) + first);

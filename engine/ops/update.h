@@ -5,13 +5,18 @@
 
 typedef struct {
     float decay; /* The gradient gains decay w. */
+    float momentum;
 } nnt_sgd_attrs;
 
 /* (gradient, w) */
 extern const nnt_op_def nnt_op_sgd;
 
+/* (gradient, w, velocity): velocity = momentum velocity + gradient, and w -= rate velocity. */
+extern const nnt_op_def nnt_op_sgd_momentum;
+
 typedef struct {
     double beta1, beta2, epsilon;
+    double decoupled_decay; /* First, w shrinks by rate times this. */
     float decay;
     bool torch_ref; /* Epsilon is added after the bias correction of v, not before. */
 } nnt_adam_attrs;

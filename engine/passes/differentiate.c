@@ -5,6 +5,7 @@
 #include <assert.h>
 
 #include "engine/ops/arithmetic.h"
+#include "engine/ops/gradient.h"
 
 /* Marks, by tensor id, what a trained variable can change. */
 static bool *find_dependent(nnt_graph *graph)
@@ -33,7 +34,17 @@ static void accumulate(nnt_graph *graph, nnt_tensor *tensor, nnt_tensor *gradien
     tensor->gradient = gradient;
 }
 
-static void differentiate_node(nnt_graph *graph, const nnt_node *node, const bool *dependent)
+/* Every loss starts its gradient at a result, so scaling there scales them all. */
+static nnt_tensor *scale_seed(nnt_graph *graph, const nnt_training *training, nnt_tensor *seed)
+{
+    if (!training || !training->scales_loss)
+        return seed;
+    nnt_loss_scale_attrs attrs = {.first_scale = training->loss_scale};
+    return NNT_EMIT(graph, &nnt_op_loss_scale, &attrs, seed);
+}
+
+static void differentiate_node(nnt_graph *graph, const nnt_node *node, const bool *dependent,
+                               const nnt_training *training)
 {
     nnt_tensor **dy = nnt_graph_alloc(graph, node->n_outputs, sizeof *dy);
     nnt_tensor **dx = nnt_graph_alloc(graph, node->n_inputs, sizeof *dx);
@@ -58,6 +69,8 @@ static void differentiate_node(nnt_graph *graph, const nnt_node *node, const boo
     nnt_grad grad = {graph, node->attrs,    node->inputs, node->outputs,
                      dy,    node->n_inputs, wanted,       dx};
     node->op->build_grad(&grad);
+    if (node->op->flags & NNT_OP_RESULT)
+        dx[0] = scale_seed(graph, training, dx[0]);
     for (size_t i = 0; i < node->n_inputs; i++) {
         if (wanted[i] && dx[i])
             accumulate(graph, node->inputs[i], dx[i]);
@@ -66,11 +79,10 @@ static void differentiate_node(nnt_graph *graph, const nnt_node *node, const boo
 
 void nnt_pass_differentiate(nnt_graph *graph, const nnt_compile_options *options)
 {
-    (void)options;
     const bool *dependent = find_dependent(graph);
     for (size_t n = graph->nodes.count; n-- > 0 && dependent && !graph->failure.code;) {
         const nnt_node *node = graph->nodes.items[n];
         if (!(node->op->flags & NNT_OP_NO_GRADIENT))
-            differentiate_node(graph, node, dependent);
+            differentiate_node(graph, node, dependent, options->training);
     }
 }

@@ -34,9 +34,9 @@ static int compare_placements(const void *left, const void *right)
     return a->position < b->position ? -1 : 1;
 }
 
-static size_t earliest_anchor(const nnt_node *update, const tensor_facts *facts)
+static size_t earliest_anchor(const nnt_node *update, size_t last_gate, const tensor_facts *facts)
 {
-    size_t anchor = 0;
+    size_t anchor = last_gate;
     for (size_t i = 0; i < update->n_inputs; i++) {
         const nnt_tensor *input = update->inputs[i];
         if (input)
@@ -73,11 +73,14 @@ void nnt_pass_schedule(nnt_graph *graph, const nnt_compile_options *options)
     if (!facts || !places)
         return;
 
+    size_t last_gate = 0;
     for (size_t n = 0; n < nodes->count; n++) {
         nnt_node *node = nodes->items[n];
         places[n] = (placement){node, n, AT, n};
+        if (node->op->flags & NNT_OP_GATE)
+            last_gate = n;
         if (node->op->flags & NNT_OP_UPDATE)
-            places[n] = (placement){node, earliest_anchor(node, facts), AFTER, n};
+            places[n] = (placement){node, earliest_anchor(node, last_gate, facts), AFTER, n};
         note_node(&places[n], facts);
     }
     for (size_t n = 0; n < nodes->count; n++) {

@@ -1,14 +1,140 @@
-/* Adds an optimizer step for each variable that has a gradient. */
+/* Takes each gradient to its variable: unscaled, summed over batches, clipped, and then given to
+ * the optimizer. A stage that is not asked for adds no node, so that in plain training an update
+ * depends on nothing but its own gradient. */
 #include "engine/passes/passes.h"
+
+#include <string.h>
+
+#include "engine/ops/arithmetic.h"
+#include "engine/ops/gradient.h"
+
+typedef struct {
+    const nnt_variable *variable;
+    nnt_tensor *gradient;
+} update;
+
+typedef struct {
+    update *items;
+    size_t count;
+} updates;
+
+static updates find_updates(nnt_graph *graph)
+{
+    updates all = {.items = nnt_graph_alloc(graph, graph->n_variables, sizeof *all.items)};
+    for (size_t i = 0; all.items && i < graph->n_variables; i++) {
+        const nnt_tensor *tensor = graph->variables[i];
+        if (tensor && tensor->gradient)
+            all.items[all.count++] = (update){tensor->variable, tensor->gradient};
+    }
+    return all;
+}
+
+/* `sum` is NULL at first. */
+static nnt_tensor *add_squares(nnt_graph *graph, nnt_tensor *sum, nnt_tensor *x)
+{
+    nnt_tensor *squares = NNT_EMIT(graph, &nnt_op_squared_norm, NULL, x);
+    return sum ? NNT_EMIT(graph, &nnt_op_add, NULL, sum, squares) : squares;
+}
+
+/* A step that overflows is repeated, so its statistics too must wait until it is known not to. */
+static void unscale(nnt_graph *graph, updates all, double first_scale)
+{
+    nnt_nodes nodes = nnt_graph_take_nodes(graph);
+    for (size_t n = 0; n < nodes.count; n++) {
+        if (!(nodes.items[n]->op->flags & NNT_OP_UPDATE))
+            nnt_graph_keep(graph, nodes.items[n]);
+    }
+    nnt_loss_scale_attrs attrs = {first_scale, .divide = true};
+    nnt_tensor *squares = NULL;
+    for (update *u = all.items; u < all.items + all.count; u++) {
+        graph->layer = u->variable->name;
+        u->gradient = NNT_EMIT(graph, &nnt_op_loss_scale, &attrs, u->gradient);
+        squares = add_squares(graph, squares, u->gradient);
+    }
+    NNT_EMIT(graph, &nnt_op_end_on_overflow, NULL, squares);
+    for (size_t n = 0; n < nodes.count; n++) {
+        if (nodes.items[n]->op->flags & NNT_OP_UPDATE)
+            nnt_graph_keep(graph, nodes.items[n]);
+    }
+}
+
+static void sum_over_batches(nnt_graph *graph, updates all)
+{
+    for (update *u = all.items; u < all.items + all.count; u++) {
+        graph->layer = u->variable->name;
+        nnt_tensor *sum = nnt_graph_variable(graph, u->variable->gradient_sum);
+        NNT_EMIT(graph, &nnt_op_sum_gradient, NULL, u->gradient, sum);
+        u->gradient = sum;
+    }
+    nnt_graph_emit(graph, &nnt_op_end_if_partial, NULL, NULL, 0);
+}
+
+/* One norm is taken over all clipped gradients, even where their limits differ. */
+static void clip(nnt_graph *graph, updates all)
+{
+    nnt_tensor *squares = NULL;
+    for (const update *u = all.items; u < all.items + all.count; u++) {
+        graph->layer = u->variable->name;
+        if (u->variable->clip_norm > 0)
+            squares = add_squares(graph, squares, u->gradient);
+    }
+    for (update *u = all.items; u < all.items + all.count; u++) {
+        const float *limit = &u->variable->clip_norm;
+        graph->layer = u->variable->name;
+        if (*limit > 0)
+            u->gradient = NNT_EMIT(graph, &nnt_op_clip_by_norm, limit, u->gradient, squares);
+    }
+}
+
+/* The updates from `first` on whose variables have the same "layer:" before their names. */
+static updates layer_at(updates all, size_t first)
+{
+    updates layer = {all.items + first, 1};
+    const char *name = layer.items->variable->name;
+    size_t prefix_bytes = strcspn(name, ":") + 1;
+    while (first + layer.count < all.count &&
+           strncmp(layer.items[layer.count].variable->name, name, prefix_bytes) == 0)
+        layer.count++;
+    return layer;
+}
+
+static void gate_by_size(nnt_graph *graph, updates layer, double threshold)
+{
+    nnt_tensor *gradients = NULL;
+    nnt_tensor *weights = NULL;
+    for (const update *u = layer.items; u < layer.items + layer.count; u++) {
+        graph->layer = u->variable->name;
+        gradients = add_squares(graph, gradients, u->gradient);
+        weights = add_squares(graph, weights, nnt_graph_variable(graph, u->variable));
+    }
+    NNT_EMIT(graph, &nnt_op_hold_if_small, &threshold, gradients, weights);
+}
+
+static void optimize(nnt_graph *graph, updates layer, const nnt_optimizer *optimizer)
+{
+    for (const update *u = layer.items; u < layer.items + layer.count; u++) {
+        graph->layer = u->variable->name;
+        optimizer->def->emit_update(graph, optimizer, u->variable, u->gradient);
+    }
+}
 
 void nnt_pass_add_updates(nnt_graph *graph, const nnt_compile_options *options)
 {
-    const nnt_optimizer *optimizer = options->optimizer;
-    for (size_t i = 0; i < graph->n_variables; i++) {
-        const nnt_tensor *tensor = graph->variables[i];
-        if (!tensor || !tensor->gradient)
-            continue;
-        graph->layer = tensor->variable->name;
-        optimizer->def->emit_update(graph, optimizer, tensor->variable, tensor->gradient);
+    static const nnt_training defaults;
+    const nnt_training *training = options->training ? options->training : &defaults;
+    updates all = find_updates(graph);
+    if (!all.count)
+        return;
+    if (training->scales_loss)
+        unscale(graph, all, training->loss_scale);
+    if (training->batches_per_update > 1)
+        sum_over_batches(graph, all);
+    clip(graph, all);
+    for (size_t first = 0; first < all.count;) {
+        updates layer = layer_at(all, first);
+        if (training->fine_tuning_threshold > 0)
+            gate_by_size(graph, layer, training->fine_tuning_threshold);
+        optimize(graph, layer, options->optimizer);
+        first += layer.count;
     }
 }

@@ -96,9 +96,11 @@ int nnt_program_run(nnt_program *program, nnt_step *step, nnt_error *err)
     step->loss = 0;
     step->correct = 0;
     step->failed = false;
-    for (size_t n = 0; n < program->graph->nodes.count; n++) {
+    step->flow = NNT_FLOW_RUNNING;
+    for (size_t n = 0; n < program->graph->nodes.count && step->flow < NNT_FLOW_ENDED; n++) {
         nnt_call *call = &program->calls[n];
-        if (call->node->op->flags & NNT_OP_VIEW)
+        unsigned skipped = NNT_OP_VIEW | (step->flow == NNT_FLOW_HOLDING ? NNT_OP_UPDATE : 0);
+        if (call->node->op->flags & skipped)
             continue;
         call->step = step;
         call->node->op->run(call);
