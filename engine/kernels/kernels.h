@@ -76,12 +76,21 @@ typedef struct {
     nnt_unary_kernel *relu, *sigmoid, *tanh, *exp;
     /* (count, dy, y, dx): each gradient is computed from the activation's output. */
     nnt_binary_kernel *relu_grad, *sigmoid_grad, *tanh_grad;
+    /* These and their gradients are within 3e-6, or that fraction of a result above 1. */
+    nnt_unary_kernel *leaky_relu, *elu, *selu, *softplus;
+    nnt_binary_kernel *leaky_relu_grad, *elu_grad, *selu_grad, *softplus_grad;
+    /* The same, but an output does not tell the input, so the gradients take (count, dy, x, dx). */
+    nnt_unary_kernel *swish, *gelu, *tanh_gelu, *sigmoid_gelu, *mish;
+    nnt_binary_kernel *swish_grad, *gelu_grad, *tanh_gelu_grad, *sigmoid_gelu_grad, *mish_grad;
+
+    nnt_unary_kernel *sqrt;
     nnt_binary_kernel *add, *add_relu, *subtract, *multiply, *divide;
     /* y = scale x + shift */
     void (*affine)(size_t count, float scale, float shift, const float *x, float *y);
     /* y = alpha a + beta b */
     void (*combine)(size_t count, float alpha, const float *a, float beta, const float *b,
                     float *y);
+    float (*sum)(size_t count, const float *x);
     float (*dot)(size_t count, const float *a, const float *b);
     float (*squared_distance)(size_t count, const float *a, const float *b);
 

@@ -3,7 +3,10 @@
 
 #include "engine/ops/activation.h"
 
-#define ACTIVATIONS(X) X(relu) X(sigmoid) X(tanh) X(softmax)
+#define ACTIVATIONS(X)                                                                             \
+    X(relu)                                                                                        \
+    X(sigmoid) X(tanh) X(softmax) X(leaky_relu) X(swish) X(gelu) X(tanh_gelu) X(sigmoid_gelu)      \
+        X(softplus) X(mish) X(elu) X(selu)
 #define NAME(kind) #kind,
 #define OP(kind) &nnt_op_##kind,
 

@@ -1,8 +1,10 @@
-/* Activations whose gradient needs only their output, so that the input may be overwritten. */
+/* Activations. A gradient comes from the output where it can, since the next layer keeps that
+ * anyway and the input may then be overwritten. */
 #include "engine/ops/activation.h"
 
-/* Defines an op and its gradient from the span kernels `kind` and `kind`_grad. */
-#define DEFINE_ACTIVATION(kind)                                                                    \
+/* Defines an op and its gradient from the span kernels `kind` and `kind`_grad. The latter reads
+ * `kept`, which is x or y. */
+#define DEFINE_ACTIVATION(kind, kept)                                                              \
     static void kind##_run(const nnt_call *call)                                                   \
     {                                                                                              \
         nnt_call_unary(call, call->kernels->span->kind);                                           \
@@ -13,7 +15,8 @@
     }                                                                                              \
     static void kind##_build_grad(const nnt_grad *grad)                                            \
     {                                                                                              \
-        grad->dx[0] = NNT_EMIT(grad->graph, &nnt_op_##kind##_grad, NULL, grad->dy[0], grad->y[0]); \
+        grad->dx[0] =                                                                              \
+            NNT_EMIT(grad->graph, &nnt_op_##kind##_grad, NULL, grad->dy[0], grad->kept[0]);        \
     }                                                                                              \
     const nnt_op_def nnt_op_##kind = {                                                             \
         .name = #kind,                                                                             \
@@ -33,9 +36,18 @@
         .in_place_inputs = 2,                                                                      \
     }
 
-DEFINE_ACTIVATION(relu);
-DEFINE_ACTIVATION(sigmoid);
-DEFINE_ACTIVATION(tanh);
+DEFINE_ACTIVATION(relu, y);
+DEFINE_ACTIVATION(sigmoid, y);
+DEFINE_ACTIVATION(tanh, y);
+DEFINE_ACTIVATION(leaky_relu, y);
+DEFINE_ACTIVATION(elu, y);
+DEFINE_ACTIVATION(selu, y);
+DEFINE_ACTIVATION(softplus, y);
+DEFINE_ACTIVATION(swish, x);
+DEFINE_ACTIVATION(gelu, x);
+DEFINE_ACTIVATION(tanh_gelu, x);
+DEFINE_ACTIVATION(sigmoid_gelu, x);
+DEFINE_ACTIVATION(mish, x);
 
 static size_t columns_of(const nnt_call *call)
 {

@@ -1,7 +1,17 @@
 /* The tensor family's rows in the op and layer tables. */
 #pragma once
 
-#include "engine/ops/op.h"
+#include "engine/ops/activation.h"
+#include "engine/ops/binary.h"
+#include "engine/ops/broadcast.h"
+#include "engine/ops/parts.h"
+#include "engine/ops/unary.h"
 
-#define NNT_TENSOR_OPS(X)
+#define NNT_TENSOR_OPS(X)                                                                          \
+    X(concat)                                                                                      \
+    X(slice) X(expand) X(reduce) X(broadcast_add) X(subtract) X(multiply) X(divide) X(affine)      \
+        X(sqrt) X(pow) X(sin) X(cos) X(tan) X(leaky_relu) X(leaky_relu_grad) X(elu) X(elu_grad)    \
+            X(selu) X(selu_grad) X(softplus) X(softplus_grad) X(swish) X(swish_grad) X(gelu)       \
+                X(gelu_grad) X(tanh_gelu) X(tanh_gelu_grad) X(sigmoid_gelu) X(sigmoid_gelu_grad)   \
+                    X(mish) X(mish_grad)
 #define NNT_TENSOR_LAYERS(X)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "engine/kernels/random.h"
+#include "engine/kernels/ref/activation.h"
 #include "engine/kernels/ref/ref.h"
 
 static void relu(size_t count, const float *x, float *y)
@@ -47,6 +48,26 @@ static void tanh_grad(size_t count, const float *dy, const float *y, float *dx)
         dx[i] = (float)(dy[i] * (1 - (double)y[i] * y[i]));
 }
 
+#define DEFINE_ACTIVATION(kind)                                                                    \
+    static void kind(size_t count, const float *x, float *y)                                       \
+    {                                                                                              \
+        for (size_t i = 0; i < count; i++)                                                         \
+            y[i] = (float)kind##_value(x[i]);                                                      \
+    }                                                                                              \
+    static void kind##_grad(size_t count, const float *dy, const float *at, float *dx)             \
+    {                                                                                              \
+        for (size_t i = 0; i < count; i++)                                                         \
+            dx[i] = (float)(dy[i] * kind##_slope(at[i]));                                          \
+    }
+
+NNT_FORMULA_ACTIVATIONS(DEFINE_ACTIVATION)
+
+static void square_root(size_t count, const float *x, float *y)
+{
+    for (size_t i = 0; i < count; i++)
+        y[i] = sqrtf(x[i]);
+}
+
 static void add(size_t count, const float *a, const float *b, float *y)
 {
     for (size_t i = 0; i < count; i++)
@@ -87,6 +108,14 @@ static void combine(size_t count, float alpha, const float *a, float beta, const
 {
     for (size_t i = 0; i < count; i++)
         y[i] = (float)((double)alpha * a[i] + (double)beta * b[i]);
+}
+
+static float total(size_t count, const float *x)
+{
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += x[i];
+    return (float)sum;
 }
 
 static float dot(size_t count, const float *a, const float *b)
@@ -181,6 +210,26 @@ const nnt_span_kernels nnt_span_ref = {
     .relu_grad = relu_grad,
     .sigmoid_grad = sigmoid_grad,
     .tanh_grad = tanh_grad,
+    .leaky_relu = leaky_relu,
+    .leaky_relu_grad = leaky_relu_grad,
+    .elu = elu,
+    .elu_grad = elu_grad,
+    .selu = selu,
+    .selu_grad = selu_grad,
+    .softplus = softplus,
+    .softplus_grad = softplus_grad,
+    .swish = swish,
+    .swish_grad = swish_grad,
+    .gelu = gelu,
+    .gelu_grad = gelu_grad,
+    .tanh_gelu = tanh_gelu,
+    .tanh_gelu_grad = tanh_gelu_grad,
+    .sigmoid_gelu = sigmoid_gelu,
+    .sigmoid_gelu_grad = sigmoid_gelu_grad,
+    .mish = mish,
+    .mish_grad = mish_grad,
+    .sqrt = square_root,
+    .sum = total,
     .add = add,
     .add_relu = add_relu,
     .subtract = subtract,

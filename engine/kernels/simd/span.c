@@ -1,7 +1,7 @@
 /* Vector kernels in which each output element comes from the same element of the inputs. */
 #include "engine/kernels/simd/span.h"
 #include "engine/kernels/simd/groups.h"
-#include "engine/kernels/simd/vec_math.h"
+#include "engine/kernels/simd/vec_activation.h"
 
 /* Sets y to `formula` of the vectors `a` and `b`. The load of one that it ignores compiles away. */
 #define MAP(count, a_from, b_from, y, formula)                                                     \
@@ -29,6 +29,12 @@ VEC_INLINE vec relu_slope(vec y)
     return vec_select(vec_less(vec_zero(), y), vec_broadcast(1), vec_relu(y));
 }
 
+#define DEFINE_ACTIVATION(kind)                                                                    \
+    DEFINE_UNARY(kind, kind##_value(a))                                                            \
+    DEFINE_BINARY(kind##_grad, vec_mul(a, kind##_slope(b)))
+
+NNT_FORMULA_ACTIVATIONS(DEFINE_ACTIVATION)
+DEFINE_UNARY(square_root, vec_sqrt(a))
 DEFINE_UNARY(relu, vec_relu(a))
 DEFINE_UNARY(sigmoid, vec_sigmoid(a))
 DEFINE_UNARY(hyperbolic_tangent, vec_tanh(a))
@@ -51,6 +57,13 @@ static void combine(size_t count, float alpha, const float *first, float beta, c
                     float *y)
 {
     MAP(count, first, second, y, vec_fma(vec_broadcast(alpha), a, vec_mul(vec_broadcast(beta), b)));
+}
+
+static float total(size_t count, const float *x)
+{
+    vec sum = vec_zero();
+    VEC_FOR_EACH(i, lanes, count, sum = vec_add(sum, vec_load_upto(&x[i], lanes)));
+    return vec_sum(sum);
 }
 
 static void sgd(size_t count, float rate, float decay, const float *g, float *w)
@@ -93,6 +106,26 @@ const nnt_span_kernels NNT_ISA_SYMBOL(nnt_span) = {
     .relu_grad = relu_grad,
     .sigmoid_grad = sigmoid_grad,
     .tanh_grad = tanh_grad,
+    .leaky_relu = leaky_relu,
+    .leaky_relu_grad = leaky_relu_grad,
+    .elu = elu,
+    .elu_grad = elu_grad,
+    .selu = selu,
+    .selu_grad = selu_grad,
+    .softplus = softplus,
+    .softplus_grad = softplus_grad,
+    .swish = swish,
+    .swish_grad = swish_grad,
+    .gelu = gelu,
+    .gelu_grad = gelu_grad,
+    .tanh_gelu = tanh_gelu,
+    .tanh_gelu_grad = tanh_gelu_grad,
+    .sigmoid_gelu = sigmoid_gelu,
+    .sigmoid_gelu_grad = sigmoid_gelu_grad,
+    .mish = mish,
+    .mish_grad = mish_grad,
+    .sqrt = square_root,
+    .sum = total,
     .add = add,
     .add_relu = add_relu,
     .subtract = subtract,
