@@ -11,9 +11,14 @@ static const nnt_property dropout_properties[] = {
     {0},
 };
 
+float nnt_lower_dropout_rate(const nnt_lowering *at, double rate)
+{
+    return at->mode == NNT_MODE_TRAIN && rate > SMALLEST_RATE ? (float)rate : 0;
+}
+
 nnt_tensor *nnt_lower_dropout(nnt_lowering *at, nnt_tensor *x, double rate)
 {
-    if (at->mode != NNT_MODE_TRAIN || rate <= SMALLEST_RATE)
+    if (nnt_lower_dropout_rate(at, rate) == 0)
         return x;
     nnt_dropout_attrs attrs = {(float)rate, nnt_lower_stream(at)};
     return NNT_EMIT(at->graph, &nnt_op_dropout, &attrs, x);

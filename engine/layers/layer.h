@@ -160,3 +160,6 @@ nnt_tensor *nnt_emit_flatten(nnt_graph *graph, nnt_tensor *x, size_t first, size
 
 /* Does nothing unless training. */
 nnt_tensor *nnt_lower_dropout(nnt_lowering *at, nnt_tensor *x, double rate);
+
+/* The rate for an op that does its own dropout: 0 unless training. */
+float nnt_lower_dropout_rate(const nnt_lowering *at, double rate);
