@@ -1,21 +1,21 @@
-/* NNTrainer's .bin files: float32 weights in the model's order with no header, then optionally the
- * tag "adam", Adam's moments, and a trailer of two counters. */
+/* NNTrainer's .bin files: weights in the model's order with no header, then optionally the tag
+ * "adam", Adam's moments, and a trailer of two counters. docs/files.md has the details. */
 #pragma once
 
+#include "engine/formats/writer.h"
 #include "engine/runtime/session.h"
 
+/* What follows the weights. */
 typedef struct {
     uint64_t epoch;     /* Epochs completed. */
     uint64_t iteration; /* Updates made. */
-} nnt_bin_counters;
+    bool moments;       /* They were read into the session, or are to be written. */
+} nnt_bin_tail;
 
-typedef struct {
-    int (*write)(void *context, const void *data, size_t size_bytes, nnt_error *err);
-    void *context;
-} nnt_writer;
+/* The file's size tells which parts it has; any other size is refused. Moments are skipped if the
+ * model's optimizer has none. */
+int nnt_bin_read(nnt_session *session, int fd, nnt_bin_tail *tail, nnt_error *err);
 
-/* The file's size tells which parts it has; any other size is refused. */
-int nnt_bin_read(nnt_session *session, int fd, nnt_bin_counters *counters, nnt_error *err);
-
-int nnt_bin_write(const nnt_session *session, const nnt_bin_counters *counters,
-                  const nnt_writer *writer, nnt_error *err);
+/* Only a model whose optimizer is adam can write moments. */
+int nnt_bin_write(const nnt_session *session, const nnt_bin_tail *tail, const nnt_writer *writer,
+                  nnt_error *err);

@@ -34,6 +34,9 @@ struct nnt_node {
     nnt_tensor **outputs; /* An optional output that was pruned is NULL. */
     size_t n_outputs;
     bool relu; /* A fused relu follows output 0. */
+    /* Set just before differentiation, on the nodes that exist by then. */
+    bool forward;
+    bool follows_variable; /* It reads a variable, or what was computed from one. */
 };
 
 typedef struct {

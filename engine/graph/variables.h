@@ -36,6 +36,8 @@ struct nnt_variable {
     nnt_initializer initializer;
     bool trained;
     bool adapted;    /* Frozen under a LoRA adapter, though a .bin file has moments for it. */
+    bool shared;     /* By several layers, so a .bin file has no moments for it. */
+    bool half;       /* Used and exported as binary16. Its memory is the float32 master copy. */
     float clip_norm; /* 0 for no clipping. */
     float l2;        /* Adds l2 w to the gradient, and its integral to the loss. */
     float decay;     /* Adds decay w to the gradient only. */

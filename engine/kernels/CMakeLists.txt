@@ -4,6 +4,7 @@ add_library(nnt_kernels STATIC
   select.c
   ref/channel.c
   ref/conv.c
+  ref/half.c
   ref/matmul.c
   ref/pooling.c
   ref/span.c
@@ -26,6 +27,7 @@ function(nnt_add_vector_kernels isa)
     conv_grad_filter.c
     conv_planes.c
     conv_thin.c
+    half.c
     matmul.c
     pooling.c
     random.c

@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "engine/kernels/half.h"
 #include "engine/kernels/pool.h"
 
 /* What a kernel that spreads itself over threads works with. */
@@ -163,6 +164,7 @@ typedef struct {
 typedef struct {
     const char *name; /* "ref", "avx2", "avx512" */
     const nnt_span_kernels *span;
+    const nnt_half_kernels *half;
     const nnt_matmul_kernels *matmul;
     const nnt_conv_kernels *conv;
     const nnt_pooling_kernels *pooling;

@@ -2,30 +2,48 @@
 #include "engine/layers/layer.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "engine/model/model.h"
+
+/* NNTrainer's rules, which decide the bytes of a .bin file. */
+static bool is_half(const nnt_model *model, const nnt_layer *layer, const char *name)
+{
+    if ((layer->def->flags & NNT_LAYER_FLOAT32_WEIGHTS) || layer->distribute)
+        return false;
+    if (strcmp(layer->def->type, "fully_connected") == 0 && strcmp(name, "bias") == 0)
+        return model->precision.half_activations;
+    return nnt_precision_halves_weights(&model->precision, &layer->precision);
+}
+
+static nnt_variable *declare(nnt_lowering *at, const nnt_variable *variable, const char *full_name)
+{
+    const nnt_layer *owner = at->layer->weights_owner;
+    nnt_variable declared = *variable;
+    declared.name = full_name;
+    declared.trained = variable->role == NNT_WEIGHT && owner->trainable && !variable->adapted;
+    declared.adapted = variable->adapted && owner->trainable;
+    declared.half = is_half(at->model, owner, variable->name);
+    declared.clip_norm = nnt_clip_norm(&at->model->training, &owner->training);
+    at->survey->layers[at->layer->index]->parameters += nnt_shape_count(&variable->type.shape);
+    return nnt_variables_add(&at->survey->variables, &declared);
+}
 
 nnt_tensor *nnt_lower_variable(nnt_lowering *at, const nnt_variable *variable)
 {
     char name[2 * NNT_MAX_NAME_BYTES + 2];
     snprintf(name, sizeof name, "%s:%s", at->layer->weights_owner->name, variable->name);
-    const nnt_variable *known = nnt_variables_find(&at->model->variables, name);
-    if (!known && at->survey) {
-        nnt_variable declared = *variable;
-        declared.name = name;
-        declared.trained = variable->role == NNT_WEIGHT && at->layer->weights_owner->trainable &&
-                           !variable->adapted;
-        declared.clip_norm =
-            nnt_clip_norm(&at->model->training, &at->layer->weights_owner->training);
-        known = nnt_variables_add(&at->survey->variables, &declared);
-        at->survey->layers[at->layer->index]->parameters += nnt_shape_count(&variable->type.shape);
-    }
+    nnt_variable *known = nnt_variables_find(&at->model->variables, name);
+    if (!known && at->survey)
+        known = declare(at, variable, name);
     if (!known)
         return nnt_graph_fail(at->graph, "out of memory for \"%s\"", name);
     if (!nnt_shape_equal(&known->type.shape, &variable->type.shape))
         return nnt_graph_fail(
             at->graph, "it shares %s, which cannot have both the shapes %s and %s", name,
             NNT_SHAPE_TEXT(known->type.shape), NNT_SHAPE_TEXT(variable->type.shape));
+    if (at->survey && at->layer != at->layer->weights_owner)
+        known->shared = true;
     return nnt_graph_variable(at->graph, known);
 }
 

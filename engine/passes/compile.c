@@ -8,10 +8,12 @@ static const struct {
 } passes[] = {
     /* Layouts come first, so that each gradient simply has the layout of its tensor. */
     {.run = nnt_pass_choose_layouts},
+    {.run = nnt_pass_round_half},
     {.run = nnt_pass_differentiate, .for_training = true},
     {.run = nnt_pass_add_updates, .for_training = true},
     {.run = nnt_pass_prune},
     {.run = nnt_pass_fuse, .for_speed = true},
+    {.run = nnt_pass_store_half, .for_training = true},
     {.run = nnt_pass_schedule, .for_speed = true},
 };
 

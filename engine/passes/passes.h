@@ -21,6 +21,14 @@ int nnt_compile(nnt_graph *graph, const nnt_compile_options *options, nnt_error 
 /* Gives every op its inputs in the layouts it needs, converting only where they differ. */
 void nnt_pass_choose_layouts(nnt_graph *graph, const nnt_compile_options *options);
 
+/* Rounds FP16 variables where they are read, and FP16 activations between layers. It also sets the
+ * nodes' `forward` and `follows_variable`. */
+void nnt_pass_round_half(nnt_graph *graph, const nnt_compile_options *options);
+
+/* Whether FP16 activations include this tensor, once that pass has run. What comes from the data
+ * alone is left out, since it may hold indices or masks that rounding would ruin. */
+bool nnt_tensor_is_activation(const nnt_tensor *tensor);
+
 /* Appends the gradient of the reported loss, and sets it on each trained variable's tensor. */
 void nnt_pass_differentiate(nnt_graph *graph, const nnt_compile_options *options);
 
@@ -32,6 +40,9 @@ void nnt_pass_prune(nnt_graph *graph, const nnt_compile_options *options);
 
 /* Merges neighbours that one kernel can do in one sweep over memory. */
 void nnt_pass_fuse(nnt_graph *graph, const nnt_compile_options *options);
+
+/* Keeps FP16 activations in 16 bits until the backward pass reads them. */
+void nnt_pass_store_half(nnt_graph *graph, const nnt_compile_options *options);
 
 /* Moves each update as early, and each input as late, as it can go. */
 void nnt_pass_schedule(nnt_graph *graph, const nnt_compile_options *options);

@@ -4,6 +4,7 @@
 #include "engine/kernels/kernels.h"
 
 extern const nnt_span_kernels nnt_span_ref;
+extern const nnt_half_kernels nnt_half_ref;
 extern const nnt_matmul_kernels nnt_matmul_ref;
 extern const nnt_conv_kernels nnt_conv_ref;
 extern const nnt_pooling_kernels nnt_pooling_ref;

@@ -4,6 +4,7 @@
 const nnt_kernels nnt_kernels_ref = {
     .name = "ref",
     .span = &nnt_span_ref,
+    .half = &nnt_half_ref,
     .matmul = &nnt_matmul_ref,
     .conv = &nnt_conv_ref,
     .pooling = &nnt_pooling_ref,

@@ -7,6 +7,7 @@
 const nnt_kernels NNT_ISA_SYMBOL(nnt_kernels) = {
     .name = NAME_OF(NNT_ISA),
     .span = &NNT_ISA_SYMBOL(nnt_span),
+    .half = &NNT_ISA_SYMBOL(nnt_half),
     .matmul = &NNT_ISA_SYMBOL(nnt_matmul),
     .conv = &NNT_ISA_SYMBOL(nnt_conv),
     .pooling = &NNT_ISA_SYMBOL(nnt_pooling),
