@@ -35,6 +35,14 @@ static int set_state_dir(nnt_config *config, const char *value, nnt_error *err)
     return set_path(&config->state_dir, value, err);
 }
 
+static int set_plugin_dir(nnt_config *config, const char *value, nnt_error *err)
+{
+    NNT_AUTO_FREE char *absolute = realpath(value, NULL);
+    if (!absolute)
+        return nnt_fail_errno(err, "cannot use %s", value);
+    return set_path(&config->plugin_dir, absolute, err);
+}
+
 static int set_threads(nnt_config *config, const char *value, nnt_error *err)
 {
     uint64_t threads;
@@ -62,6 +70,8 @@ static const struct {
 } settings[] = {
     {"socket", "PATH", "listen here (default: $XDG_RUNTIME_DIR/nnt/socket)", set_socket},
     {"state-dir", "DIR", "keep everything here (default: $XDG_STATE_HOME/nnt)", set_state_dir},
+    {"plugin-dir", "DIR", "load custom layers and optimizers from here (default: none)",
+     set_plugin_dir},
     {"threads", "N", "threads for a job that names none (default: usable CPUs)", set_threads},
     {"idle-exit", "SECONDS", "exit after this long without clients or runs (default: never)",
      set_idle_exit},
@@ -206,4 +216,5 @@ void nnt_config_clear(nnt_config *config)
 {
     free(config->socket);
     free(config->state_dir);
+    free(config->plugin_dir);
 }

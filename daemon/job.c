@@ -322,6 +322,7 @@ static int spawn_runner(nnt_job *job, nnt_error *err)
     Nnt__Pb__ToRunner message = NNT__PB__TO_RUNNER__INIT;
     message.body_case = NNT__PB__TO_RUNNER__BODY_JOB;
     message.job = &job->spec.message;
+    message.job->plugin_dir = job->service->config->plugin_dir;
     return nnt_channel_send(job->channel, &message.base, err);
 }
 

@@ -8,11 +8,23 @@ static const char *text_of(const char *text)
     return text ? text : "";
 }
 
-static int add_section(nnt_description *description, const Nnt__Pb__Section *from, nnt_error *err)
+/* `path` holds the latest section at each depth, so path[depth - 1] names this one's backbone. */
+static int add_section(nnt_description *description, const Nnt__Pb__Section *from,
+                       nnt_section **path, nnt_error *err)
 {
+    if (from->depth >= NNT_MAX_BACKBONE_DEPTH || (from->depth && !path[from->depth - 1]))
+        return nnt_fail(err, -EINVAL, "section \"%.200s\" lies in no backbone, or in more than %d",
+                        text_of(from->name), NNT_MAX_BACKBONE_DEPTH - 1);
+    if (from->depth)
+        description = nnt_section_backbone(path[from->depth - 1]);
+    if (!description)
+        return nnt_fail_memory(err);
+
     nnt_section *section;
     nnt_origin origin = {from->line ? from->file : NULL, from->line};
     NNT_TRY(nnt_description_open(description, text_of(from->name), origin, &section, err));
+    path[from->depth] = section;
+    path[from->depth + 1] = NULL;
     for (size_t i = 0; i < from->n_settings; i++) {
         const Nnt__Pb__Setting *setting = from->settings[i];
         origin = (nnt_origin){setting->line ? from->file : NULL, setting->line};
@@ -27,11 +39,12 @@ int nnt_model_from_job(const Nnt__Pb__Job *job, nnt_model **out, nnt_error *err)
     NNT_AUTO(nnt_description) description = nnt_description_new();
     if (!description)
         return nnt_fail_memory(err);
+    nnt_section *path[NNT_MAX_BACKBONE_DEPTH + 1] = {NULL};
     for (size_t i = 0; job->description && i < job->description->n_sections; i++)
-        NNT_TRY(add_section(description, job->description->sections[i], err));
+        NNT_TRY(add_section(description, job->description->sections[i], path, err));
     for (size_t i = 0; i < job->n_settings; i++)
         NNT_TRY(nnt_description_override(description, job->settings[i], err));
-    return nnt_model_new(NNT_MOVE(description), out, err);
+    return nnt_model_new(NNT_MOVE(description), job->plugin_dir, out, err);
 }
 
 int nnt_shape_from_dims(const uint64_t *dims, size_t n_dims, nnt_shape *shape, nnt_error *err)

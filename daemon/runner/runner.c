@@ -24,7 +24,8 @@ static int do_job(nnt_runner_link link, nnt_error *err)
 
     NNT_AUTO(nnt_model) model = NULL;
     NNT_TRY(nnt_model_from_job(job, &model, err));
-    nnt_session_options options = {.threads = job->threads ? job->threads : 1};
+    nnt_session_options options = {.threads = job->threads ? job->threads : 1,
+                                   .plain = !model->memory_optimization};
     NNT_TRY(nnt_kernels_select(&options.kernels, err));
     NNT_AUTO(nnt_session) session = NULL;
     NNT_TRY(nnt_session_new(model, &options, &session, err));

@@ -19,8 +19,8 @@ static const nnt_property input_properties[] = {
 static nnt_tensor *input_lower(nnt_lowering *at, const void *config)
 {
     const input_config *input = config;
-    if (at->layer->n_inputs)
-        return nnt_graph_fail(at->graph, "an input layer cannot read another layer");
+    if (input->normalization || input->standardization)
+        nnt_lower_refuse_gradient(at);
     nnt_tensor *x = at->inputs[0];
     if (input->normalization) {
         nnt_lower_warning(at, "with normalization, a result depends on the rest of its batch");
@@ -36,7 +36,8 @@ static nnt_tensor *input_lower(nnt_lowering *at, const void *config)
 
 const nnt_layer_def nnt_layer_input = {
     .type = "input",
-    .doc = "An input of the model, of the shape `input_shape`.",
+    .doc = "An input of the model, of the shape `input_shape`. With `input_layers`, it passes that "
+           "layer's output on.",
     .properties = input_properties,
     .config_bytes = sizeof(input_config),
     .lower = input_lower,

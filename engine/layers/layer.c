@@ -21,6 +21,7 @@ const char *const nnt_initializer_names[] = {
     NULL,
 };
 
+static const char *const engine_names[] = {"cpu", NULL};
 static const char *const regularizer_names[] = {"none", "l2norm", NULL};
 
 const nnt_property nnt_layer_properties[] = {
@@ -33,6 +34,12 @@ const nnt_property nnt_layer_properties[] = {
     {"activation", &nnt_choice, LAYER(activation), "none", "applied to its output",
      nnt_activation_names},
     {"flatten", &nnt_boolean, LAYER(flatten), "false", .doc = "flatten after the activation"},
+    {"distribute", &nnt_boolean, LAYER(distribute), "false",
+     .doc = "treat each row of a 1:T:W input as a sample of its own"},
+    {"shared_from", &nnt_word, LAYER(shared_from), NULL,
+     .doc = "a layer of the same type whose weights it uses; their gradients add up"},
+    {"name", &nnt_word, LAYER(stated_name), NULL, .doc = "must be the section's name"},
+    {"engine", &nnt_choice, LAYER(engine), "cpu", "where it runs", engine_names},
     {0},
 };
 
@@ -49,8 +56,19 @@ const nnt_property nnt_weight_properties[] = {
     {"weight_decay", &nnt_non_negative, WEIGHTS(weight_decay), "0",
      .doc = "this times each weight is added to its gradient"},
     {"bias_decay", &nnt_non_negative, WEIGHTS(bias_decay), "0", .doc = "the same for biases"},
+    {"print", &nnt_boolean, WEIGHTS(print), "false",
+     .doc = "has no effect on results; NNTrainer files may hold it"},
     {0},
 };
+
+void nnt_lower_refuse_gradient(nnt_lowering *at)
+{
+    if (at->trained_before)
+        nnt_graph_fail(at->graph,
+                       "it passes no gradient back, so \"%s\" before it could never learn; set "
+                       "trainable = false there",
+                       at->trained_before->name);
+}
 
 uint64_t nnt_lower_stream(nnt_lowering *at)
 {

@@ -51,6 +51,7 @@ typedef struct {
     double regularizer_constant;
     double weight_decay;
     double bias_decay;
+    bool print;
 } nnt_weight_options;
 
 typedef struct {
@@ -72,6 +73,8 @@ struct nnt_layer {
     bool flatten;
     bool distribute;
     const char *shared_from;
+    const char *stated_name;
+    int engine;
     nnt_layer_training training;
     nnt_layer_precision precision;
     nnt_weight_options weights;
@@ -80,6 +83,7 @@ struct nnt_layer {
     /* Its place in the model. */
     size_t index;
     const nnt_layer *weights_owner; /* Itself, unless it shares another layer's weights. */
+    size_t last_sharer;             /* The index of the last layer that uses its weights. */
     nnt_connection *inputs;         /* None if it reads the model's inputs. */
     size_t n_inputs;
     bool consumed;
@@ -89,6 +93,7 @@ struct nnt_layer {
     /* What the survey found. */
     nnt_shapes output_shapes;
     size_t parameters;
+    size_t variables_end; /* How many variables the layers up to this one declared. */
 };
 
 /* The keys of every layer, "type" first, and those of weighted ones. */
@@ -113,13 +118,14 @@ struct nnt_lowering {
     nnt_model *survey;
     const nnt_layer *layer;
     nnt_mode mode;
-    size_t batch;
+    size_t batch; /* Under `distribute`, times the rows of a sample. */
     nnt_tensor **inputs;
     size_t n_inputs;
     /* A layer with several outputs lists them all here. */
     nnt_tensor **outputs;
     size_t n_outputs;
-    uint64_t streams; /* Drawn so far. */
+    const nnt_layer *trained_before; /* A layer with trained weights that it depends on, or NULL. */
+    uint64_t streams;                /* Drawn so far. */
 };
 
 /* Declares a variable of this layer, in the order of a .bin file. `variable->name` is the part
@@ -146,6 +152,9 @@ void nnt_lower_loss(nnt_lowering *at, const nnt_op_def *op, nnt_label_kind kind,
 
 /* Gives the model's own loss to an output. */
 void nnt_lower_model_loss(nnt_lowering *at, nnt_tensor *output);
+
+/* For a layer that passes no gradient back: fails if a trained layer would need one. */
+void nnt_lower_refuse_gradient(nnt_lowering *at);
 
 /* A new name for random numbers, which depends only on the layer and on how many it has drawn. */
 uint64_t nnt_lower_stream(nnt_lowering *at);

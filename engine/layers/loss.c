@@ -3,6 +3,15 @@
 #include "engine/model/model.h"
 #include "engine/ops/activation.h"
 #include "engine/ops/boundary.h"
+#include "engine/ops/movement.h"
+
+/* Under `distribute`, each row counts as a sample. */
+static nnt_tensor *as_samples(nnt_lowering *at, nnt_tensor *x)
+{
+    size_t width = nnt_shape_last(&x->type.shape);
+    nnt_shape rows = NNT_SHAPE(nnt_tensor_count(x) / width, 1, 1, width);
+    return at->layer->distribute ? nnt_emit_reshape(at->graph, x, rows) : x;
+}
 
 void nnt_lower_loss(nnt_lowering *at, const nnt_op_def *op, nnt_label_kind kind, nnt_tensor *x,
                     nnt_tensor *prediction)
@@ -10,7 +19,8 @@ void nnt_lower_loss(nnt_lowering *at, const nnt_op_def *op, nnt_label_kind kind,
     if (at->mode == NNT_MODE_INFER)
         return;
     nnt_tensor *label = nnt_lower_label(at, x, kind);
-    NNT_EMIT(at->graph, &nnt_op_report_loss, NULL, NNT_EMIT(at->graph, op, NULL, x, label));
+    nnt_tensor *loss = NNT_EMIT(at->graph, op, NULL, as_samples(at, x), as_samples(at, label));
+    NNT_EMIT(at->graph, &nnt_op_report_loss, NULL, loss);
     if (at->layer->output_index == 0)
         NNT_EMIT(at->graph, &nnt_op_count_correct, NULL, prediction, label);
 }

@@ -47,6 +47,11 @@ static int check_input_count(const nnt_layer *layer, size_t count, nnt_error *er
 static int connect_layer(nnt_model *model, nnt_layer *layer, nnt_error *err)
 {
     size_t named = layer->input_layers.count;
+    if ((layer->def->flags & NNT_LAYER_SOURCE) && named)
+        return nnt_section_fail(layer->section, "input_layers", err, "a %s layer reads no other",
+                                layer->def->type);
+    if (layer->def->flags & NNT_LAYER_SOURCE)
+        return 0;
     if (!named && layer->input_shapes.count)
         return check_input_count(layer, layer->input_shapes.count, err);
     if (!named && (layer->index == 0 || layer->def == &nnt_layer_input))

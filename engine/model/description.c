@@ -12,9 +12,19 @@ nnt_description *nnt_description_new(void)
 
 void nnt_description_free(nnt_description *description)
 {
-    if (description)
-        nnt_region_clear(&description->region);
+    if (!description)
+        return;
+    for (nnt_section *section = description->sections; section; section = section->next)
+        nnt_description_free(section->backbone);
+    nnt_region_clear(&description->region);
     free(description);
+}
+
+nnt_description *nnt_section_backbone(nnt_section *section)
+{
+    if (!section->backbone)
+        section->backbone = nnt_description_new();
+    return section->backbone;
 }
 
 static char *copy_text(nnt_description *description, const char *text)

@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct nnt_setting nnt_setting;
 typedef struct nnt_section nnt_section;
+typedef struct nnt_description nnt_description;
 
 struct nnt_setting {
     const char *key;
@@ -27,19 +28,21 @@ struct nnt_section {
     const char *name;
     nnt_origin origin;
     nnt_setting *settings;
+    nnt_description *backbone; /* Owned: the sections of the file that its `backbone` key names. */
     nnt_section *next;
 };
 
-typedef struct {
+struct nnt_description {
     nnt_region region;
     nnt_section *sections;
     size_t n_sections;
-} nnt_description;
+};
 
 enum {
     NNT_MAX_SECTIONS = 4096,
     NNT_MAX_SETTINGS = 128, /* In one section. */
     NNT_MAX_NAME_BYTES = 200,
+    NNT_MAX_BACKBONE_DEPTH = 32,
 };
 
 nnt_description *nnt_description_new(void);
@@ -52,6 +55,10 @@ int nnt_description_open(nnt_description *description, const char *name, nnt_ori
                          nnt_section **out, nnt_error *err);
 int nnt_description_set(nnt_description *description, nnt_section *section, const char *key,
                         const char *value, nnt_origin origin, nnt_error *err);
+
+/* The description that takes a section's backbone, made on the first call. NULL if memory is out.
+ */
+nnt_description *nnt_section_backbone(nnt_section *section);
 
 nnt_section *nnt_description_find(const nnt_description *description, const char *name);
 

@@ -4,11 +4,15 @@
 #include <string.h>
 #include <strings.h>
 
+#include "engine/model/backbone.h"
+#include "engine/model/plugin.h"
 #include "engine/passes/lower.h"
 
 #define FIELD(name) offsetof(nnt_model, name)
 
 const char *const nnt_loss_names[] = {"none", "mse", "cross", NULL};
+
+static const char *const format_names[] = {"nchw", "nhwc", NULL};
 
 static const nnt_property model_properties[] = {
     {"type", &nnt_word, FIELD(type), NULL, .doc = "a label, such as NeuralNetwork"},
@@ -17,13 +21,31 @@ static const nnt_property model_properties[] = {
     {"loss", &nnt_choice, FIELD(loss), "none", "the loss of each output", nnt_loss_names},
     {"input_layers", &nnt_word_list, FIELD(input_layers), NULL, .doc = "the order of the inputs"},
     {"label_layers", &nnt_word_list, FIELD(label_layers), NULL, .doc = "the order of the labels"},
+    {"tensor_format", &nnt_choice, FIELD(tensor_format), "nchw", "the order of input samples' axes",
+     format_names},
+    {"memory_optimization", &nnt_boolean, FIELD(memory_optimization), "true",
+     .doc = "let tensors share memory"},
+    {"fsu", &nnt_boolean, FIELD(fsu), "false",
+     .doc = "swap tensors to storage; only false is supported"},
+    {"fsu_path", &nnt_word, FIELD(unused), NULL, .doc = "matters only with fsu"},
+    {"fsu_lookahead", &nnt_word, FIELD(unused), NULL, .doc = "matters only with fsu"},
+    {"save_path", &nnt_word, FIELD(unused), NULL, .doc = "where the client writes the result"},
+    {"save_best_path", &nnt_word, FIELD(unused), NULL, .doc = "where it writes the best weights"},
     {0},
 };
 
 bool nnt_section_is_reserved(const char *name)
 {
-    static const char *const reserved[] = {NNT_SECTION_MODEL, NNT_SECTION_OPTIMIZER,
-                                           NNT_SECTION_SCHEDULE};
+    static const char *const reserved[] = {
+        NNT_SECTION_MODEL,
+        NNT_SECTION_OPTIMIZER,
+        NNT_SECTION_SCHEDULE,
+        /* These name files, so only the client reads them. */
+        "train_set",
+        "valid_set",
+        "test_set",
+        "dataset",
+    };
     for (size_t i = 0; i < NNT_COUNT(reserved); i++) {
         if (strcasecmp(reserved[i], name) == 0)
             return true;
@@ -41,13 +63,18 @@ static int read_settings(nnt_model *model, nnt_error *err)
     };
     NNT_TRY(nnt_properties_read(nnt_description_find(description, NNT_SECTION_MODEL), groups,
                                 NNT_COUNT(groups), &model->region, err));
+    if (model->fsu)
+        return nnt_section_fail(nnt_description_find(description, NNT_SECTION_MODEL), "fsu", err,
+                                "swapping to storage is not supported; set fsu=false");
+    NNT_TRY(nnt_plugin_load_optimizer(model, err));
     NNT_TRY(nnt_optimizer_read(nnt_description_find(description, NNT_SECTION_OPTIMIZER),
                                &model->region, &model->optimizer, err));
     return nnt_schedule_read(nnt_description_find(description, NNT_SECTION_SCHEDULE),
                              &model->optimizer, &model->region, &model->schedule, err);
 }
 
-int nnt_model_new(nnt_description *description, nnt_model **out, nnt_error *err)
+int nnt_model_new(nnt_description *description, const char *plugin_dir, nnt_model **out,
+                  nnt_error *err)
 {
     NNT_AUTO(nnt_model) model = nnt_calloc(1, sizeof *model);
     if (!model) {
@@ -55,13 +82,17 @@ int nnt_model_new(nnt_description *description, nnt_model **out, nnt_error *err)
         return nnt_fail_memory(err);
     }
     model->description = description;
+    model->plugin_dir = plugin_dir;
 
+    NNT_TRY(nnt_model_splice_backbones(model, err));
     NNT_TRY(nnt_model_settle_optimizer_keys(model, err));
     NNT_TRY(read_settings(model, err));
     NNT_TRY(nnt_model_read_layers(model, err));
     NNT_TRY(nnt_model_connect(model, err));
     NNT_TRY(nnt_model_number_ports(model, err));
+    NNT_TRY(nnt_model_share_weights(model, err));
     NNT_TRY(nnt_lower_to_survey(model, err));
+    NNT_TRY(nnt_model_order_variables(model, err));
     NNT_TRY(nnt_model_prepare_training(model, err));
     *out = NNT_MOVE(model);
     return 0;
@@ -89,7 +120,9 @@ int nnt_model_warn(nnt_model *model, const nnt_section *section, const char *mes
                    nnt_error *err)
 {
     nnt_error warning;
-    (void)nnt_section_fail(section, NULL, &warning, "%s", message);
+    nnt_error_set(&warning, -EINVAL, "%s", message);
+    if (section)
+        nnt_section_locate(section, NULL, &warning);
     const char *text = nnt_region_format(&model->region, "%s", warning.message);
     if (!text || nnt_reserve(&model->warnings, &model->warnings_capacity, model->n_warnings + 1,
                              sizeof text) < 0)

@@ -19,6 +19,12 @@ typedef enum {
 /* The names of those losses, ending with NULL. */
 extern const char *const nnt_loss_names[];
 
+/* The order of an input sample's axes. */
+typedef enum {
+    NNT_FORMAT_NCHW,
+    NNT_FORMAT_NHWC,
+} nnt_tensor_format;
+
 /* An input, label or output. */
 typedef struct {
     const char *name;
@@ -28,7 +34,9 @@ typedef struct {
 
 struct nnt_model {
     nnt_region region;
-    nnt_description *description;
+    nnt_description *description; /* With its backbones spliced in. */
+    size_t renamed;               /* Layers of backbones whose names were taken. */
+    const char *plugin_dir;
 
     /* The [model] section. */
     const char *type;
@@ -37,6 +45,10 @@ struct nnt_model {
     nnt_loss loss;
     nnt_words input_layers;
     nnt_words label_layers;
+    nnt_tensor_format tensor_format;
+    bool memory_optimization;
+    bool fsu;
+    const char *unused; /* Takes the keys that are not the engine's to act on. */
     nnt_training training;
     nnt_precision precision;
 
@@ -60,8 +72,10 @@ struct nnt_model {
     size_t warnings_capacity;
 };
 
-/* Takes the description, even on failure. */
-int nnt_model_new(nnt_description *description, nnt_model **out, nnt_error *err);
+/* Takes the description, even on failure. Types that are not built in are looked for in
+ * `plugin_dir`, which is borrowed and may be NULL. */
+int nnt_model_new(nnt_description *description, const char *plugin_dir, nnt_model **out,
+                  nnt_error *err);
 void nnt_model_free(nnt_model *model);
 NNT_DEFINE_AUTO(nnt_model, nnt_model_free)
 
@@ -76,13 +90,18 @@ int nnt_model_require_loss(const nnt_model *model, nnt_error *err);
 int nnt_model_read_layers(nnt_model *model, nnt_error *err);
 int nnt_model_connect(nnt_model *model, nnt_error *err);
 int nnt_model_number_ports(nnt_model *model, nnt_error *err);
+int nnt_model_share_weights(nnt_model *model, nnt_error *err);
+int nnt_model_order_variables(nnt_model *model, nnt_error *err);
 
 bool nnt_section_is_reserved(const char *name);
+
+/* Whether a layer's section, if it names no input_layers, reads the layer before it. */
+bool nnt_section_reads_previous(const nnt_section *section);
 
 /* Finds a layer that `key` of `section` names. */
 int nnt_model_find_layer(const nnt_model *model, const char *name, const nnt_section *section,
                          const char *key, nnt_layer **out, nnt_error *err);
 
-/* Notes something that is allowed but likely to surprise. */
+/* Notes something that is allowed but likely to surprise. `section` may be NULL. */
 int nnt_model_warn(nnt_model *model, const nnt_section *section, const char *message,
                    nnt_error *err);

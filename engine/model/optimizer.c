@@ -124,9 +124,11 @@ int nnt_optimizer_read(const nnt_section *section, nnt_region *region, nnt_optim
                        nnt_error *err)
 {
     NNT_TRY(nnt_property_read(section, &common_properties[0], optimizer, region, err));
-    int index = nnt_property_choose(section, "type", optimizer->type, nnt_optimizer_type, err);
-    NNT_TRY(index);
-    optimizer->def = &optimizers[index];
+    if (!optimizer->def) {
+        int index = nnt_property_choose(section, "type", optimizer->type, nnt_optimizer_type, err);
+        NNT_TRY(index);
+        optimizer->def = &optimizers[index];
+    }
     nnt_property_group groups[] = {
         {common_properties, optimizer},
         {optimizer->def->properties, optimizer},

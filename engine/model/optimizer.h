@@ -1,6 +1,8 @@
 /* Optimizers: their settings, and the nodes that update one variable. */
 #pragma once
 
+#include <nnt/plugin.h>
+
 #include "engine/graph/graph.h"
 #include "engine/model/property.h"
 
@@ -28,13 +30,14 @@ struct nnt_optimizer {
     double beta1, beta2, epsilon;
     double weight_decay;
     bool torch_ref;
+    double plugin_values[NNT_PLUGIN_MAX_KEYS];
 };
 
 /* The built-in types, up to a NULL, and the keys of one of them, or NULL. */
 const char *nnt_optimizer_type(size_t index);
 const nnt_property *nnt_optimizer_properties(const char *type);
 
-/* `section` may be NULL, which gives the defaults. */
+/* `section` may be NULL, which gives the defaults. A plugin's `def` is set beforehand. */
 int nnt_optimizer_read(const nnt_section *section, nnt_region *region, nnt_optimizer *optimizer,
                        nnt_error *err);
 

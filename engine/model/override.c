@@ -28,17 +28,17 @@ static const char *section_for(const nnt_description *description, const char *s
                                                                    : NNT_SECTION_OPTIMIZER;
 }
 
-static int check_section(const nnt_description *description, const char *name, const char *option,
-                         nnt_error *err)
+/* The description that has this section: the outermost, or that of a backbone. */
+static nnt_description *find_holder(nnt_description *description, nnt_suggestion *name)
 {
-    if (nnt_section_is_reserved(name) || nnt_description_find(description, name))
-        return 0;
-    nnt_suggestion suggestion = {.word = name};
-    nnt_suggestion_offer(&suggestion, NNT_SECTION_OPTIMIZER);
-    for (const nnt_section *section = description->sections; section; section = section->next)
-        nnt_suggestion_offer(&suggestion, section->name);
-    return nnt_fail(err, -EINVAL, "%.300s: the model has no layer \"%.200s\"%s", option, name,
-                    suggestion.hint);
+    if (nnt_section_is_reserved(name->word) || nnt_description_find(description, name->word))
+        return description;
+    nnt_description *holder = NULL;
+    for (nnt_section *s = description->sections; s && !holder; s = s->next) {
+        nnt_suggestion_offer(name, s->name);
+        holder = s->backbone ? find_holder(s->backbone, name) : NULL;
+    }
+    return holder;
 }
 
 int nnt_description_override(nnt_description *description, const char *option, nnt_error *err)
@@ -57,7 +57,12 @@ int nnt_description_override(nnt_description *description, const char *option, n
         *dot = '\0';
     const char *key = trim(dot ? dot + 1 : text);
     const char *name = section_for(description, dot ? trim(text) : NNT_SECTION_MODEL, key);
-    NNT_TRY(check_section(description, name, option, err));
+    nnt_suggestion suggestion = {.word = name};
+    nnt_suggestion_offer(&suggestion, NNT_SECTION_OPTIMIZER);
+    description = find_holder(description, &suggestion);
+    if (!description)
+        return nnt_fail(err, -EINVAL, "%.300s: the model has no layer \"%.200s\"%s", option, name,
+                        suggestion.hint);
 
     nnt_section *section;
     NNT_TRY(nnt_description_open(description, name, (nnt_origin){0}, &section, err));

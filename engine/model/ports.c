@@ -11,7 +11,7 @@ typedef struct {
 
 static bool starts_model(const nnt_layer *layer)
 {
-    return layer->n_inputs == 0;
+    return layer->n_inputs == 0 && layer->input_shapes.count > 0;
 }
 
 static bool ends_model(const nnt_layer *layer)
@@ -79,6 +79,8 @@ int nnt_model_number_ports(nnt_model *model, nnt_error *err)
     port_list ends = {.key = "label_layers", .role = "an output", .includes = ends_model};
     NNT_TRY(list_layers(model, &model->input_layers, &starts, err));
     NNT_TRY(list_layers(model, &model->label_layers, &ends, err));
+    if (!starts.count)
+        return nnt_fail(err, -EINVAL, "the model has no input; give a layer an input_shape");
     NNT_TRY(count_labels(model, &ends, err));
 
     for (size_t i = 0; i < starts.count; i++) {

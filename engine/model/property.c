@@ -37,7 +37,7 @@ static char *tidy(const char *value, nnt_region *region)
 /* Gathers the words that would have been right, for a message. */
 typedef struct {
     nnt_suggestion suggestion;
-    char list[640];
+    char list[760];
 } alternatives;
 
 static void offer(alternatives *known, const char *word)
@@ -101,8 +101,8 @@ int nnt_property_read(const nnt_section *section, const nnt_property *property, 
     return rc < 0 ? refuse_value(section, property, value, err) : 0;
 }
 
-static int check_known(const nnt_section *section, const char *key,
-                       const nnt_property_group *groups, size_t n_groups, nnt_error *err)
+int nnt_property_check_key(const nnt_section *section, const char *key,
+                           const nnt_property_group *groups, size_t n_groups, nnt_error *err)
 {
     alternatives known = {.suggestion.word = key};
     for (size_t i = 0; i < n_groups; i++) {
@@ -122,7 +122,7 @@ int nnt_properties_read(const nnt_section *section, const nnt_property_group *gr
 {
     /* Unknown keys come first: a misspelt key explains a missing one. */
     for (const nnt_setting *s = section ? section->settings : NULL; s; s = s->next)
-        NNT_TRY(check_known(section, s->key, groups, n_groups, err));
+        NNT_TRY(nnt_property_check_key(section, s->key, groups, n_groups, err));
     for (size_t i = 0; i < n_groups; i++) {
         for (const nnt_property *row = groups[i].table; row && row->key; row++)
             NNT_TRY(nnt_property_read(section, row, groups[i].fields, region, err));

@@ -66,6 +66,10 @@ typedef struct {
 int nnt_properties_read(const nnt_section *section, const nnt_property_group *groups,
                         size_t n_groups, nnt_region *region, nnt_error *err);
 
+/* Fails, naming the nearest key or all of them, unless `key` is in a group. */
+int nnt_property_check_key(const nnt_section *section, const char *key,
+                           const nnt_property_group *groups, size_t n_groups, nnt_error *err);
+
 /* Reads one key and ignores the others, for a `type` that decides which tables apply. */
 int nnt_property_read(const nnt_section *section, const nnt_property *property, void *fields,
                       nnt_region *region, nnt_error *err);

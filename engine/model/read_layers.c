@@ -3,8 +3,10 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/suggest.h"
+#include "engine/model/plugin.h"
 
 static const char *layer_type(size_t index)
 {
@@ -33,10 +35,14 @@ static int read_type(nnt_model *model, nnt_layer *layer, nnt_error *err)
 {
     NNT_TRY(
         nnt_property_read(layer->section, &nnt_layer_properties[0], layer, &model->region, err));
-    int index = nnt_property_choose(layer->section, "type", layer->type, layer_type, err);
-    NNT_TRY(index);
-    layer->def = nnt_layer_table[index];
-    return 0;
+    for (size_t i = 0; nnt_layer_table[i] && !layer->def; i++) {
+        if (strcmp(nnt_layer_table[i]->type, layer->type) == 0)
+            layer->def = nnt_layer_table[i];
+    }
+    if (!layer->def)
+        NNT_TRY(nnt_plugin_load_layer(model, layer, err));
+    return layer->def ? 0
+                      : nnt_property_choose(layer->section, "type", layer->type, layer_type, err);
 }
 
 static int read_layer(nnt_model *model, nnt_layer *layer, nnt_error *err)
@@ -61,7 +67,22 @@ static int read_layer(nnt_model *model, nnt_layer *layer, nnt_error *err)
         {nnt_layer_training_properties, &layer->training},
         {nnt_layer_precision_properties, &layer->precision},
     };
-    return nnt_properties_read(section, groups, NNT_COUNT(groups), &model->region, err);
+    NNT_TRY(nnt_properties_read(section, groups, NNT_COUNT(groups), &model->region, err));
+    if (layer->stated_name && strcmp(layer->stated_name, layer->name) != 0)
+        return nnt_section_fail(section, "name", err,
+                                "found \"%.200s\", expected the section's name",
+                                layer->stated_name);
+    return 0;
+}
+
+bool nnt_section_reads_previous(const nnt_section *section)
+{
+    const nnt_setting *type = nnt_section_find(section, "type");
+    for (const nnt_layer_def *const *def = nnt_layer_table; type && *def; def++) {
+        if (((*def)->flags & NNT_LAYER_SOURCE) && strcasecmp((*def)->type, type->value) == 0)
+            return false;
+    }
+    return !nnt_section_find(section, "input_shape");
 }
 
 int nnt_model_read_layers(nnt_model *model, nnt_error *err)

@@ -8,6 +8,7 @@
 #include "engine/ops/loss.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/movement.h"
+#include "engine/ops/plugin.h"
 #include "engine/ops/pooling.h"
 #include "engine/ops/rescale.h"
 #include "engine/ops/update.h"
@@ -74,6 +75,10 @@ const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_sgd,
     &nnt_op_adam,
     &nnt_op_moving_average,
+
+    &nnt_op_plugin,
+    &nnt_op_plugin_grad,
+    &nnt_op_plugin_update,
 
     NNT_TENSOR_OPS(ADDRESS)
     NNT_IMAGE_OPS(ADDRESS)

@@ -3,16 +3,23 @@
 
 #include "engine/ops/boundary.h"
 #include "engine/ops/loss.h"
+#include "engine/ops/movement.h"
 
+/* NHWC samples are already a channels-last tensor, so a view is all that they need. */
 static nnt_tensor *model_input(nnt_lowering *at, size_t input)
 {
     const nnt_layer *layer = at->layer;
-    const nnt_shape *sample = &layer->input_shapes.items[input];
+    const nnt_shape *stated = &layer->input_shapes.items[input];
+    bool nhwc = at->model->tensor_format == NNT_FORMAT_NHWC;
+    nnt_shape sample =
+        nhwc ? NNT_SHAPE(stated->dims[1], stated->dims[2], stated->dims[0]) : *stated;
     nnt_input_attrs attrs = {layer->first_input + input,
-                             nnt_type_of_floats(nnt_shape_of_batch(sample, at->batch))};
+                             nnt_type_of_floats(nnt_shape_of_batch(&sample, at->batch))};
     if (at->survey)
-        at->survey->slots[attrs.slot] = (nnt_port){.name = layer->name, .shape = *sample};
-    return nnt_graph_emit(at->graph, &nnt_op_input, &attrs, NULL, 0);
+        at->survey->slots[attrs.slot] = (nnt_port){.name = layer->name, .shape = sample};
+    nnt_tensor *x = nnt_graph_emit(at->graph, &nnt_op_input, &attrs, NULL, 0);
+    nnt_type image = {nnt_shape_of_batch(stated, at->batch), NNT_FLOAT32, NNT_CHANNELS_LAST};
+    return nhwc ? NNT_EMIT(at->graph, &nnt_op_reshape, &image, x) : x;
 }
 
 static nnt_tensor *connected_input(nnt_lowering *at, const nnt_lowering *lowered, size_t input)
@@ -23,6 +30,8 @@ static nnt_tensor *connected_input(nnt_lowering *at, const nnt_lowering *lowered
         return nnt_graph_fail(at->graph, "it reads output %zu of \"%s\", whose last is %zu",
                               from->output, from->layer->name, source->n_outputs - 1);
     nnt_tensor *x = source->outputs[from->output];
+    if (!at->trained_before)
+        at->trained_before = source->trained_before;
 
     const nnt_shapes *stated = &at->layer->input_shapes;
     nnt_shape sample = nnt_shape_of_sample(&x->type.shape);
@@ -45,12 +54,38 @@ static void gather_inputs(nnt_lowering *at, const nnt_lowering *lowered)
         at->inputs[i] = connected ? connected_input(at, lowered, i) : model_input(at, i);
 }
 
+/* Folds the rows of each sample into the batch, so the layer's gradients sum over them. */
+static nnt_tensor *emit_distributed(nnt_lowering *at)
+{
+    const nnt_shape *in = &at->inputs[0]->type.shape;
+    if (at->n_inputs != 1 || in->dims[1] != 1)
+        return nnt_graph_fail(at->graph, "distribute needs one input of shape 1:T:W");
+    size_t samples = at->batch;
+    at->batch = samples * in->dims[2];
+    at->inputs[0] =
+        nnt_emit_reshape(at->graph, at->inputs[0], NNT_SHAPE(at->batch, 1, 1, in->dims[3]));
+    nnt_tensor *y = at->layer->def->lower(at, at->layer->config);
+    at->batch = samples;
+
+    const nnt_shape *out = &y->type.shape;
+    if (at->n_outputs > 1 || out->dims[1] * out->dims[2] != 1)
+        return nnt_graph_fail(at->graph,
+                              "distribute needs a layer that gives one row for each row");
+    return nnt_emit_reshape(at->graph, y, NNT_SHAPE(samples, 1, in->dims[2], out->dims[3]));
+}
+
 static void emit_layer(nnt_lowering *at)
 {
     const nnt_layer *layer = at->layer;
-    nnt_tensor *y = layer->def->lower(at, layer->config);
+    if (layer->def->flags & NNT_LAYER_NO_INPUT_GRADIENT)
+        nnt_lower_refuse_gradient(at);
+    /* A loss folds its rows itself, since accuracy still counts whole samples. */
+    bool folded = layer->distribute && at->n_inputs && !(layer->def->flags & NNT_LAYER_TAKES_LABEL);
+    nnt_tensor *y = folded ? emit_distributed(at) : layer->def->lower(at, layer->config);
     y = nnt_emit_activation(at->graph, layer->activation, y);
-    if (layer->flatten)
+    if (layer->flatten && layer->distribute)
+        nnt_lower_warning(at, "as in NNTrainer, flatten is ignored under distribute");
+    else if (layer->flatten)
         y = nnt_emit_flatten(at->graph, y, 1, 3);
     if (!at->outputs) {
         at->outputs = nnt_graph_alloc(at->graph, 1, sizeof *at->outputs);
@@ -69,6 +104,19 @@ static void emit_result(nnt_lowering *at)
         nnt_lower_model_loss(at, at->outputs[0]);
 }
 
+static bool has_trained_weights(const nnt_lowering *at, size_t first_node)
+{
+    const nnt_nodes *nodes = &at->graph->nodes;
+    for (size_t n = first_node; n < nodes->count; n++) {
+        for (size_t i = 0; i < nodes->items[n]->n_inputs; i++) {
+            const nnt_tensor *input = nodes->items[n]->inputs[i];
+            if (input && input->variable && input->variable->trained)
+                return true;
+        }
+    }
+    return false;
+}
+
 static int record_shapes(const nnt_lowering *at, nnt_error *err)
 {
     nnt_layer *layer = at->survey->layers[at->layer->index];
@@ -77,6 +125,7 @@ static int record_shapes(const nnt_lowering *at, nnt_error *err)
         return nnt_fail_memory(err);
     for (size_t i = 0; i < at->n_outputs; i++)
         shapes[i] = nnt_shape_of_sample(&at->outputs[i]->type.shape);
+    layer->variables_end = at->model->variables.count;
     layer->output_shapes = (nnt_shapes){shapes, at->n_outputs};
     if (!layer->consumed)
         at->survey->outputs[layer->output_index] = (nnt_port){layer->name, .shape = shapes[0]};
@@ -87,6 +136,7 @@ static int lower_layer(nnt_lowering *at, const nnt_lowering *lowered, nnt_error 
 {
     nnt_graph *graph = at->graph;
     graph->layer = at->layer->name;
+    size_t first_node = graph->nodes.count;
     gather_inputs(at, lowered);
     if (!graph->failure.code)
         emit_layer(at);
@@ -94,6 +144,8 @@ static int lower_layer(nnt_lowering *at, const nnt_lowering *lowered, nnt_error 
         emit_result(at);
     if (nnt_graph_status(graph, err) < 0)
         return nnt_negative(nnt_section_locate(at->layer->section, NULL, err));
+    if (has_trained_weights(at, first_node))
+        at->trained_before = at->layer;
     return at->survey ? record_shapes(at, err) : 0;
 }
 

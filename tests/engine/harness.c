@@ -16,19 +16,30 @@ static int read_word(nnt_description *description, char *word, nnt_origin origin
     return nnt_description_set(description, *section, word, value, origin, err);
 }
 
+static int read_words(nnt_description *description, char **rest, nnt_origin *origin, nnt_error *err)
+{
+    nnt_section *section = NULL;
+    for (char *word; (word = strtok_r(NULL, " ", rest)) && *word != '}';) {
+        origin->line++;
+        if (*word != '{') {
+            NNT_TRY(read_word(description, word, *origin, &section, err));
+            continue;
+        }
+        assert_non_null(section);
+        NNT_TRY(nnt_description_set(description, section, "backbone", "b.ini", *origin, err));
+        NNT_TRY(read_words(nnt_section_backbone(section), rest, origin, err));
+    }
+    return 0;
+}
+
 int harness_read(const char *text, nnt_model **out, nnt_error *err)
 {
     NNT_AUTO(nnt_description) description = nnt_description_new();
     NNT_AUTO_FREE char *words = nnt_strdup(text);
     assert_true(description && words);
-    nnt_section *section = NULL;
-    nnt_origin origin = {"m.ini", 0};
-    char *rest;
-    for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
-        origin.line++;
-        NNT_TRY(read_word(description, word, origin, &section, err));
-    }
-    return nnt_model_new(NNT_MOVE(description), out, err);
+    char *rest = words;
+    NNT_TRY(read_words(description, &rest, &(nnt_origin){"m.ini", 0}, err));
+    return nnt_model_new(NNT_MOVE(description), NULL, out, err);
 }
 
 nnt_model *harness_model(const char *text)

@@ -5,7 +5,7 @@
 #include "tests/support/test.h"
 
 /* Models are written as words: "[model] loss=mse [in] type=input input_shape=4". Each word counts
- * as a line of the file "m.ini". */
+ * as a line of the file "m.ini". The words "{" and "}" enclose a section's backbone. */
 int harness_read(const char *text, nnt_model **out, nnt_error *err);
 nnt_model *harness_model(const char *text);
 

@@ -89,7 +89,7 @@ TEST(a_new_learning_rate_reaches_the_schedule)
     assert_contains(err.message, "no layer \"im\"; did you mean \"in\"?");
 
     NNT_AUTO(nnt_model) second = NULL;
-    assert_ok(nnt_model_new(NNT_MOVE(first->description), &second, &err), err);
+    assert_ok(nnt_model_new(NNT_MOVE(first->description), NULL, &second, &err), err);
     assert_true(nnt_schedule_rate(&second->schedule, 0) == 1e-7);
 }
 

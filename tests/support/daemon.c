@@ -170,7 +170,9 @@ void nnt_test_daemon_start(nnt_test_daemon *daemon)
 {
     assert_int_equal(daemon->pid, 0);
     daemon->pid = start_program(
-        daemon, NNT_TEST_ARGV("nntd", "--socket", daemon->socket, "--state-dir", daemon->state_dir),
+        daemon,
+        NNT_TEST_ARGV("nntd", "--socket", daemon->socket, "--state-dir", daemon->state_dir,
+                      daemon->plugin_dir ? "--plugin-dir" : NULL, daemon->plugin_dir),
         daemon->log, daemon->log);
     nnt_test_wait_until(is_listening(daemon));
 }

@@ -11,8 +11,9 @@ typedef struct {
     const char *folder; /* Holds the three paths below, and whatever the test writes. */
     const char *socket;
     const char *state_dir;
-    const char *log; /* The standard error of nntd and its runners, over all restarts. */
-    pid_t pid;       /* 0 while it is stopped. */
+    const char *log;        /* The standard error of nntd and its runners, over all restarts. */
+    const char *plugin_dir; /* For the next start, or NULL. */
+    pid_t pid;              /* 0 while it is stopped. */
     nnt_region region;
 } nnt_test_daemon;
 

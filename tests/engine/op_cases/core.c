@@ -10,6 +10,7 @@
 #include "engine/ops/loss.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/movement.h"
+#include "engine/ops/plugin.h"
 #include "engine/ops/pooling.h"
 
 static nnt_tensor *images(case_builder *b)
@@ -109,7 +110,18 @@ static nnt_tensor *report_loss(case_builder *b, const nnt_op_def *op)
     return x;
 }
 
+/* The example layer, which is linked into this suite. */
+static nnt_tensor *plugin(case_builder *b, const nnt_op_def *op)
+{
+    nnt_plugin_attrs attrs = {
+        nnt_plugin_entry.layer, {{0.25}, .n_inputs = 1, .inputs = {{{3, 5, 4}}}}, true};
+    attrs.layer->configure(&attrs.setup, NULL);
+    nnt_tensor *x = images(b);
+    return NNT_EMIT(b->graph, op, &attrs, x, case_variable(b, NNT_SHAPE(1, 3)));
+}
+
 const op_case core_cases[] = {
+    {&nnt_op_plugin, plugin, 1},
     {&nnt_op_report_loss, report_loss, 1},
     {&nnt_op_reshape, reshape, 1},
     {&nnt_op_relayout, relayout, 2},
