@@ -196,6 +196,11 @@ Nnt__Pb__Run *nnt_pb_run(nnt_region *region, const nnt_stored_run *run)
     NNT_PB_SET(out, created_unix_ms, run->created_unix_ms);
     if (run->checkpoint)
         NNT_PB_SET(out, checkpoint, run->checkpoint);
+    if (run->best_checkpoint)
+        NNT_PB_SET(out, best_checkpoint, run->best_checkpoint);
+    if (run->best_epoch)
+        NNT_PB_SET(out, best_epoch, run->best_epoch);
+    NNT_PB_SET(out, stopped_early, run->stopped_early);
     if (run->ended_unix_ms)
         NNT_PB_SET(out, ended_unix_ms, run->ended_unix_ms);
     return out;

@@ -194,6 +194,9 @@ static int take_report(nnt_run *run, const Nnt__Pb__Report *report, nnt_error *e
         return nnt_fail_memory(err);
     for (size_t i = 0; i < report->n_epochs; i++)
         run->epochs[run->n_epochs++] = nnt_epoch_from_pb(report->epochs[i]);
+    const Nnt__Pb__Merit *merit = report->merit;
+    if (merit)
+        run->merit = (nnt_run_merit){merit->best_epoch, merit->keep_best, merit->stopped_early};
     const Nnt__Pb__Progress *progress = report->progress;
     if (progress) {
         run->has_progress = true;

@@ -32,6 +32,7 @@ typedef struct nnt_run {
 
     bool has_progress;
     nnt_stored_progress progress;
+    nnt_run_merit merit;      /* Of the next checkpoint. */
     double seconds_left;      /* NaN if unknown. */
     nnt_stored_epoch *epochs; /* Those that are not yet stored. */
     size_t n_epochs;

@@ -53,6 +53,7 @@ int nnt_run_record_checkpoint(void *context, nnt_store *store, const nnt_job_che
         .step = checkpoint->step,
         .state = checkpoint->state,
         .kept = checkpoint->requested,
+        .merit = run->merit,
         .update = {run->has_progress ? &run->progress : NULL, run->epochs, run->n_epochs},
     };
     return nnt_store_run_commit(store, run->id, checkpoint->writer, &commit, id, err);

@@ -158,12 +158,13 @@ static int check_removable(nnt_store *store, uid_t owner, uint64_t id, nnt_error
                         id);
 
     uint64_t run;
-    nnt_sql sql = SQL("SELECT id FROM unfinished_runs WHERE checkpoint = ?1", SQL_INT(id));
+    nnt_sql sql = SQL("SELECT id FROM unfinished_runs WHERE ?1 IN (checkpoint, best_checkpoint)",
+                      SQL_INT(id));
     NNT_TRY(nnt_db_integer(store->db, sql, &run, err));
     if (run)
-        return nnt_fail(err, -EBUSY,
-                        "checkpoint %" PRIu64 " is the latest of the unfinished run %" PRIu64, id,
-                        run);
+        return nnt_fail(
+            err, -EBUSY,
+            "checkpoint %" PRIu64 " is the latest or best of the unfinished run %" PRIu64, id, run);
     return 0;
 }
 

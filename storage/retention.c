@@ -9,7 +9,8 @@
 enum {
     KEPT_PREVIOUSLY_CURRENT = 3,
     KEPT_PER_UNFINISHED_RUN = 2,
-    KEPT_OF_STOPPED_RUNS = 2, /* The last checkpoints of failed or cancelled runs. */
+    KEPT_OF_STOPPED_RUNS = 2,     /* The last checkpoints of failed or cancelled runs. */
+    KEPT_OF_RUNS_WITH_A_BEST = 2, /* Their best and last checkpoints. */
     KEPT_ENDED_RUNS = 100,
 };
 
@@ -29,10 +30,15 @@ static int retire_checkpoints(nnt_store *store, uint64_t model, nnt_error *err)
             "   ORDER BY id DESC LIMIT ?3) WHERE r.model = ?1)"
             " AND id NOT IN (SELECT c.id FROM runs r JOIN checkpoints c ON c.id = r.checkpoint"
             "  WHERE r.model = ?1 AND c.model = ?1 AND r.state IN (?5, ?6)"
-            "  ORDER BY r.ending DESC LIMIT ?4)",
+            "  ORDER BY r.ending DESC LIMIT ?4)"
+            " AND id NOT IN (SELECT c.id FROM runs r JOIN checkpoints c"
+            "  ON c.id IN (r.best_checkpoint, r.checkpoint) WHERE r.model = ?1"
+            "  AND r.best_checkpoint IS NOT NULL AND (r.ending IS NULL OR r.id IN"
+            "   (SELECT id FROM runs WHERE model = ?1 AND best_checkpoint IS NOT NULL"
+            "    ORDER BY ending DESC LIMIT ?7)))",
             SQL_INT(model), SQL_INT(KEPT_PREVIOUSLY_CURRENT), SQL_INT(KEPT_PER_UNFINISHED_RUN),
             SQL_INT(KEPT_OF_STOPPED_RUNS), SQL_INT(NNT_STORED_RUN_FAILED),
-            SQL_INT(NNT_STORED_RUN_CANCELLED));
+            SQL_INT(NNT_STORED_RUN_CANCELLED), SQL_INT(KEPT_OF_RUNS_WITH_A_BEST));
     return nnt_db_run(store->db, sql, err);
 }
 

@@ -76,6 +76,9 @@ int nnt_store_run_add(nnt_store *store, nnt_stored_run *run, nnt_error *err)
     added.state = NNT_STORED_RUN_QUEUED;
     added.reason = "";
     added.checkpoint = 0;
+    added.best_checkpoint = 0;
+    added.best_epoch = 0;
+    added.stopped_early = false;
     added.progress = (nnt_stored_progress){0};
     added.created_unix_ms = nnt_clock_unix_ms();
     added.ended_unix_ms = 0;
@@ -102,6 +105,8 @@ int nnt_store_run_add(nnt_store *store, nnt_stored_run *run, nnt_error *err)
 #define SELECT_RUNS(request)                                                                       \
     "SELECT r.id, m.owner, m.name, r.state, reason, seed, threads, start_checkpoint,"              \
     " (SELECT id FROM checkpoints WHERE id = r.checkpoint AND model IS NOT NULL),"                 \
+    " (SELECT id FROM checkpoints WHERE id = best_checkpoint AND model IS NOT NULL),"              \
+    " best_epoch, stopped_early,"                                                                  \
     " r.created_ms, ended_ms, d.dataset, d.name, d.samples, v.dataset, v.name, v.samples,"         \
     " t.dataset, t.name, t.samples, " NNT_PROGRESS_COLUMNS ", " request                            \
     " FROM runs r JOIN models m ON m.id = r.model"                                                 \
@@ -130,6 +135,9 @@ static void read_run(nnt_row *row, void *item)
     run->threads = (uint32_t)nnt_row_int(row);
     run->start_checkpoint = nnt_row_int(row);
     run->checkpoint = nnt_row_int(row);
+    run->best_checkpoint = nnt_row_int(row);
+    run->best_epoch = nnt_row_int(row);
+    run->stopped_early = nnt_row_int(row);
     run->created_unix_ms = (int64_t)nnt_row_int(row);
     run->ended_unix_ms = (int64_t)nnt_row_int(row);
     run->data = read_source(row);
@@ -177,6 +185,18 @@ int nnt_store_run_update(nnt_store *store, uid_t owner, uint64_t id, const nnt_r
     return nnt_db_commit(store->db, err);
 }
 
+static int point_to(nnt_store *store, uint64_t id, uint64_t checkpoint, const nnt_run_merit *merit,
+                    nnt_error *err)
+{
+    nnt_sql sql =
+        SQL("UPDATE runs SET checkpoint = ?2, best_checkpoint = iif(?3, ?2, best_checkpoint),"
+            " best_epoch = iif(?3, ?3, best_epoch), keep_best = ?4, stopped_early = ?5"
+            " WHERE id = ?1",
+            SQL_INT(id), SQL_INT(checkpoint), SQL_INT(merit->best_epoch), SQL_INT(merit->keep_best),
+            SQL_INT(merit->stopped_early));
+    return nnt_db_run(store->db, sql, err);
+}
+
 int nnt_store_run_commit(nnt_store *store, uint64_t id, nnt_checkpoint_writer *writer,
                          const nnt_run_commit *commit, uint64_t *checkpoint, nnt_error *err)
 {
@@ -190,8 +210,7 @@ int nnt_store_run_commit(nnt_store *store, uint64_t id, nnt_checkpoint_writer *w
     NNT_TRY(find_unfinished(store, nnt_checkpoint_writer_owner(writer), id, &label.model, err));
     uint64_t added;
     NNT_TRY(nnt_checkpoint_writer_finish(writer, &label, &added, err));
-    nnt_sql sql = SQL("UPDATE runs SET checkpoint = ?2 WHERE id = ?1", SQL_INT(id), SQL_INT(added));
-    NNT_TRY(nnt_db_run(store->db, sql, err));
+    NNT_TRY(point_to(store, id, added, &commit->merit, err));
     NNT_TRY(nnt_store_run_write_update(store, id, &commit->update, err));
     NNT_TRY(nnt_store_apply_retention(store, label.model, err));
     NNT_TRY(nnt_db_commit(store->db, err));
@@ -209,8 +228,9 @@ static int end_run(nnt_store *store, uint64_t id, uint64_t model, nnt_stored_run
     NNT_TRY(nnt_db_run(store->db, end, err));
 
     uint64_t checkpoint;
-    nnt_sql latest = SQL("SELECT checkpoint FROM runs WHERE id = ?1", SQL_INT(id));
-    NNT_TRY(nnt_db_integer(store->db, latest, &checkpoint, err));
+    nnt_sql result = SQL(
+        "SELECT iif(keep_best, best_checkpoint, checkpoint) FROM runs WHERE id = ?1", SQL_INT(id));
+    NNT_TRY(nnt_db_integer(store->db, result, &checkpoint, err));
     if (state == NNT_STORED_RUN_DONE && checkpoint)
         NNT_TRY(nnt_store_model_promote(store, model, checkpoint, err));
     return nnt_store_apply_retention(store, model, err);

@@ -64,6 +64,9 @@ typedef struct {
     const char *reason;        /* Never NULL. */
     uint64_t start_checkpoint; /* Readable until the run has one of its own, or ends. */
     uint64_t checkpoint;       /* Its latest; 0 before the first, or once that is removed. */
+    uint64_t best_checkpoint;  /* 0 if it tracks none, or once that is removed. */
+    uint64_t best_epoch;
+    bool stopped_early;
     nnt_stored_progress progress;
     int64_t created_unix_ms;
     int64_t ended_unix_ms; /* 0 while unfinished. */
@@ -76,10 +79,18 @@ typedef struct {
     size_t n_epochs;
 } nnt_run_update;
 
+/* What validation has made of a checkpoint. */
+typedef struct {
+    uint64_t best_epoch; /* Unless 0, it ends that epoch and is the run's best so far. */
+    bool keep_best;      /* The run's best, not its latest, is to become current. */
+    bool stopped_early;
+} nnt_run_merit;
+
 typedef struct {
     uint64_t step;
     nnt_blob state;
     bool kept; /* Saved on request. */
+    nnt_run_merit merit;
     nnt_run_update update;
 } nnt_run_commit;
 
@@ -115,9 +126,9 @@ int nnt_store_run_commit(nnt_store *store, uint64_t id, nnt_checkpoint_writer *w
                          const nnt_run_commit *commit, uint64_t *checkpoint, nnt_error *err);
 
 /* Changes the state; `reason` and `update` may be NULL. DONE also makes the run's latest
- * checkpoint, if it has one, the model's current one. Ending a run applies retention, and lets go
- * of its datasets. A queued run that becomes RUNNING starts from the checkpoint that is current
- * then. */
+ * or best checkpoint, if it has one, the model's current one. Ending a run applies retention, and
+ * lets go of its datasets. A queued run that becomes RUNNING starts from the checkpoint that is
+ * current then. */
 int nnt_store_run_set_state(nnt_store *store, uid_t owner, uint64_t id, nnt_stored_run_state state,
                             const char *reason, const nnt_run_update *update, nnt_error *err);
 

@@ -57,6 +57,7 @@ static const char first_tables[] =
     " model INTEGER NOT NULL REFERENCES models ON DELETE CASCADE,"
     " state INTEGER NOT NULL, reason TEXT, seed INTEGER NOT NULL, threads INTEGER NOT NULL,"
     " start_checkpoint INTEGER NOT NULL, checkpoint INTEGER,"
+    " best_checkpoint INTEGER, best_epoch INTEGER, keep_best INTEGER, stopped_early INTEGER,"
     " created_ms INTEGER NOT NULL, ended_ms INTEGER, ending INTEGER,"
     " steps INTEGER, total_steps INTEGER, epoch INTEGER, total_epochs INTEGER,"
     " train_loss REAL, train_accuracy REAL, train_samples INTEGER,"

@@ -1,13 +1,14 @@
 /* The training job. All that the loop depends on is in its TrainingState, so a run that starts
  * from any of its checkpoints goes on exactly as it would have. */
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "daemon/runner/batch.h"
 #include "daemon/runner/checkpoint.h"
 #include "daemon/runner/evaluate.h"
 #include "daemon/runner/pace.h"
+#include "daemon/runner/validation.h"
 #include "engine/graph/random.h"
 
 /* Tiny epochs are reported in groups of up to this many. */
@@ -18,6 +19,7 @@ enum {
 typedef struct {
     Nnt__Pb__Epoch message;
     Nnt__Pb__Score train, valid, test;
+    bool best;
 } epoch_result;
 
 typedef struct {
@@ -27,6 +29,7 @@ typedef struct {
     uint64_t total_steps;
     Nnt__Pb__TrainingState state;
     uint64_t saved_steps;
+    uint64_t unsaved_best_epoch; /* 0 unless the weights are the best so far, and not yet saved. */
     nnt_pace pace;
     Nnt__Pb__Score latest; /* Of the epoch under way, or of the last until its first step. */
     epoch_result unreported[UNREPORTED_EPOCHS];
@@ -45,7 +48,7 @@ NNT_DEFINE_AUTO(trainer, trainer_free)
 
 static uint64_t epochs_in(const trainer *t, uint64_t steps)
 {
-    return steps ? (steps - 1) / t->steps_per_epoch + 1 : 1;
+    return t->state.first_epoch + (steps ? (steps - 1) / t->steps_per_epoch + 1 : 1);
 }
 
 static Nnt__Pb__Progress measure_progress(trainer *t)
@@ -54,7 +57,7 @@ static Nnt__Pb__Progress measure_progress(trainer *t)
     Nnt__Pb__Progress progress = NNT__PB__PROGRESS__INIT;
     if (t->pace.steps) {
         double seconds = nnt_clock_seconds() - t->pace.started;
-        double steps_left = (double)(t->total_steps - state->steps);
+        double steps_left = state->finished ? 0 : (double)(t->total_steps - state->steps);
         NNT_PB_SET(state, step_ms, nnt_pace_step_ms(&t->pace));
         NNT_PB_SET(&progress, samples_per_second, (double)t->pace.samples / seconds);
         NNT_PB_SET(&progress, seconds_left, steps_left * seconds / (double)t->pace.steps);
@@ -76,9 +79,14 @@ static Nnt__Pb__Progress measure_progress(trainer *t)
 static int report(trainer *t, nnt_error *err)
 {
     Nnt__Pb__Progress progress = measure_progress(t);
+    Nnt__Pb__Merit merit = NNT__PB__MERIT__INIT;
+    NNT_PB_SET(&merit, best_epoch, t->unsaved_best_epoch);
+    NNT_PB_SET(&merit, keep_best, t->task->model->training.keep_best);
+    NNT_PB_SET(&merit, stopped_early, t->state.stopped_early);
     Nnt__Pb__Epoch *epochs[UNREPORTED_EPOCHS];
     Nnt__Pb__Report message = NNT__PB__REPORT__INIT;
     message.progress = &progress;
+    message.merit = &merit;
     message.epochs = epochs;
     for (size_t i = 0; i < t->n_unreported; i++)
         epochs[message.n_epochs++] = &t->unreported[i].message;
@@ -92,90 +100,76 @@ static int save(trainer *t, nnt_error *err)
     NNT_TRY(report(t, err));
     NNT_TRY(nnt_task_save(t->task, NNT_WITH_OPTIMIZER_STATE, &t->state, err));
     t->saved_steps = t->state.steps;
+    t->unsaved_best_epoch = 0;
     t->pace.saved = nnt_clock_seconds();
     return 0;
 }
 
-static int check_loss(double loss, const char *which, uint64_t step, nnt_error *err)
-{
-    if (isfinite(loss))
-        return 0;
-    return nnt_fail(err, -ERANGE,
-                    "training diverged: the %s is NaN or infinite at step %" PRIu64
-                    "; try a lower learning rate",
-                    which, step);
-}
-
 static int train_batch(trainer *t, nnt_error *err)
 {
-    nnt_task *task = t->task;
     Nnt__Pb__TrainingState *state = &t->state;
-    uint64_t seed = task->job->seed;
-    nnt_data_shuffle(t->data, nnt_random_mix(nnt_random_mix_name(seed, "order"), state->epoch));
-    size_t batch = nnt_task_batch_at(task, t->data, state->position);
-    nnt_step step = {
-        .source = nnt_data_source(t->data),
-        .position = state->position,
-        .seed = seed,
-        .iteration = state->iteration,
-        .learning_rate = nnt_schedule_rate(&task->model->schedule, state->iteration),
-    };
+    uint64_t order = nnt_random_mix_name(t->task->job->seed, "order");
+    nnt_data_shuffle(t->data, nnt_random_mix(order, state->epoch));
+    size_t batch;
     double started = nnt_clock_seconds();
-    NNT_TRY(nnt_session_run(task->session, NNT_MODE_TRAIN, batch, &step, err));
+    NNT_TRY(
+        nnt_task_train_batch(t->task, t->data, t->total_steps - state->steps, state, &batch, err));
     double seconds = nnt_clock_seconds() - started;
-    NNT_TRY(check_loss(step.loss, "loss", state->steps + 1, err));
 
     nnt_pace_add_step(&t->pace, seconds, batch);
-    NNT_PB_SET(state, iteration, state->iteration + 1);
-    NNT_PB_SET(state, steps, state->steps + 1);
-    NNT_PB_SET(state, position, state->position + batch);
-    NNT_PB_SET(state, loss_sum, state->loss_sum + step.loss * (double)batch);
-    NNT_PB_SET(state, correct, state->correct + step.correct);
     NNT_PB_SET(state, epoch_seconds, state->epoch_seconds + seconds);
     t->latest = nnt_score_of(state->loss_sum, state->correct, state->position);
     return 0;
 }
 
-static int score_epoch(trainer *t, epoch_result *result, nnt_error *err)
+/* Also notes in `state` whether the run is finished. The test set scores whichever weights may
+ * become current. */
+static int score_epoch(trainer *t, Nnt__Pb__TrainingState *state, epoch_result *result,
+                       nnt_error *err)
 {
-    const Nnt__Pb__TrainingState *state = &t->state;
+    const nnt_model *model = t->task->model;
     Nnt__Pb__Epoch *epoch = &result->message;
-    *epoch = (Nnt__Pb__Epoch)NNT__PB__EPOCH__INIT;
+    *result = (epoch_result){.message = NNT__PB__EPOCH__INIT};
     double started = nnt_clock_seconds();
     result->train = nnt_score_of(state->loss_sum, state->correct, state->position);
     epoch->train = &result->train;
+    NNT_PB_SET(state, finished, state->steps == t->total_steps);
     if (t->valid) {
         epoch->valid = &result->valid;
         NNT_TRY(nnt_task_evaluate(t->task, t->valid, epoch->valid, err));
-        NNT_TRY(check_loss(epoch->valid->loss, "validation loss", state->steps, err));
+        NNT_TRY(nnt_check_loss(epoch->valid->loss, "validation loss", state->steps, err));
+        result->best = nnt_validation_judge(&model->training, epoch->valid, state);
+        state->finished |= state->stopped_early;
     }
-    if (t->test && state->steps == t->total_steps) {
+    if (t->test && (state->finished || (result->best && model->training.keep_best))) {
         epoch->test = &result->test;
         NNT_TRY(nnt_task_evaluate(t->task, t->test, epoch->test, err));
     }
     NNT_PB_SET(epoch, epoch, state->epoch + 1);
     NNT_PB_SET(epoch, steps, state->steps);
     NNT_PB_SET(epoch, seconds, state->epoch_seconds + nnt_clock_seconds() - started);
-    NNT_PB_SET(epoch, learning_rate,
-               nnt_schedule_rate(&t->task->model->schedule, state->iteration - 1));
+    NNT_PB_SET(epoch, learning_rate, nnt_schedule_rate(&model->schedule, state->iteration - 1));
     return 0;
 }
 
 /* If a stop cuts validation short, the epoch stays open and ends when the run is resumed. */
 static int end_epoch(trainer *t, nnt_error *err)
 {
-    NNT_TRY(score_epoch(t, &t->unreported[t->n_unreported], err));
+    epoch_result *result = &t->unreported[t->n_unreported];
+    Nnt__Pb__TrainingState next = t->state;
+    NNT_TRY(score_epoch(t, &next, result, err));
     if (t->task->link.stop_requested)
         return 0;
     t->n_unreported++;
+    if (result->best)
+        t->unsaved_best_epoch = result->message.epoch;
 
-    Nnt__Pb__TrainingState *state = &t->state;
-    NNT_PB_SET(state, epoch, state->epoch + (state->position == nnt_data_samples(t->data)));
-    NNT_PB_SET(state, finished, state->steps == t->total_steps);
-    NNT_PB_SET(state, position, 0);
-    NNT_PB_SET(state, loss_sum, 0);
-    NNT_PB_SET(state, correct, 0);
-    NNT_PB_SET(state, epoch_seconds, 0);
+    NNT_PB_SET(&next, epoch, next.epoch + (next.position == nnt_data_samples(t->data)));
+    NNT_PB_SET(&next, position, 0);
+    NNT_PB_SET(&next, loss_sum, 0);
+    NNT_PB_SET(&next, correct, 0);
+    NNT_PB_SET(&next, epoch_seconds, 0);
+    t->state = next;
     return 0;
 }
 
@@ -187,7 +181,7 @@ static bool is_epoch_over(const trainer *t)
 static bool is_save_due(const trainer *t)
 {
     uint64_t every = t->task->job->checkpoint_every;
-    if (t->task->link.save_requested)
+    if (t->task->link.save_requested || t->unsaved_best_epoch)
         return true;
     return every ? t->state.steps - t->saved_steps >= every : nnt_pace_save_due(&t->pace);
 }
@@ -214,12 +208,46 @@ static int open_data(trainer *t, nnt_error *err)
     const Nnt__Pb__Job *job = task->job;
     NNT_TRY(nnt_data_new(task, job->data, 0, &t->data, err));
     NNT_TRY(nnt_data_new(task, job->valid, 1, &t->valid, err));
-    NNT_TRY(nnt_data_new(task, job->test, 2, &t->test, err));
+    return nnt_data_new(task, job->test, 2, &t->test, err);
+}
 
-    t->steps_per_epoch = (nnt_data_samples(t->data) - 1) / task->model->batch_size + 1;
-    t->total_steps = job->steps;
-    if (!job->steps &&
-        __builtin_mul_overflow(t->steps_per_epoch, task->model->epochs, &t->total_steps))
+/* A run that continues an earlier one takes over its counters, but starts an epoch afresh. */
+static int load(trainer *t, nnt_error *err)
+{
+    nnt_task *task = t->task;
+    Nnt__Pb__TrainingState *state = &t->state;
+    *state = (Nnt__Pb__TrainingState)NNT__PB__TRAINING_STATE__INIT;
+    if (task->job->resume)
+        return nnt_task_load(task, NNT_WITH_OPTIMIZER_STATE, state, err);
+    if (!task->model->training.continue_train)
+        return nnt_task_load(task, NNT_WEIGHTS_ONLY, NULL, err);
+
+    Nnt__Pb__TrainingState earlier;
+    NNT_TRY(nnt_task_load(task, NNT_WITH_OPTIMIZER_STATE, &earlier, err));
+    NNT_PB_SET(state, iteration, earlier.iteration);
+    NNT_PB_SET(state, epoch, earlier.epoch);
+    NNT_PB_SET(state, first_epoch, earlier.epoch);
+    if (earlier.has_loss_scale && task->model->training.scales_loss) {
+        NNT_PB_SET(state, loss_scale, earlier.loss_scale);
+        NNT_PB_SET(state, good_steps, earlier.good_steps);
+    }
+    return 0;
+}
+
+static int count_steps(trainer *t, nnt_error *err)
+{
+    const nnt_model *model = t->task->model;
+    uint64_t done = t->state.first_epoch;
+    t->steps_per_epoch = (nnt_data_samples(t->data) - 1) / model->batch_size + 1;
+    t->total_steps = t->task->job->steps;
+    if (t->total_steps)
+        return 0;
+    if (done >= model->epochs)
+        return nnt_fail(err, -EALREADY,
+                        "nothing is left to train: continue_train goes on after epoch %" PRIu64
+                        ", and epochs is %zu; raise epochs, or set continue_train=false",
+                        done, model->epochs);
+    if (__builtin_mul_overflow(t->steps_per_epoch, model->epochs - done, &t->total_steps))
         return nnt_fail(err, -ERANGE, "the run would have too many steps to count");
     return 0;
 }
@@ -228,16 +256,14 @@ static int open_data(trainer *t, nnt_error *err)
 static int start(trainer *t, nnt_error *err)
 {
     nnt_task *task = t->task;
+    NNT_TRY(nnt_validation_check(task, err));
     NNT_TRY(open_data(t, err));
     NNT_TRY(nnt_task_compile(task, NNT_MODE_TRAIN, t->data, err));
     NNT_TRY(nnt_task_compile(task, NNT_MODE_EVAL, t->valid, err));
     NNT_TRY(nnt_task_compile(task, NNT_MODE_EVAL, t->test, err));
 
-    t->state = (Nnt__Pb__TrainingState)NNT__PB__TRAINING_STATE__INIT;
-    if (task->job->resume)
-        NNT_TRY(nnt_task_load(task, NNT_WITH_OPTIMIZER_STATE, &t->state, err));
-    else
-        NNT_TRY(nnt_task_load(task, NNT_WEIGHTS_ONLY, NULL, err));
+    NNT_TRY(load(t, err));
+    NNT_TRY(count_steps(t, err));
     t->saved_steps = t->state.steps;
 
     nnt_log(NNT_LOG_INFO, "training from step %" PRIu64 " with %s kernels and OpenBLAS for %s",

@@ -1,0 +1,97 @@
+/* Runs one training step from a TrainingState. */
+#include "daemon/runner/batch.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "daemon/runner/evaluate.h"
+#include "engine/graph/random.h"
+
+enum {
+    GOOD_STEPS_TO_DOUBLE_SCALE = 2000
+};
+
+static int fail_diverged(const char *which, uint64_t step, nnt_error *err)
+{
+    return nnt_fail(err, -ERANGE,
+                    "training diverged: the %s is NaN or infinite at step %" PRIu64
+                    "; try a lower learning rate",
+                    which, step);
+}
+
+int nnt_check_loss(double loss, const char *which, uint64_t step, nnt_error *err)
+{
+    return isfinite(loss) ? 0 : fail_diverged(which, step, err);
+}
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* An update is cut short by the end of the epoch or of the run. */
+static nnt_update_part find_part(const nnt_model *model, uint64_t position, size_t batch,
+                                 uint64_t epoch_samples, uint64_t steps_left)
+{
+    uint64_t per_update = model->training.batches_per_update;
+    uint64_t index = position / model->batch_size % per_update;
+    uint64_t batches_left = smaller(per_update - index, steps_left);
+    uint64_t first = position - index * model->batch_size;
+    uint64_t end = smaller(position + batches_left * model->batch_size, epoch_samples);
+    return (nnt_update_part){index, (double)batch / (double)(end - first), position + batch < end};
+}
+
+static int run_until_finite(nnt_task *task, size_t batch, nnt_step *step, uint64_t number,
+                            nnt_error *err)
+{
+    for (;;) {
+        NNT_TRY(nnt_session_run(task->session, NNT_MODE_TRAIN, batch, step, err));
+        NNT_TRY(nnt_check_loss(step->loss, "loss", number, err));
+        if (step->flow != NNT_FLOW_OVERFLOWED)
+            return 0;
+        step->loss_scale /= 2;
+        if (step->loss_scale < NNT_LEAST_LOSS_SCALE)
+            return fail_diverged("gradient", number, err);
+    }
+}
+
+static void adapt_scale(Nnt__Pb__TrainingState *state, double tried, double worked)
+{
+    uint64_t good_steps = worked < tried ? 0 : state->good_steps + 1;
+    bool doubles = good_steps == GOOD_STEPS_TO_DOUBLE_SCALE;
+    NNT_PB_SET(state, good_steps, doubles ? 0 : good_steps);
+    NNT_PB_SET(state, loss_scale,
+               doubles && 2 * worked <= NNT_MOST_LOSS_SCALE ? 2 * worked : worked);
+}
+
+int nnt_task_train_batch(nnt_task *task, const nnt_data *data, uint64_t steps_left,
+                         Nnt__Pb__TrainingState *state, size_t *samples, nnt_error *err)
+{
+    const nnt_model *model = task->model;
+    uint64_t seed = task->job->seed;
+    size_t batch = nnt_task_batch_at(task, data, state->position);
+    nnt_update_part part =
+        find_part(model, state->position, batch, nnt_data_samples(data), steps_left);
+    double scale = state->has_loss_scale ? state->loss_scale : model->training.loss_scale;
+    nnt_step step = {
+        .source = nnt_data_source(data),
+        .position = state->position,
+        /* The batches of one update share an iteration, but must not share dropout masks. */
+        .seed = part.index ? nnt_random_mix(seed, part.index) : seed,
+        .iteration = state->iteration,
+        .learning_rate = nnt_schedule_rate(&model->schedule, state->iteration),
+        .loss_scale = scale,
+        .part = part,
+    };
+    NNT_TRY(run_until_finite(task, batch, &step, state->steps + 1, err));
+
+    if (model->training.scales_loss)
+        adapt_scale(state, scale, step.loss_scale);
+    NNT_PB_SET(state, iteration, state->iteration + !part.more_follow);
+    NNT_PB_SET(state, steps, state->steps + 1);
+    NNT_PB_SET(state, position, state->position + batch);
+    NNT_PB_SET(state, loss_sum, state->loss_sum + step.loss * (double)batch);
+    NNT_PB_SET(state, correct, state->correct + step.correct);
+    *samples = batch;
+    return 0;
+}
