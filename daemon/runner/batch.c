@@ -6,10 +6,7 @@
 
 #include "daemon/runner/evaluate.h"
 #include "engine/graph/random.h"
-
-enum {
-    GOOD_STEPS_TO_DOUBLE_SCALE = 2000
-};
+#include "engine/runtime/loss_scaler.h"
 
 static int fail_diverged(const char *which, uint64_t step, nnt_error *err)
 {
@@ -41,27 +38,18 @@ static nnt_update_part find_part(const nnt_model *model, uint64_t position, size
     return (nnt_update_part){index, (double)batch / (double)(end - first), position + batch < end};
 }
 
-static int run_until_finite(nnt_task *task, size_t batch, nnt_step *step, uint64_t number,
-                            nnt_error *err)
+static int run_until_finite(nnt_task *task, size_t batch, nnt_step *step, nnt_loss_scaler *scaler,
+                            uint64_t number, nnt_error *err)
 {
     for (;;) {
+        step->loss_scale = scaler->scale;
         NNT_TRY(nnt_session_run(task->session, NNT_MODE_TRAIN, batch, step, err));
         NNT_TRY(nnt_check_loss(step->loss, "loss", number, err));
         if (step->flow != NNT_FLOW_OVERFLOWED)
             return 0;
-        step->loss_scale /= 2;
-        if (step->loss_scale < NNT_LEAST_LOSS_SCALE)
+        if (!nnt_loss_scaler_back_off(scaler))
             return fail_diverged("gradient", number, err);
     }
-}
-
-static void adapt_scale(Nnt__Pb__TrainingState *state, double tried, double worked)
-{
-    uint64_t good_steps = worked < tried ? 0 : state->good_steps + 1;
-    bool doubles = good_steps == GOOD_STEPS_TO_DOUBLE_SCALE;
-    NNT_PB_SET(state, good_steps, doubles ? 0 : good_steps);
-    NNT_PB_SET(state, loss_scale,
-               doubles && 2 * worked <= NNT_MOST_LOSS_SCALE ? 2 * worked : worked);
 }
 
 int nnt_task_train_batch(nnt_task *task, const nnt_data *data, uint64_t steps_left,
@@ -72,7 +60,8 @@ int nnt_task_train_batch(nnt_task *task, const nnt_data *data, uint64_t steps_le
     size_t batch = nnt_task_batch_at(task, data, state->position);
     nnt_update_part part =
         find_part(model, state->position, batch, nnt_data_samples(data), steps_left);
-    double scale = state->has_loss_scale ? state->loss_scale : model->training.loss_scale;
+    nnt_loss_scaler scaler = {
+        state->has_loss_scale ? state->loss_scale : model->training.loss_scale, state->good_steps};
     nnt_step step = {
         .source = nnt_data_source(data),
         .position = state->position,
@@ -80,13 +69,15 @@ int nnt_task_train_batch(nnt_task *task, const nnt_data *data, uint64_t steps_le
         .seed = part.index ? nnt_random_mix(seed, part.index) : seed,
         .iteration = state->iteration,
         .learning_rate = nnt_schedule_rate(&model->schedule, state->iteration),
-        .loss_scale = scale,
         .part = part,
     };
-    NNT_TRY(run_until_finite(task, batch, &step, state->steps + 1, err));
+    NNT_TRY(run_until_finite(task, batch, &step, &scaler, state->steps + 1, err));
 
-    if (model->training.scales_loss)
-        adapt_scale(state, scale, step.loss_scale);
+    if (model->training.scales_loss) {
+        nnt_loss_scaler_succeed(&scaler);
+        NNT_PB_SET(state, loss_scale, scaler.scale);
+        NNT_PB_SET(state, good_steps, scaler.good_steps);
+    }
     NNT_PB_SET(state, iteration, state->iteration + !part.more_follow);
     NNT_PB_SET(state, steps, state->steps + 1);
     NNT_PB_SET(state, position, state->position + batch);
