@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "base/checked.h"
-#include "engine/ops/arithmetic.h"
 #include "engine/ops/attention.h"
+#include "engine/ops/broadcast.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/movement.h"
 
@@ -146,12 +146,8 @@ static nnt_tensor *project(nnt_lowering *at, nnt_tensor *x, const char *weight_n
 static nnt_tensor *average_heads(nnt_graph *graph, nnt_tensor *weights)
 {
     nnt_shape shape = weights->type.shape;
-    nnt_type column = nnt_type_of_floats(NNT_SHAPE(shape.dims[1], 1));
-    nnt_tensor *shares = nnt_emit_fill(graph, &column, 1 / (float)shape.dims[1]);
-    nnt_permute_attrs heads_last = {{0, 2, 3, 1}};
-    nnt_tensor *rows = NNT_EMIT(graph, &nnt_op_permute, &heads_last, weights);
     shape.dims[1] = 1;
-    return nnt_emit_reshape(graph, nnt_emit_matmul(graph, rows, shares, NULL), shape);
+    return nnt_emit_mean(graph, weights, shape);
 }
 
 static void add_weights_output(nnt_lowering *at, nnt_tensor *weights, bool average)
