@@ -2,11 +2,13 @@
 #include "engine/layers/layer.h"
 
 #include "engine/ops/activation.h"
+#include "engine/ops/binary.h"
 
 #define ACTIVATIONS(X)                                                                             \
     X(relu)                                                                                        \
-    X(sigmoid) X(tanh) X(softmax) X(leaky_relu) X(swish) X(gelu) X(tanh_gelu) X(sigmoid_gelu)      \
-        X(softplus) X(mish) X(elu) X(selu)
+    X(sigmoid)                                                                                     \
+    X(tanh) X(softmax) X(leaky_relu) X(swish) X(gelu) X(tanh_gelu) X(sigmoid_gelu) X(softplus)     \
+        X(mish) X(elu) X(selu)
 #define NAME(kind) #kind,
 #define OP(kind) &nnt_op_##kind,
 
@@ -32,4 +34,18 @@ const nnt_layer_def nnt_layer_activation = {
     .type = "activation",
     .doc = "Applies its `activation`, which it must have.",
     .lower = activation_lower,
+};
+
+static nnt_tensor *swiglu_lower(nnt_lowering *at, const void *config)
+{
+    (void)config;
+    nnt_tensor *gate = NNT_EMIT(at->graph, &nnt_op_swish, NULL, at->inputs[0]);
+    return nnt_emit_multiply(at->graph, gate, at->inputs[1]);
+}
+
+const nnt_layer_def nnt_layer_swiglu = {
+    .type = "swiglu",
+    .doc = "The swish of its first input, x sigmoid(x), times its second.",
+    .min_inputs = 2,
+    .lower = swiglu_lower,
 };

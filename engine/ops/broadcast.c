@@ -191,7 +191,7 @@ static reduction reduction_of(const nnt_node *node)
 /* Whether the input is a matrix whose columns are summed, for which there is a kernel. */
 static bool sums_columns(const reduction *r)
 {
-    return r->kept.rank == 1 && r->kept.strides[0] == 1 && r->kept.dims[0] == r->results;
+    return r->kept.rank == 1 && r->kept.strides[0] == 1;
 }
 
 /* For a fastest axis that is summed: each result is the total of some runs. */

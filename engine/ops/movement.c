@@ -98,6 +98,18 @@ static void copy_planes(void *context, size_t task, size_t thread)
         copy_plane(copy, plane);
 }
 
+static void run_copy(strided_copy *copy)
+{
+    copy->rank = nnt_max(copy->rank, 1);
+    size_t plane_elements = copy->dims[copy->rank - 1];
+    if (copy->dense_axis != copy->rank - 1)
+        plane_elements *= copy->dims[copy->dense_axis];
+    copy->planes = nnt_input_count(copy->call->node, 0) / plane_elements;
+    copy->planes_per_task = nnt_div_up(NNT_SPAN_ELEMENTS, plane_elements);
+    nnt_pool_run(copy->call->workers.pool, nnt_div_up(copy->planes, copy->planes_per_task),
+                 copy_planes, copy);
+}
+
 /* `axes` lists the input's logical axes in the output's memory order. */
 static void copy_in_order(const nnt_call *call, const size_t *axes)
 {
@@ -107,15 +119,7 @@ static void copy_in_order(const nnt_call *call, const size_t *axes)
     strided_copy copy = {.call = call, .dims = {1}};
     for (size_t i = 0; i < type->shape.rank; i++)
         add_axis(&copy, type->shape.dims[axes[i]], strides[axes[i]]);
-    copy.rank = nnt_max(copy.rank, 1);
-
-    size_t plane_elements = copy.dims[copy.rank - 1];
-    if (copy.dense_axis != copy.rank - 1)
-        plane_elements *= copy.dims[copy.dense_axis];
-    copy.planes = nnt_shape_count(&type->shape) / plane_elements;
-    copy.planes_per_task = nnt_div_up(NNT_SPAN_ELEMENTS, plane_elements);
-    nnt_pool_run(call->workers.pool, nnt_div_up(copy.planes, copy.planes_per_task), copy_planes,
-                 &copy);
+    run_copy(&copy);
 }
 
 static int relayout_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
@@ -190,4 +194,48 @@ const nnt_op_def nnt_op_permute = {
     .infer = permute_infer,
     .run = permute_run,
     .build_grad = permute_build_grad,
+};
+
+static int channel_shuffle_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
+{
+    size_t groups = *(const size_t *)node->attrs;
+    size_t channels = nnt_input_shape(node, 0)->dims[1];
+    if (channels % groups)
+        return nnt_fail(err, -EINVAL, "%zu channels do not split into %zu equal groups", channels,
+                        groups);
+    return nnt_infer_like_input(node, outputs, err);
+}
+
+/* The channels are a matrix with a row for each group, which is transposed. */
+static void channel_shuffle_run(const nnt_call *call)
+{
+    const nnt_type *type = &call->node->inputs[0]->type;
+    size_t groups = *(const size_t *)call->attrs;
+    size_t channels = type->shape.dims[1];
+    size_t strides[NNT_MAX_RANK];
+    nnt_type_strides(type, strides);
+    size_t block = channels * strides[1];
+
+    strided_copy copy = {.call = call, .dims = {1}};
+    add_axis(&copy, nnt_shape_count(&type->shape) / block, block);
+    add_axis(&copy, channels / groups, strides[1]);
+    add_axis(&copy, groups, block / groups);
+    add_axis(&copy, strides[1], 1);
+    run_copy(&copy);
+}
+
+static void channel_shuffle_build_grad(const nnt_grad *grad)
+{
+    size_t per_group = grad->x[0]->type.shape.dims[1] / *(const size_t *)grad->attrs;
+    grad->dx[0] = NNT_EMIT(grad->graph, &nnt_op_channel_shuffle, &per_group, grad->dy[0]);
+}
+
+const nnt_op_def nnt_op_channel_shuffle = {
+    .name = "channel_shuffle",
+    .n_inputs = 1,
+    .attrs_bytes = sizeof(size_t),
+    .infer = channel_shuffle_infer,
+    .layout = nnt_layout_shared,
+    .run = channel_shuffle_run,
+    .build_grad = channel_shuffle_build_grad,
 };

@@ -16,6 +16,10 @@ typedef struct {
 
 extern const nnt_op_def nnt_op_permute;
 
+/* With as many groups of channels as its size_t attribute says, output channel j groups + g is
+ * channel j of group g. */
+extern const nnt_op_def nnt_op_channel_shuffle;
+
 /* The same elements in row-major order, in another shape. */
 nnt_tensor *nnt_emit_reshape(nnt_graph *graph, nnt_tensor *x, nnt_shape shape);
 

@@ -2,8 +2,10 @@
 #include "tests/engine/op_cases/cases.h"
 
 #include "engine/ops/activation.h"
+#include "engine/ops/batch_matmul.h"
 #include "engine/ops/binary.h"
 #include "engine/ops/broadcast.h"
+#include "engine/ops/lookup.h"
 #include "engine/ops/movement.h"
 #include "engine/ops/parts.h"
 #include "engine/ops/unary.h"
@@ -91,9 +93,47 @@ static nnt_tensor *power(case_builder *b, const nnt_op_def *op)
     return nnt_emit_add(b->graph, x, NNT_EMIT(b->graph, op, &exponents[b->variant], x));
 }
 
+static nnt_tensor *channel_shuffle(case_builder *b, const nnt_op_def *op)
+{
+    size_t groups = 2;
+    return NNT_EMIT(b->graph, op, &groups, operand(b, NNT_SHAPE(2, 6, 2, 2)));
+}
+
+static nnt_tensor *batch_matmul(case_builder *b, const nnt_op_def *op)
+{
+    nnt_matmul_attrs attrs = {b->variant & 1, b->variant & 2};
+    nnt_shape left = attrs.transpose_a ? NNT_SHAPE(3, 4, 2) : NNT_SHAPE(3, 2, 4);
+    nnt_shape right = attrs.transpose_b ? NNT_SHAPE(3, 5, 4) : NNT_SHAPE(3, 4, 5);
+    return NNT_EMIT(b->graph, op, &attrs, case_variable(b, left), case_variable(b, right));
+}
+
+/* Positive values lie from 0.5 to 1.9, so these truncate to 0, 1 and 2. */
+static nnt_tensor *indices(case_builder *b, nnt_shape shape)
+{
+    return nnt_emit_affine(b->graph, case_positive(b, shape, false), 2, -1);
+}
+
+static nnt_tensor *embedding(case_builder *b, const nnt_op_def *op)
+{
+    nnt_tensor *table = case_variable(b, NNT_SHAPE(4, 5));
+    return NNT_EMIT(b->graph, op, NULL, table, indices(b, NNT_SHAPE(2, 4)));
+}
+
+static nnt_tensor *gather(case_builder *b, const nnt_op_def *op)
+{
+    nnt_shape shape = NNT_SHAPE(2, 3, 2);
+    shape.dims[b->variant] = 5;
+    nnt_tensor *data = case_variable(b, NNT_SHAPE(3, 3, 4));
+    return NNT_EMIT(b->graph, op, &b->variant, data, indices(b, shape));
+}
+
 const op_case tensor_cases[] = {
     {&nnt_op_concat, concat, 8},
     {&nnt_op_slice, slice, 8},
+    {&nnt_op_channel_shuffle, channel_shuffle, 2},
+    {&nnt_op_batch_matmul, batch_matmul, 4},
+    {&nnt_op_embedding, embedding, 1},
+    {&nnt_op_gather, gather, 3},
     {&nnt_op_expand, expand, 32},
     {&nnt_op_reduce, reduce, 32},
     {&nnt_op_broadcast_add, binary, 12},
