@@ -1,7 +1,10 @@
 /* Requests about models. Those that must understand one are left to a runner. */
+#include <inttypes.h>
+
 #include "daemon/dataset_requests.h"
 #include "daemon/inference.h"
 #include "daemon/requests.h"
+#include "daemon/runner/layer_reference.h"
 #include "daemon/short_job.h"
 #include "daemon/uploads.h"
 
@@ -121,6 +124,20 @@ void nnt_start_model_remove(nnt_call *call)
     nnt_call_store(call, remove_model, after_removing);
 }
 
+static int check_checkpoint(nnt_call *call, nnt_store *store, const char *model, uint64_t id,
+                            nnt_error *err)
+{
+    nnt_stored_checkpoint *checkpoints;
+    size_t count;
+    NNT_TRY(nnt_store_checkpoint_list(store, call->user, model, &call->region, &checkpoints, &count,
+                                      err));
+    for (size_t i = 0; i < count; i++) {
+        if (checkpoints[i].id == id)
+            return 0;
+    }
+    return nnt_fail(err, -ENOENT, "model \"%s\" has no checkpoint %" PRIu64, model, id);
+}
+
 static int prepare_export(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt_error *err)
 {
     const Nnt__Pb__Export *request = call->request->export_model;
@@ -129,7 +146,9 @@ static int prepare_export(nnt_call *call, nnt_store *store, nnt_job_spec *spec, 
     spec->message.format = request->format;
     spec->message.n_options = request->n_options;
     spec->message.options = request->options;
-    return nnt_job_spec_set_model(spec, store, request->model, 0, err);
+    if (request->has_checkpoint)
+        NNT_TRY(check_checkpoint(call, store, request->model, request->checkpoint, err));
+    return nnt_job_spec_set_model(spec, store, request->model, request->checkpoint, err);
 }
 
 void nnt_start_export(nnt_call *call)
@@ -175,4 +194,15 @@ void nnt_start_eval(nnt_call *call)
     static const nnt_short_job_def def = {NNT__PB__JOB__KIND__EVAL, "evaluating", prepare_eval,
                                           conclude_eval};
     nnt_short_job_start(call, &def, call->request->eval->model);
+}
+
+int nnt_answer_layer_type_list(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    (void)store;
+    Nnt__Pb__LayerTypes *types = nnt_layer_types_message(&call->region);
+    if (!types)
+        return nnt_fail_memory(err);
+    call->reply.body_case = NNT__PB__REPLY__BODY_LAYER_TYPES;
+    call->reply.layer_types = types;
+    return 0;
 }

@@ -21,6 +21,7 @@ static const nnt_request_def requests[] = {
     ROW(MODEL_COPY) = {"model_copy", NNT_RIGHT_USE, .answer = nnt_answer_model_copy},
     ROW(MODEL_REMOVE) = {"model_remove", NNT_RIGHT_USE, .start = nnt_start_model_remove},
     ROW(EXPORT_MODEL) = {"export_model", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_export},
+    ROW(LAYER_TYPE_LIST) = {"layer_type_list", NNT_RIGHT_USE, .answer = nnt_answer_layer_type_list},
 
     ROW(DATASET_OPEN) = {"dataset_open", NNT_RIGHT_USE, .answer = nnt_answer_dataset_open},
     ROW(DATASET_COMMIT) = {"dataset_commit", NNT_RIGHT_USE, .answer = nnt_answer_dataset_commit},

@@ -68,6 +68,16 @@ static bool wants_epochs(const report *self)
     return self->kind == NNT_REPORT_EPOCHS || self->kind == NNT_REPORT_EACH_CHANGE;
 }
 
+static int add_save_paths(report *self, const nnt_stored_run *record, nnt_error *err)
+{
+    Nnt__Pb__Train *request;
+    NNT_TRY(
+        nnt_pb_unpack(&self->page, &nnt__pb__train__descriptor, record->request, &request, err));
+    self->message->save_path = request->save_path;
+    self->message->save_best_path = request->save_best_path;
+    return 0;
+}
+
 static int read_page(void *context, nnt_store *store, nnt_error *err)
 {
     report *self = context;
@@ -78,6 +88,7 @@ static int read_page(void *context, nnt_store *store, nnt_error *err)
     self->message = nnt_pb_run(&self->page, &record);
     if (!self->message)
         return nnt_fail_memory(err);
+    NNT_TRY(add_save_paths(self, &record, err));
     if (!wants_epochs(self))
         return 0;
 

@@ -4,12 +4,13 @@ find_library(INIH_ARCHIVE libinih.a REQUIRED)
 
 # The tests link these objects directly, to reach what the shared library hides.
 add_library(nnt_client_objects OBJECT
+  backbone.c
   checkpoints.c
   client.c
   data/array.c
   data/element.c
   data/idx.c
-  data/labelled.c
+  data/joined.c
   data/memory.c
   data/npy.c
   data/random.c
@@ -18,10 +19,14 @@ add_library(nnt_client_objects OBJECT
   data/stream.c
   datasets.c
   description.c
+  export.c
   infer.c
+  ini_entry.c
   ini_lines.c
   launch.c
+  layer_types.c
   link.c
+  model_files.c
   models.c
   options.c
   output_file.c

@@ -31,8 +31,7 @@ static void configure_inih(void)
     ini_start_comment_prefixes = "";
 }
 
-/* Appends to an array of pointers whose capacity is the next power of two. */
-static bool append(nnt_region *region, void *array, size_t *count, void *item)
+bool nnt_description_append(nnt_region *region, void *array, size_t *count, void *item)
 {
     void **items;
     memcpy(&items, array, sizeof items);
@@ -72,8 +71,8 @@ static int add_section(reader *in)
     section->file = (char *)in->path;
     NNT_PB_SET(section, line, in->line);
     Nnt__Pb__Description *description = in->description;
-    if (!section->name ||
-        !append(in->region, &description->sections, &description->n_sections, section))
+    if (!section->name || !nnt_description_append(in->region, &description->sections,
+                                                  &description->n_sections, section))
         return nnt_fail_memory(in->err);
     return 0;
 }
@@ -94,7 +93,7 @@ static int add_setting(reader *in, const char *key, const char *value)
     NNT_PB_SET(setting, line, in->line);
     Nnt__Pb__Section *section = in->description->sections[in->description->n_sections - 1];
     if (!setting->key || !setting->value ||
-        !append(in->region, &section->settings, &section->n_settings, setting))
+        !nnt_description_append(in->region, &section->settings, &section->n_settings, setting))
         return nnt_fail_memory(in->err);
     return 0;
 }

@@ -1,6 +1,8 @@
 /* Reads a model's INI file. It only finds the sections and keys: a runner interprets them. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 #include "base/region.h"
 #include "proto/nnt.pb-c.h"
@@ -8,3 +10,7 @@
 /* The description lives in `region`. Repeats, letter case and empty sections are kept. */
 int nnt_description_read(const char *path, nnt_region *region, Nnt__Pb__Description **description,
                          nnt_error *err);
+
+/* Appends to a description's array of sections or settings, given by its address, whose capacity
+ * is the next power of two. Returns false if memory ran out. */
+bool nnt_description_append(nnt_region *region, void *array, size_t *count, void *item);

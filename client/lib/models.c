@@ -1,10 +1,11 @@
 /* The public functions on models. */
-#include <ctype.h>
+#include <libgen.h>
 #include <string.h>
+#include <strings.h>
+#include <unistd.h>
 
-#include "client/lib/description.h"
-#include "client/lib/options.h"
-#include "client/lib/output_file.h"
+#include "client/lib/backbone.h"
+#include "client/lib/model_files.h"
 #include "client/lib/upload.h"
 
 static bool fill_port(nnt_region *region, const void *message, void *info)
@@ -76,29 +77,94 @@ static bool fill_list(nnt_region *region, const void *message, void *info)
     return nnt_result_parts(region, &model_result, models->models, list->count, &list->items);
 }
 
+/* Reads the INI file with its backbones, leaving no path that depends on where it lay. */
+static int read_ini(const char *path, nnt_settings *settings, nnt_region *region,
+                    Nnt__Pb__Description **description, nnt_error *err)
+{
+    NNT_TRY(nnt_description_read(path, region, description, err));
+    /* A pipe has no real path, so its names are relative to the working directory. */
+    NNT_AUTO_FREE char *real_path = realpath(path, NULL);
+    char *folder = real_path ? dirname(real_path) : NULL;
+    if (!folder)
+        NNT_TRY(nnt_path_absolute(region, ".", &folder, err));
+    NNT_TRY(nnt_backbones_insert(*description, path, folder, region, err));
+    return nnt_model_files_anchor(*description, settings, folder, region, err);
+}
+
+static int send_weights(nnt_client *client, nnt_link *link, const char *path,
+                        Nnt__Pb__ModelAdd *body, nnt_error *err)
+{
+    body->has_weights_upload = true;
+    return nnt_upload_file(client, link, path, &body->weights_upload, err);
+}
+
+static int send_saved_weights(nnt_client *client, nnt_link *link, const nnt_ini_entry *save,
+                              Nnt__Pb__ModelAdd *body, nnt_error *err)
+{
+    if (body->weights_file)
+        return nnt_fail(err, -EINVAL, "give either the weights or the with_weights option");
+    if (!save->value)
+        return nnt_fail(err, -EINVAL,
+                        "the with_weights option reads the model's save_path, but it has none");
+    /* It is a .bin file whatever its name, and the daemon goes by the extension. */
+    const char *extension = strrchr(save->value, '.');
+    bool is_named_so = extension && strcasecmp(extension, ".bin") == 0;
+    body->weights_file = is_named_so ? (char *)save->value : "save_path.bin";
+    int rc = send_weights(client, link, save->value, body, err);
+    return rc < 0 ? nnt_ini_entry_locate(save, rc, err) : 0;
+}
+
+/* Its author means to go on from that file, which training from fresh weights would replace. */
+static void warn_of_unread_weights(nnt_model_info *model, const nnt_model_files *files)
+{
+    if (!files->continues || !files->save.value || access(files->save.value, F_OK) < 0)
+        return;
+    nnt_region *region = nnt_result_region(model);
+    const char **warnings = nnt_region_alloc(region, model->n_warnings + 1, sizeof *warnings);
+    const char *text = nnt_region_format(
+        region,
+        "continue_train is set, but %s was not read, and training will replace it; to go on from "
+        "it, add the model with its weights (--with-weights)",
+        files->save.value);
+    if (!warnings || !text)
+        return;
+    for (size_t i = 0; i < model->n_warnings; i++)
+        warnings[i] = model->warnings[i];
+    warnings[model->n_warnings++] = text;
+    model->warnings = warnings;
+}
+
 int nnt_model_add(nnt_client *client, const char *name, const char *path, nnt_options options,
                   nnt_model_info **model, nnt_error *err)
 {
     Nnt__Pb__ModelAdd body = NNT__PB__MODEL_ADD__INIT;
+    bool with_weights = false;
     const nnt_option known[] = {
-        {"weights", nnt_option_text, &body.weights_file, &body.has_weights_upload},
+        {"weights", nnt_option_text, &body.weights_file, NULL},
+        {"with_weights", nnt_option_bool, &with_weights, NULL},
         {"seed", nnt_option_u64, &body.seed, &body.has_seed},
         {0},
     };
     NNT_AUTO_SETTINGS settings = {0};
     NNT_TRY(nnt_options_parse(options, known, &settings, err));
+    NNT_AUTO_REGION region = {0};
+    NNT_TRY(read_ini(path, &settings, &region, &body.description, err));
+    nnt_model_files files;
+    NNT_TRY(nnt_model_files_read(body.description, &settings, &region, &files, err));
     body.name = (char *)name;
     body.settings = settings.words;
     body.n_settings = settings.count;
-    NNT_AUTO_REGION region = {0};
-    NNT_TRY(nnt_description_read(path, &region, &body.description, err));
 
     NNT_AUTO_LINK(link);
     NNT_TRY(nnt_client_open_link(client, &link, err));
-    if (body.weights_file)
-        NNT_TRY(nnt_upload_file(client, &link, body.weights_file, &body.weights_upload, err));
+    if (with_weights)
+        NNT_TRY(send_saved_weights(client, &link, &files.save, &body, err));
+    else if (body.weights_file)
+        NNT_TRY(send_weights(client, &link, body.weights_file, &body, err));
     int rc = nnt_result_request(&link, NNT_REQUEST(MODEL_ADD, model_add, &body), &model_result,
                                 model, err);
+    if (rc == 0 && model && !body.weights_file)
+        warn_of_unread_weights(*model, &files);
     return nnt_settings_explain(&settings, known, rc, err);
 }
 
@@ -129,43 +195,4 @@ int nnt_model_remove(nnt_client *client, const char *name, nnt_error *err)
 {
     return nnt_client_call(client, NNT_REQUEST(MODEL_REMOVE, model_remove, NNT_BODY_NAME(name)),
                            NULL, NULL, err);
-}
-
-static int format_of(const char *path, char **format, nnt_error *err)
-{
-    const char *dot = strrchr(basename(path), '.');
-    if (!dot || !dot[1])
-        return nnt_fail(err, -EINVAL, "%s has no extension, such as .bin, to name a format", path);
-    *format = nnt_strdup(dot + 1);
-    if (!*format)
-        return nnt_fail_memory(err);
-    for (char *letter = *format; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    return 0;
-}
-
-static int write_exported(void *file, Nnt__Pb__Reply **reply, nnt_error *err)
-{
-    return nnt_output_file_write(file, (*reply)->data.data, (*reply)->data.len, err);
-}
-
-int nnt_model_export(nnt_client *client, const char *name, const char *path, nnt_options options,
-                     nnt_error *err)
-{
-    NNT_AUTO_SETTINGS format_options = {0};
-    NNT_TRY(nnt_options_parse(options, &(nnt_option){0}, &format_options, err));
-    NNT_AUTO_FREE char *format = NULL;
-    NNT_TRY(format_of(path, &format, err));
-    Nnt__Pb__Export body = NNT__PB__EXPORT__INIT;
-    body.model = (char *)name;
-    body.format = format;
-    body.options = format_options.words;
-    body.n_options = format_options.count;
-
-    NNT_TRY(nnt_client_ready(client, err));
-    NNT_AUTO(nnt_output_file) file = NULL;
-    NNT_TRY(nnt_output_file_new(path, &file, err));
-    NNT_TRY(nnt_link_stream(&client->link, NNT_REQUEST(EXPORT_MODEL, export_model, &body),
-                            NNT_REPLY(DATA), write_exported, file, err));
-    return nnt_output_file_commit(file, err);
 }

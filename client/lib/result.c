@@ -39,6 +39,11 @@ nnt_region *nnt_result_region(void *result)
     return &header_of(result)->region;
 }
 
+const Nnt__Pb__Reply *nnt_result_reply(void *result)
+{
+    return header_of(result)->reply;
+}
+
 void nnt_result_keep_reply(void *result, Nnt__Pb__Reply *reply)
 {
     nnt_message_free(header_of(result)->reply);

@@ -32,6 +32,7 @@ static inline const char *nnt_text_or_empty(const char *text)
 /* A zeroed result, or NULL. */
 void *nnt_result_new(size_t size_bytes);
 nnt_region *nnt_result_region(void *result);
+const Nnt__Pb__Reply *nnt_result_reply(void *result);
 
 /* Takes `reply`, and frees the one that the result had. */
 void nnt_result_keep_reply(void *result, Nnt__Pb__Reply *reply);

@@ -59,6 +59,11 @@ static bool fill_run(nnt_region *region, const void *message, void *info)
         .peak_rss_bytes = progress->peak_rss_bytes,
         .n_epochs = out->n_epochs,
         .epochs = out->epochs,
+        .best_checkpoint = run->best_checkpoint,
+        .best_epoch = run->best_epoch,
+        .stopped_early = run->stopped_early,
+        .save_path = nnt_text_or_empty(run->save_path),
+        .save_best_path = nnt_text_or_empty(run->save_best_path),
     };
     if (out->train && progress->train)
         return nnt_score_result.fill(region, progress->train, out->train);

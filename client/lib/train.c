@@ -1,15 +1,20 @@
 /* Starts training and evaluation, on data that is stored, generated or sent for the occasion. */
+#include <libgen.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/lib/options.h"
+#include "client/lib/model_files.h"
 #include "client/lib/upload.h"
+
+#define NO_DATA "no data was given, and model \"%s\" has no %s: name a dataset, a file or random:N"
 
 /* One of data=, valid= and test=. */
 typedef struct {
     const char *labels_key;
     const char *text;
     const char *labels;
+    const nnt_ini_entry *origin; /* If the model names it, and not the caller. */
     Nnt__Pb__DataSource wire;
     nnt_source *file;
     nnt_dataset_info *temporary;
@@ -25,7 +30,9 @@ enum {
 typedef struct {
     nnt_client *client;
     const char *model_name;
-    nnt_model_info *model; /* Fetched only for files. */
+    nnt_model_info *model;
+    nnt_model_files files;
+    nnt_region region;
     float scale;
     data_argument arguments[ARGUMENTS];
     nnt_settings settings;
@@ -51,16 +58,19 @@ static void job_clear(job *work)
         nnt_free(work->arguments[i].temporary);
     }
     nnt_free(work->model);
+    nnt_region_clear(&work->region);
     nnt_settings_clear(&work->settings);
     nnt_link_close(&work->link);
 }
 
 static int open_file(job *work, data_argument *argument, nnt_error *err)
 {
-    if (!work->model)
-        NNT_TRY(nnt_model_show(work->client, work->model_name, &work->model, err));
     nnt_source_options how = {
-        .labels = argument->labels, .model = work->model, .scale = work->scale};
+        .labels = argument->labels,
+        .model = work->model,
+        .scale = work->scale,
+        .is_raw = argument->origin != NULL,
+    };
     NNT_TRY(nnt_source_open(argument->text, &how, &argument->file, err));
 
     const nnt_source *file = argument->file;
@@ -84,6 +94,10 @@ static int resolve(job *work, data_argument *argument, nnt_error *err)
     Nnt__Pb__DataSource *wire = &argument->wire;
     nnt__pb__data_source__init(wire);
     bool stored = false;
+    if (argument->origin) {
+        int rc = open_file(work, argument, err);
+        return rc < 0 ? nnt_ini_entry_locate(argument->origin, rc, err) : 0;
+    }
     if (text && nnt_source_is_random(text)) {
         wire->source_case = NNT__PB__DATA_SOURCE__SOURCE_RANDOM_SAMPLES;
         NNT_TRY(nnt_source_random_count(text, &wire->random_samples, err));
@@ -91,7 +105,7 @@ static int resolve(job *work, data_argument *argument, nnt_error *err)
         wire->source_case = NNT__PB__DATA_SOURCE__SOURCE_DATASET;
         wire->dataset = (char *)text;
         NNT_TRY(find_dataset(work->client, text, &stored, err));
-        if (!stored && access(text, F_OK) < 0 && errno == ENOENT)
+        if (!stored && !nnt_source_is_list(text) && access(text, F_OK) < 0 && errno == ENOENT)
             return nnt_fail(err, -ENOENT, "no dataset or file is named \"%s\"", text);
         if (!stored)
             return open_file(work, argument, err);
@@ -107,19 +121,86 @@ static int send_file(job *work, data_argument *argument, nnt_error *err)
     NNT_TRY(nnt_upload_dataset(work->client, &work->link, argument->text,
                                NNT__PB__DATASET_OPEN__MODE__TEMPORARY, argument->file,
                                &argument->temporary, err));
+    argument->wire.source_case = NNT__PB__DATA_SOURCE__SOURCE_DATASET;
     argument->wire.dataset = (char *)argument->temporary->name;
     return 0;
 }
 
-/* Checks every argument before it sends any file. */
-static int prepare(job *work, nnt_options options, const nnt_option *known, nnt_error *err)
+static int read_options(job *work, nnt_options options, const nnt_option *known, nnt_error *err)
 {
     NNT_TRY(nnt_options_parse(options, known, &work->settings, err));
+    NNT_TRY(nnt_model_show(work->client, work->model_name, &work->model, err));
+    const Nnt__Pb__Description *description = nnt_result_reply(work->model)->model->description;
+    if (!description)
+        return nnt_fail(err, -EPROTO, "the daemon sent a model without its description");
+    return nnt_model_files_read(description, &work->settings, &work->region, &work->files, err);
+}
+
+static void fall_back(data_argument *argument, const nnt_ini_entry *set)
+{
+    if (argument->text || !set->value)
+        return;
+    argument->text = set->value;
+    argument->origin = set;
+}
+
+/* The model's own sets go together: they are no measure of a run on other data. */
+static int choose_training_data(job *work, nnt_error *err)
+{
+    if (work->arguments[DATA].text)
+        return 0;
+    fall_back(&work->arguments[DATA], &work->files.sets[NNT_TRAIN_SET]);
+    fall_back(&work->arguments[VALID], &work->files.sets[NNT_VALID_SET]);
+    fall_back(&work->arguments[TEST], &work->files.sets[NNT_TEST_SET]);
     if (!work->arguments[DATA].text)
-        return nnt_fail(err, -EINVAL, "no data was given: name a dataset, a file or random:N");
-    for (size_t i = 0; i < ARGUMENTS; i++)
+        return nnt_fail(err, -EINVAL, NO_DATA, work->model_name, "[train_set]");
+    return 0;
+}
+
+static int choose_evaluation_data(job *work, nnt_error *err)
+{
+    fall_back(&work->arguments[DATA], &work->files.sets[NNT_TEST_SET]);
+    fall_back(&work->arguments[DATA], &work->files.sets[NNT_VALID_SET]);
+    if (!work->arguments[DATA].text)
+        return nnt_fail(err, -EINVAL, NO_DATA, work->model_name, "[test_set] or [valid_set]");
+    return 0;
+}
+
+/* So that a mistake shows before the training, and not after it. */
+static int check_writable(const char *path, nnt_error *err)
+{
+    struct stat about;
+    bool exists = stat(path, &about) == 0;
+    if (exists && S_ISDIR(about.st_mode))
+        return nnt_fail(err, -EISDIR, "cannot write %s: it is a folder", path);
+    if (exists && !S_ISREG(about.st_mode))
+        return 0;
+    NNT_AUTO_FREE char *copy = nnt_strdup(path);
+    if (!copy)
+        return nnt_fail_memory(err);
+    return access(dirname(copy), W_OK | X_OK) < 0 ? nnt_fail_errno(err, "cannot write %s", path)
+                                                  : 0;
+}
+
+/* The path is made absolute, since whoever waits for the run may be in another folder. */
+static int plan_save(job *work, const nnt_ini_entry *save, char **path, nnt_error *err)
+{
+    if (!save->value)
+        return 0;
+    NNT_TRY(nnt_path_absolute(&work->region, save->value, path, err));
+    int rc = check_writable(*path, err);
+    return rc < 0 ? nnt_ini_entry_locate(save, rc, err) : 0;
+}
+
+/* Checks every argument before it sends any file. */
+static int send_data(job *work, nnt_error *err)
+{
+    bool has_file = false;
+    for (size_t i = 0; i < ARGUMENTS; i++) {
         NNT_TRY(resolve(work, &work->arguments[i], err));
-    if (work->scale != 0 && !work->model)
+        has_file |= work->arguments[i].file != NULL;
+    }
+    if (work->scale != 0 && !has_file)
         return nnt_fail(err, -EINVAL, "the scale option goes with data from a file");
 
     NNT_TRY(nnt_client_open_link(work->client, &work->link, err));
@@ -155,7 +236,12 @@ int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64
          &body.has_checkpoint_every},
         {0},
     };
-    NNT_TRY(prepare(&work, options, known, err));
+    NNT_TRY(read_options(&work, options, known, err));
+    NNT_TRY(choose_training_data(&work, err));
+    NNT_TRY(plan_save(&work, &work.files.save, &body.save_path, err));
+    if (work.arguments[VALID].text)
+        NNT_TRY(plan_save(&work, &work.files.save_best, &body.save_best_path, err));
+    NNT_TRY(send_data(&work, err));
     body.model = (char *)model;
     body.data = wire_of(&work.arguments[DATA]);
     body.valid = wire_of(&work.arguments[VALID]);
@@ -186,7 +272,9 @@ int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_sco
         {"threads", nnt_option_positive_u32, &body.threads, &body.has_threads},
         {0},
     };
-    NNT_TRY(prepare(&work, options, known, err));
+    NNT_TRY(read_options(&work, options, known, err));
+    NNT_TRY(choose_evaluation_data(&work, err));
+    NNT_TRY(send_data(&work, err));
     body.model = (char *)model;
     body.data = wire_of(&work.arguments[DATA]);
     body.settings = work.settings.words;

@@ -9,6 +9,7 @@ add_executable(nntctl
   help.c
   infer.c
   json.c
+  layers.c
   main.c
   model.c
   run.c

@@ -92,8 +92,9 @@ static int take_option(ctl_call *call, const ctl_option *option, const char *val
         return nnt_fail(err, -EINVAL, "--%s takes %s, not \"%s\"", option->name, expected, value);
 
     const char *copy = nnt_region_format(&call->region, "%s", value);
+    const char *meaning = option->type == CTL_FLAG ? "true" : value;
     const char *word =
-        option->key ? nnt_region_format(&call->region, "%s=%s", option->key, value) : copy;
+        option->key ? nnt_region_format(&call->region, "%s=%s", option->key, meaning) : copy;
     if (!copy || !word)
         return nnt_fail_memory(err);
     call->given[call->n_given++] = (ctl_given_option){option, copy};
@@ -200,8 +201,6 @@ static int check_call(ctl_call *call, nnt_error *err)
     if (call->n_arguments > command->max_arguments)
         return nnt_fail(err, -EINVAL, "unexpected argument \"%s\"",
                         call->arguments[command->max_arguments]);
-    if (command->required && !ctl_given(call, command->required))
-        return nnt_fail(err, -EINVAL, "--%s is missing", command->required->name);
 
     if (command->ends_in_id) {
         const char *last = call->arguments[call->n_arguments - 1];

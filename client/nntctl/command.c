@@ -27,6 +27,7 @@ const ctl_command *const ctl_commands[] = {
     &ctl_checkpoint_restore,
     &ctl_checkpoint_rm,
     &ctl_export,
+    &ctl_layers,
     &ctl_status,
     NULL,
 };

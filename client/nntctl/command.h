@@ -7,7 +7,7 @@
 #include "base/region.h"
 
 typedef enum {
-    CTL_FLAG, /* Takes no value. */
+    CTL_FLAG, /* Takes no value, and sets its key to true. */
     CTL_TEXT,
     CTL_WHOLE_NUMBER,
     CTL_COUNT, /* A whole number from 1. */
@@ -57,8 +57,7 @@ struct ctl_command {
     const char *summary;
     const char *details;
     const ctl_option *const *options; /* Ends with NULL. */
-    const ctl_option *required;
-    const char *implied; /* A libnnt option that it always passes. */
+    const char *implied;              /* A libnnt option that it always passes. */
     /* Optionally rejects a wrong combination of options, before any daemon is sought. */
     int (*check)(const ctl_call *call, nnt_error *err);
     int (*run)(const ctl_call *call, nnt_error *err);
@@ -73,7 +72,7 @@ extern const ctl_command ctl_model_add, ctl_model_list, ctl_model_show, ctl_mode
     ctl_model_rm, ctl_export;
 extern const ctl_command ctl_dataset_add, ctl_dataset_append, ctl_dataset_list, ctl_dataset_show,
     ctl_dataset_rm;
-extern const ctl_command ctl_train, ctl_eval, ctl_infer, ctl_status;
+extern const ctl_command ctl_train, ctl_eval, ctl_infer, ctl_layers, ctl_status;
 extern const ctl_command ctl_run_list, ctl_run_show, ctl_run_watch, ctl_run_wait, ctl_run_cancel;
 extern const ctl_command ctl_checkpoint_list, ctl_checkpoint_save, ctl_checkpoint_restore,
     ctl_checkpoint_rm;

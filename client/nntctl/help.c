@@ -46,8 +46,6 @@ static void describe_command(const ctl_command *command)
     printf("usage: nntctl %s", full_name(command).text);
     if (command->arguments)
         printf(" %s", command->arguments);
-    if (command->required)
-        printf(" %s", spell_option(command->required).text);
     printf(" [OPTION]...\n\n%s.\n", command->summary);
     if (command->details)
         printf("\n%s\n", command->details);

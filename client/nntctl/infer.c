@@ -18,7 +18,7 @@ static const ctl_option option_output = {
     .letter = 'o',
     .type = CTL_TEXT,
     .value_name = "OUT.npy",
-    .help = "write the output tensor instead of printing classes",
+    .help = "write an output instead of printing classes; may be repeated",
 };
 
 static const ctl_option option_top = {
@@ -119,41 +119,74 @@ static int report_classes(const ctl_call *call, const nnt_tensor *output, nnt_er
     return 0;
 }
 
-static int save_output(const ctl_call *call, const char *path, const nnt_tensor *output,
-                       nnt_error *err)
+/* The tensors of one call. Output i goes to the i-th -o, if there are any. */
+typedef struct {
+    nnt_tensor *inputs;
+    size_t n_inputs;
+    nnt_tensor *outputs;
+    size_t n_outputs;
+    const char **paths;
+    size_t n_paths;
+} inference;
+
+static void inference_clear(inference *work)
 {
-    NNT_TRY(nnt_tensor_save(path, output, err));
-    if (call->json)
-        return ctl_json_print(
-            CTL_JSON({"file", ctl_json_text(path)}, {"shape", ctl_json_shape(&output->shape)}),
-            err);
-    ctl_say("wrote %s, of shape %s", path, ctl_shape(&output->shape).text);
-    return 0;
+    for (size_t i = 0; work->inputs && i < work->n_inputs; i++)
+        nnt_tensor_clear(&work->inputs[i]);
+    for (size_t i = 0; work->outputs && i < work->n_outputs; i++)
+        nnt_tensor_clear(&work->outputs[i]);
+    free(work->inputs);
+    free(work->outputs);
+    free(work->paths);
 }
 
-static int load_and_infer(const ctl_call *call, nnt_tensor *inputs, size_t n_inputs,
-                          nnt_tensor *output, nnt_error *err)
+static int inference_init(inference *work, const ctl_call *call, nnt_error *err)
 {
-    for (size_t i = 0; i < n_inputs; i++)
-        NNT_TRY(nnt_tensor_load(call->arguments[1 + i], call->options, &inputs[i], err));
-    return nnt_infer(call->client, call->arguments[0], inputs, n_inputs, output, 1, err);
+    work->paths = nnt_calloc(call->n_given, sizeof *work->paths);
+    if (!work->paths)
+        return nnt_fail_memory(err);
+    for (size_t i = 0; i < call->n_given; i++) {
+        if (call->given[i].option == &option_output)
+            work->paths[work->n_paths++] = call->given[i].value;
+    }
+    work->n_inputs = call->n_arguments - 1;
+    work->n_outputs = nnt_max(work->n_paths, 1);
+    work->inputs = nnt_calloc(work->n_inputs, sizeof *work->inputs);
+    work->outputs = nnt_calloc(work->n_outputs, sizeof *work->outputs);
+    return work->inputs && work->outputs ? 0 : nnt_fail_memory(err);
+}
+
+static json_t *saved_json(const inference *work, size_t index)
+{
+    return CTL_JSON({"file", ctl_json_text(work->paths[index])},
+                    {"shape", ctl_json_shape(&work->outputs[index].shape)});
+}
+
+static int save_outputs(const ctl_call *call, const inference *work, nnt_error *err)
+{
+    for (size_t i = 0; i < work->n_paths; i++) {
+        NNT_TRY(nnt_tensor_save(work->paths[i], &work->outputs[i], err));
+        if (!call->json)
+            ctl_say("wrote %s, of shape %s", work->paths[i],
+                    ctl_shape(&work->outputs[i].shape).text);
+    }
+    if (!call->json)
+        return 0;
+    json_t *all = json_array();
+    for (size_t i = 0; i < work->n_paths; i++)
+        all = ctl_json_append(all, saved_json(work, i));
+    return ctl_json_print(ctl_json_with(saved_json(work, 0), "outputs", all), err);
 }
 
 static int infer(const ctl_call *call, nnt_error *err)
 {
-    size_t n_inputs = call->n_arguments - 1;
-    NNT_AUTO_FREE nnt_tensor *inputs = nnt_calloc(n_inputs, sizeof *inputs);
-    if (!inputs)
-        return nnt_fail_memory(err);
-
-    __attribute__((cleanup(nnt_tensor_clear))) nnt_tensor output = {0};
-    int rc = load_and_infer(call, inputs, n_inputs, &output, err);
-    for (size_t i = 0; i < n_inputs; i++)
-        nnt_tensor_clear(&inputs[i]);
-    NNT_TRY(rc);
-
-    const char *path = ctl_given(call, &option_output);
-    return path ? save_output(call, path, &output, err) : report_classes(call, &output, err);
+    __attribute__((cleanup(inference_clear))) inference work = {0};
+    NNT_TRY(inference_init(&work, call, err));
+    for (size_t i = 0; i < work.n_inputs; i++)
+        NNT_TRY(nnt_tensor_load(call->arguments[1 + i], call->options, &work.inputs[i], err));
+    NNT_TRY(nnt_infer(call->client, call->arguments[0], work.inputs, work.n_inputs, work.outputs,
+                      work.n_outputs, err));
+    return work.n_paths ? save_outputs(call, &work, err) : report_classes(call, work.outputs, err);
 }
 
 static int check_infer(const ctl_call *call, nnt_error *err)
@@ -170,7 +203,8 @@ const ctl_command ctl_infer = {
     .max_arguments = SIZE_MAX,
     .summary = "Run a model on some samples",
     .details = "Give one INPUT for each input of the model: an IDX or .npy file, gzipped or not,\n"
-               "that holds one sample or several.",
+               "that holds one sample or several. Each -o takes the next of the model's outputs.\n"
+               "\"nntctl model show\" lists both in order.",
     .options = CTL_OPTIONS(&option_top, &option_output, &option_limit, &ctl_option_scale),
     .check = check_infer,
     .run = infer,

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "client/nntctl/command.h"
+#include "client/nntctl/arguments.h"
 #include "client/nntctl/json.h"
 #include "client/nntctl/results.h"
 #include "client/nntctl/text.h"
@@ -74,6 +74,19 @@ static const ctl_option option_weights = {
     .key = "weights",
 };
 
+static const ctl_option option_read_weights = {
+    .name = "with-weights",
+    .help = "start from the weights in the INI file's save_path",
+    .key = "with_weights",
+};
+
+static int check_add(const ctl_call *call, nnt_error *err)
+{
+    if (ctl_given(call, &option_weights) && ctl_given(call, &option_read_weights))
+        return nnt_fail(err, -EINVAL, "give either --weights or --with-weights, not both");
+    return 0;
+}
+
 const ctl_command ctl_model_add = {
     .group = "model",
     .name = "add",
@@ -81,8 +94,10 @@ const ctl_command ctl_model_add = {
     .min_arguments = 2,
     .max_arguments = 2,
     .summary = "Store the model that an INI file describes",
-    .details = "Without --weights, its weights are initialised from the seed.",
-    .options = CTL_OPTIONS(&option_weights, &ctl_option_seed, &ctl_option_set),
+    .details = "Without --weights or --with-weights, its weights are initialised from the seed.",
+    .options =
+        CTL_OPTIONS(&option_weights, &option_read_weights, &ctl_option_seed, &ctl_option_set),
+    .check = check_add,
     .run = add_model,
 };
 
@@ -136,6 +151,13 @@ static void fill_layer_row(const void *item, ctl_row *row)
     }};
 }
 
+/* One to a line, in the order in which files and records give them. */
+static void say_ports(const char *title, nnt_port_info *const *ports, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ctl_say_field(i ? "" : title, "%s  %s", ports[i]->name, ctl_shape(&ports[i]->shape).text);
+}
+
 static int show_model(const ctl_call *call, nnt_error *err)
 {
     static const ctl_table table = {{"LAYER", "TYPE", "OUTPUT", ">PARAMETERS", "READS"},
@@ -154,6 +176,9 @@ static int show_model(const ctl_call *call, nnt_error *err)
     ctl_say_field("batch size", "%" PRIu64, model->batch_size);
     ctl_say_field("epochs", "%" PRIu64, model->epochs);
     ctl_say_field("checkpoint", "%" PRIu64, model->checkpoint);
+    say_ports("inputs", model->inputs, model->n_inputs);
+    say_ports("labels", model->labels, model->n_labels);
+    say_ports("outputs", model->outputs, model->n_outputs);
     ctl_say("%s", "");
     ctl_say_table(&table, model->layers, model->n_layers);
     return 0;
@@ -209,6 +234,26 @@ const ctl_command ctl_model_rm = {
     .run = remove_model,
 };
 
+static const ctl_option option_write_weights = {
+    .name = "with-weights",
+    .help = "beside NAME.ini, write NAME.bin and make that its save_path",
+    .key = "with_weights",
+};
+
+static const ctl_option option_moments = {
+    .name = "moments",
+    .help = "follow the weights with Adam's moments",
+    .key = "moments",
+};
+
+static const ctl_option option_checkpoint = {
+    .name = "checkpoint",
+    .type = CTL_COUNT,
+    .value_name = "ID",
+    .help = "take the weights of this checkpoint (the current one)",
+    .key = "checkpoint",
+};
+
 static int export_model(const ctl_call *call, nnt_error *err)
 {
     const char *name = call->arguments[0];
@@ -217,7 +262,8 @@ static int export_model(const ctl_call *call, nnt_error *err)
     if (call->json)
         return ctl_json_print(
             CTL_JSON({"model", ctl_json_text(name)}, {"file", ctl_json_text(path)}), err);
-    ctl_say("exported model %s to %s", name, path);
+    ctl_say("exported model %s to %s%s", name, path,
+            ctl_given(call, &option_write_weights) ? ", with its .bin beside it" : "");
     return 0;
 }
 
@@ -226,7 +272,8 @@ const ctl_command ctl_export = {
     .arguments = "MODEL OUT",
     .min_arguments = 2,
     .max_arguments = 2,
-    .summary = "Write a model's current weights to a file",
-    .details = "The extension of OUT gives the format: .bin is NNTrainer's.",
+    .summary = "Write a model's weights or description to a file",
+    .details = "The extension of OUT gives the format: NNTrainer's .bin or .ini.",
+    .options = CTL_OPTIONS(&option_write_weights, &option_moments, &option_checkpoint),
     .run = export_model,
 };

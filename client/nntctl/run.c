@@ -63,6 +63,14 @@ static void say_run(const nnt_run_info *run)
     }
     if (run->checkpoint)
         ctl_say_field("checkpoint", "%" PRIu64, run->checkpoint);
+    if (run->best_epoch)
+        ctl_say_field("best", "%s", ctl_best_epoch(run).text);
+    if (run->stopped_early)
+        ctl_say_field("stopped", "early, as validation no longer improved");
+    if (*run->save_path)
+        ctl_say_field("saves to", "%s", run->save_path);
+    if (*run->save_best_path)
+        ctl_say_field("best to", "%s", run->save_best_path);
 
     if (run->n_epochs > 0)
         ctl_say("%s", "");
@@ -91,8 +99,9 @@ const ctl_command ctl_run_show = {
     .run = show_run,
 };
 
-static const char follow_details[] = "Exits with 1 if the run fails or is cancelled. Ctrl-C leaves "
-                                     "the run going.";
+static const char follow_details[] =
+    "If the run succeeds, writes the model's save_path and save_best_path.\n"
+    "Exits with 1 if the run fails or is cancelled. Ctrl-C leaves the run going.";
 
 static int watch_run(const ctl_call *call, nnt_error *err)
 {

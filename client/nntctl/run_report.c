@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/log.h"
 #include "client/nntctl/results.h"
 #include "client/nntctl/terminal.h"
 
@@ -25,6 +26,11 @@ static json_t *epoch_json(const void *item)
     return with_score(json, "test", epoch->test);
 }
 
+static json_t *text_or_null(const char *text)
+{
+    return *text ? ctl_json_text(text) : json_null();
+}
+
 json_t *ctl_listed_run_json(const void *item)
 {
     const nnt_run_info *run = item;
@@ -32,9 +38,12 @@ json_t *ctl_listed_run_json(const void *item)
         {"run", ctl_json_whole(run->id)}, {"model", ctl_json_text(run->model)},
         {"data", ctl_json_text(run->data)},
         {"state", json_string(nnt_run_state_string(run->state))},
-        {"reason", *run->reason ? ctl_json_text(run->reason) : json_null()},
-        {"seed", ctl_json_whole(run->seed)}, {"threads", ctl_json_whole(run->threads)},
+        {"reason", text_or_null(run->reason)}, {"seed", ctl_json_whole(run->seed)},
+        {"threads", ctl_json_whole(run->threads)},
         {"checkpoint", ctl_json_whole_or_null(run->checkpoint)},
+        {"best_checkpoint", ctl_json_whole_or_null(run->best_checkpoint)},
+        {"best_epoch", ctl_json_whole_or_null(run->best_epoch)},
+        {"stopped_early", json_boolean(run->stopped_early)},
         {"created_unix_ms", json_integer(run->created_unix_ms)},
         {"ended_unix_ms", ctl_json_whole_or_null((uint64_t)run->ended_unix_ms)},
         {"steps", ctl_json_whole(run->steps)}, {"total_steps", ctl_json_whole(run->total_steps)},
@@ -48,8 +57,10 @@ json_t *ctl_listed_run_json(const void *item)
 
 json_t *ctl_run_json(const nnt_run_info *run)
 {
-    return ctl_json_with(ctl_listed_run_json(run), "epochs",
-                         ctl_json_list(run->epochs, run->n_epochs, epoch_json));
+    json_t *details = CTL_JSON({"save_path", text_or_null(run->save_path)},
+                               {"save_best_path", text_or_null(run->save_best_path)},
+                               {"epochs", ctl_json_list(run->epochs, run->n_epochs, epoch_json)});
+    return ctl_json_merge(ctl_listed_run_json(run), details);
 }
 
 static ctl_phrase epoch_title(const nnt_run_info *run, uint64_t epoch)
@@ -77,6 +88,36 @@ void ctl_say_test_score(const nnt_run_info *run)
         ctl_say("test %s  on %s", ctl_score(score).text, ctl_count(score->samples, "sample").text);
 }
 
+ctl_phrase ctl_best_epoch(const nnt_run_info *run)
+{
+    ctl_phrase phrase = ctl_phrase_of("epoch %" PRIu64, run->best_epoch);
+    if (run->best_checkpoint)
+        ctl_phrase_add(&phrase, ", checkpoint %" PRIu64, run->best_checkpoint);
+    return phrase;
+}
+
+void ctl_note_unwritten_files(const nnt_run_info *run)
+{
+    const char *paths[] = {run->save_path, run->save_best_path};
+    for (size_t i = 0; i < NNT_COUNT(paths); i++) {
+        if (*paths[i])
+            nnt_log(NNT_LOG_INFO, "%s is written only by \"nntctl run wait %" PRIu64 "\" or watch",
+                    paths[i], run->id);
+    }
+}
+
+static int write_files(const ctl_call *call, const nnt_run_info *run, nnt_error *err)
+{
+    if (!*run->save_path && !*run->save_best_path)
+        return 0;
+    NNT_TRY(nnt_run_write_files(call->client, run->id, err));
+    if (!call->json && *run->save_path)
+        ctl_say("wrote the last weights to %s", run->save_path);
+    if (!call->json && *run->save_best_path)
+        ctl_say("wrote the best weights to %s", run->save_best_path);
+    return 0;
+}
+
 static ctl_phrase how_to_go_on(uint64_t id)
 {
     return ctl_phrase_of("follow it with \"nntctl run watch %" PRIu64
@@ -86,6 +127,10 @@ static ctl_phrase how_to_go_on(uint64_t id)
 
 static void say_success(const nnt_run_info *run)
 {
+    if (run->stopped_early)
+        ctl_say("stopped early, as validation no longer improved");
+    if (run->best_epoch)
+        ctl_say("best on validation: %s", ctl_best_epoch(run).text);
     ctl_say_test_score(run);
     ctl_say("run %" PRIu64 " is done: %s in %s, %.0f samples/s, %s of memory", run->id,
             ctl_count(run->steps, "step").text,
@@ -176,5 +221,6 @@ int ctl_follow_run(const ctl_call *call, uint64_t id, ctl_follow_style style, nn
     if (rc == -ECONNRESET || rc == -ECONNREFUSED)
         return nnt_fail_within(err, rc, "run %" PRIu64 " will resume with its daemon", id);
     NNT_TRY(rc);
-    return ctl_report_outcome(call, run, err);
+    NNT_TRY(ctl_report_outcome(call, run, err));
+    return write_files(call, run, err);
 }

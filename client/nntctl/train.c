@@ -5,7 +5,9 @@
 #include "client/nntctl/run_report.h"
 #include "client/nntctl/terminal.h"
 
-#define DATA_DETAILS "D is a dataset's name, a file (sent for this command only), or random:N."
+#define DATA_DETAILS                                                                               \
+    "D is a dataset's name, a file (sent for this command only), or random:N.\n"                   \
+    "For several inputs or labels, give files with commas between them.\n"
 
 static const ctl_option option_data = {
     .name = "data",
@@ -110,7 +112,9 @@ static int train(const ctl_call *call, nnt_error *err)
 
     NNT_AUTO(nnt_run_info) run = NULL;
     NNT_TRY(nnt_run_show(call->client, id, &run, err));
-    return ctl_report_outcome(call, run, err);
+    NNT_TRY(ctl_report_outcome(call, run, err));
+    ctl_note_unwritten_files(run);
+    return 0;
 }
 
 const ctl_command ctl_train = {
@@ -119,14 +123,13 @@ const ctl_command ctl_train = {
     .min_arguments = 1,
     .max_arguments = 1,
     .summary = "Train a model, starting from its current weights",
-    .details = DATA_DETAILS "\n"
+    .details = DATA_DETAILS "Without --data, the dataset sections of the model's INI file apply.\n"
                             "When the run succeeds, its weights become the model's current ones.\n"
                             "Ctrl-C stops watching, and leaves the run going.",
     .options = CTL_OPTIONS(&option_data, &ctl_option_labels, &option_valid, &option_valid_labels,
                            &option_test, &option_test_labels, &ctl_option_scale, &option_epochs,
                            &option_steps, &option_batch_size, &ctl_option_seed, &option_threads,
                            &option_checkpoint_every, &option_detach, &ctl_option_set),
-    .required = &option_data,
     .check = check_train,
     .run = train,
 };
@@ -147,9 +150,9 @@ const ctl_command ctl_eval = {
     .min_arguments = 1,
     .max_arguments = 1,
     .summary = "Measure a model's loss and accuracy",
-    .details = DATA_DETAILS,
+    .details = DATA_DETAILS
+    "Without --data, it is the test set of the model's INI file, or else its valid set.",
     .options = CTL_OPTIONS(&option_data, &ctl_option_labels, &ctl_option_scale, &option_batch_size,
                            &ctl_option_seed, &option_threads, &ctl_option_set),
-    .required = &option_data,
     .run = evaluate,
 };

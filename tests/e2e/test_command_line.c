@@ -44,6 +44,7 @@ static const example examples[] = {
     {"checkpoint save", "2", "step", "saved checkpoint"},
     {"run cancel", "2", "state", "cancelled"},
     {"export", "m out.bin", "file", "out.bin"},
+    {"layers", "", "layers.0.type", "fully_connected"},
     {"model copy", "m n", "name", "to n"},
     {"model rm", "n", "name", "removed model n"},
     {"dataset rm", "d", "name", "removed dataset d"},
@@ -117,7 +118,6 @@ DAEMON_TEST(wrong_usage_exits_with_2_before_any_daemon_is_needed)
     assert_mentions(ctl_misuse(d, "model", "shwo"), "did you mean \"show\"");
     assert_mentions(ctl_misuse(d, "watch", "1"), "did you mean \"run watch\"");
     assert_mentions(ctl_misuse(d, "train", "m", "--epoch=2"), "did you mean --epochs");
-    assert_mentions(ctl_misuse(d, "train", "m"), "--data");
     assert_mentions(ctl_misuse(d, "train", "m", "--data"), "--data");
     assert_mentions(ctl_misuse(d, "train", "m", "--data=d", "--epochs=0"), "--epochs");
     assert_mentions(ctl_misuse(d, "train", "m", "--data=d", "--set", "loss"), "KEY=VALUE");

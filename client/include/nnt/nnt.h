@@ -166,9 +166,10 @@ typedef struct nnt_model_list {
     nnt_model_info **items;
 } nnt_model_list;
 
-/* Stores the model that the INI file at `path` describes. Options:
- *   weights=FILE  its weights, in the format that the extension names; else they are initialised
- *   seed=N        for that initialisation
+/* Stores the model that the INI file at `path` describes, with its backbones. Options:
+ *   weights=FILE       its weights, in the format that the extension names
+ *   with_weights=true  its weights are in the file that its save_path names
+ *   seed=N             for initialising the weights, where neither is given
  * Any other is a setting, [SECTION.]KEY=VALUE, that overrides the file: "optimizer.type=sgd". */
 int nnt_model_add(nnt_client *client, const char *name, const char *path, nnt_options options,
                   nnt_model_info **model, nnt_error *err);
@@ -179,10 +180,46 @@ int nnt_model_copy(nnt_client *client, const char *from, const char *to, nnt_mod
                    nnt_error *err);
 int nnt_model_remove(nnt_client *client, const char *name, nnt_error *err);
 
-/* Writes the current weights in the format that the extension of `path` names, replacing the file
- * atomically. The options are the format's. */
+/* Writes the model in the format that the extension of `path` names, replacing the file
+ * atomically: .bin for its weights, .ini for its description. Options:
+ *   checkpoint=ID      the weights of this checkpoint, instead of the current ones
+ *   moments=true       follow the weights with Adam's moments
+ *   with_weights=true  beside NAME.ini, write NAME.bin and make that its save_path */
 int nnt_model_export(nnt_client *client, const char *name, const char *path, nnt_options options,
                      nnt_error *err);
+
+/* ---- The types of layer ---- */
+
+/* A key of a layer's section in an INI file. */
+typedef struct nnt_key_info {
+    const char *name;
+    const char *doc;
+    const char *kind; /* What its value looks like, in words. */
+    bool required;
+    const char *default_value; /* Empty if it has none, or one that depends on other keys. */
+    size_t n_choices;          /* 0 unless its value is one of a few words. */
+    const char **choices;
+} nnt_key_info;
+
+typedef struct nnt_layer_type_info {
+    const char *type;
+    const char *doc;
+    bool weighted; /* It also has the list's weight_keys. */
+    size_t n_keys;
+    nnt_key_info **keys;
+} nnt_layer_type_info;
+
+typedef struct nnt_layer_type_list {
+    size_t count;
+    nnt_layer_type_info **items;
+    size_t n_common_keys; /* Those of every layer. */
+    nnt_key_info **common_keys;
+    size_t n_weight_keys;
+    nnt_key_info **weight_keys;
+} nnt_layer_type_list;
+
+/* The layers that are built into the daemon, in alphabetical order. */
+int nnt_list_layer_types(nnt_client *client, nnt_layer_type_list **types, nnt_error *err);
 
 /* ---- Datasets ---- */
 
@@ -212,8 +249,8 @@ typedef struct nnt_dataset_list {
 } nnt_dataset_list;
 
 /* Stores all the samples of `source`, or on failure none. It is an IDX or .npy file, gzipped or
- * not, a raw .dat file, or "random:N". Options:
- *   labels=FILE  class numbers or rows of targets, for an IDX or .npy source
+ * not, or one for each input ("a.npy,b.npy"), or a raw .dat file, or "random:N". Options:
+ *   labels=FILE  class numbers or rows of targets, for an IDX or .npy source; likewise a list
  *   model=NAME   whose shapes a .dat or random source has
  *   scale=X      multiplies the inputs as they are read (1/255 for bytes, else 1)
  *   seed=N       for a random source
@@ -246,7 +283,8 @@ typedef struct nnt_score {
 
 /* Starts a run and gives its id, without waiting for it. Options:
  *   data=D, valid=D, test=D  D is "random:N", or else the name of a stored dataset, or else a file
- *                            that is sent for this run only. Only data is required
+ *                            that is sent for this run only. Without data, the model's
+ *                            own dataset sections stand in for those that are not given
  *   labels=FILE, valid_labels=FILE, test_labels=FILE, scale=X  for files, as in nnt_dataset_add()
  *   steps=N                  run exactly N steps
  *   seed=N, threads=N
@@ -255,7 +293,8 @@ typedef struct nnt_score {
 int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64_t *run,
               nnt_error *err);
 
-/* Scores the current weights. Takes data, labels, scale, seed, threads and settings, as above. */
+/* Scores the current weights. Takes data, labels, scale, seed, threads and settings, as above.
+ * Without data, it uses the model's own test set, or else its validation set. */
 int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_score **score,
              nnt_error *err);
 
@@ -311,6 +350,11 @@ typedef struct nnt_run_info {
     uint64_t peak_rss_bytes;
     size_t n_epochs; /* The finished ones, in order. A list has none. */
     nnt_epoch_info **epochs;
+    uint64_t best_checkpoint; /* On validation, or 0 if it keeps none. */
+    uint64_t best_epoch;
+    bool stopped_early;
+    const char *save_path; /* What nnt_run_write_files() writes. A list has neither. */
+    const char *save_best_path;
 } nnt_run_info;
 
 typedef struct nnt_run_list {
@@ -335,6 +379,10 @@ typedef int (*nnt_run_callback)(void *context, const nnt_run_info *run);
  * times a second in between, so that it can act on a flag that a signal handler set. */
 int nnt_run_watch(nnt_client *client, uint64_t id, nnt_run_callback callback, void *context,
                   nnt_run_info **run, nnt_error *err);
+
+/* For a run that is done, writes its last weights to its save_path and its best to its
+ * save_best_path, where it has them. Each is a .bin file with moments, replaced atomically. */
+int nnt_run_write_files(nnt_client *client, uint64_t id, nnt_error *err);
 
 /* Returns once the run has ended. The result has no epochs. */
 int nnt_run_cancel(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err);

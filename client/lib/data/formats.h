@@ -18,6 +18,7 @@ typedef struct {
 } nnt_data_format;
 
 extern const nnt_data_format nnt_data_idx;
+extern const nnt_data_format nnt_data_list;
 extern const nnt_data_format nnt_data_npy;
 extern const nnt_data_format nnt_data_random;
 extern const nnt_data_format nnt_data_raw;
@@ -30,8 +31,9 @@ int nnt_source_add_field(nnt_source *source, const nnt_source_field *field, nnt_
 /* Adds a float32 field for each of the model's inputs, and then for each of its labels. */
 int nnt_source_add_model_fields(nnt_source *source, const nnt_model_info *model, nnt_error *err);
 
-/* Replaces `*source` by one that also has the labels in the file at `path`. */
-int nnt_source_add_labels(nnt_source **source, const char *path, nnt_error *err);
+/* Replaces `*source` by one that also has the labels in a file, or in a list of files. After a
+ * failure it may be NULL. */
+int nnt_source_add_labels(nnt_source **source, const char *paths, nnt_error *err);
 
 enum {
     NNT_NPY_HEADER_MAX_BYTES = 256

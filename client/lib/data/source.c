@@ -5,10 +5,7 @@
 #include "client/lib/tensor.h"
 
 static const nnt_data_format *const formats[] = {
-    &nnt_data_random,
-    &nnt_data_raw,
-    &nnt_data_idx,
-    &nnt_data_npy,
+    &nnt_data_random, &nnt_data_raw, &nnt_data_list, &nnt_data_idx, &nnt_data_npy,
 };
 
 nnt_source *nnt_source_new(const char *name)
@@ -93,7 +90,7 @@ int nnt_source_open_array(const char *path, nnt_source **source, nnt_error *err)
 int nnt_source_open(const char *name, const nnt_source_options *options, nnt_source **source,
                     nnt_error *err)
 {
-    const nnt_data_format *named = format_by_name(name);
+    const nnt_data_format *named = options->is_raw ? &nnt_data_raw : format_by_name(name);
     if (options->has_seed && !(named && named->takes_seed))
         return nnt_fail(err, -EINVAL, "the seed option goes with random:N, not with %s", name);
     NNT_AUTO(nnt_source) made = nnt_source_new(name);

@@ -35,14 +35,15 @@ struct nnt_source {
 };
 
 typedef struct {
-    const char *labels;          /* A file, or NULL. */
+    const char *labels;          /* A file or a list of files, or NULL. */
     const nnt_model_info *model; /* For sources that have no shapes of their own, or NULL. */
     float scale;                 /* Of the inputs, or 0 for the format's. */
     uint64_t seed;
     int has_seed;
+    bool is_raw; /* Whatever its name. */
 } nnt_source_options;
 
-/* `name` is a file in any format, or "random:N". */
+/* `name` is a file in any format, a list of array files, or "random:N". */
 int nnt_source_open(const char *name, const nnt_source_options *options, nnt_source **source,
                     nnt_error *err);
 
@@ -71,6 +72,9 @@ int nnt_source_read(nnt_source *source, size_t count, void *records, nnt_error *
 void nnt_source_free(nnt_source *source);
 
 NNT_DEFINE_AUTO(nnt_source, nnt_source_free)
+
+/* Whether it is several names with commas between them, and not one file's. */
+bool nnt_source_is_list(const char *name);
 
 bool nnt_source_is_random(const char *name);
 

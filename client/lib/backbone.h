@@ -1,0 +1,14 @@
+/* Brings in the files that a model's `backbone` keys name. */
+#pragma once
+
+#include "client/lib/description.h"
+
+enum {
+    NNT_BACKBONE_MAX_DEPTH = 16,
+    NNT_BACKBONE_MAX_SECTIONS = 4096, /* Of a model with all its backbones. */
+};
+
+/* `description` was read from `path`. After each section that names a backbone, puts that file's
+ * layer sections, one level deeper. Relative names are in `folder`, at every level. */
+int nnt_backbones_insert(Nnt__Pb__Description *description, const char *path, const char *folder,
+                         nnt_region *region, nnt_error *err);
