@@ -82,7 +82,7 @@ static const nnt_property adamw_properties[] = {
 static void adamw_emit(nnt_graph *graph, const nnt_optimizer *optimizer,
                        const nnt_variable *variable, nnt_tensor *gradient)
 {
-    bool keeps_decay = variable->clip_norm > 0;
+    bool keeps_decay = variable->clip_norm > 0 || variable->half;
     nnt_adam_attrs attrs = {
         .decoupled_decay = optimizer->weight_decay,
         .decay = variable->l2 + (keeps_decay ? variable->decay : 0),

@@ -111,6 +111,15 @@ DAEMON_TEST(a_loss_scale_that_overflows_is_lowered_and_changes_no_result)
     assert_same_outputs(d, "a", "b", 1e-5);
 }
 
+DAEMON_TEST(fp16_training_finds_a_loss_scale_that_fits)
+{
+    add_twins(d, "batch_size = 4\ngradient_accumulation = 2\noptimizer = sgd\nlearning_rate = 0.2");
+    train(d, "a", "--set", "epochs=3");
+    train(d, "b", "--set", "epochs=3", "--set", "model_tensor_type=FP16-FP16", "--set",
+          "loss_scale=1e9");
+    assert_same_outputs(d, "a", "b", 5e-3);
+}
+
 DAEMON_TEST(early_stopping_ends_a_run_whose_best_epoch_becomes_current)
 {
     add_twins(d, "batch_size = 4\nbest_by = loss\noptimizer = sgd\nlearning_rate = 0.5");
@@ -190,6 +199,7 @@ int main(void)
         with_own_daemon(options_reach_an_optimizer_given_by_legacy_keys_or_of_another_type),
         with_own_daemon(a_continued_run_ends_with_the_bits_of_one_long_run),
         with_own_daemon(a_loss_scale_that_overflows_is_lowered_and_changes_no_result),
+        with_own_daemon(fp16_training_finds_a_loss_scale_that_fits),
         with_own_daemon(early_stopping_ends_a_run_whose_best_epoch_becomes_current),
         with_own_daemon(judging_without_validation_data_is_refused),
         with_own_daemon(all_of_it_survives_kill_9_with_the_same_bits),

@@ -109,16 +109,19 @@ TEST(momentum_carries_decayed_gradients_as_in_pytorch)
     assert_int_equal(without->variables.count, 2);
 }
 
-TEST(adamw_shrinks_weights_and_applies_a_layers_decay_only_if_clipped)
+TEST(adamw_shrinks_weights_and_applies_a_layers_decay_only_if_clipped_or_fp16)
 {
 #define ADAMW " [optimizer] type=adamw weight_decay=2 beta1=0" LINE "weight_decay=3"
     AUTO_TRAINEE unclipped = trainee_of("[model] loss=mse" ADAMW, false);
     AUTO_TRAINEE clipped = trainee_of("[model] loss=mse clip_grad_by_norm=100" ADAMW, false);
+    AUTO_TRAINEE half = trainee_of("[model] loss=mse" ADAMW " weight_dtype=fp16", false);
+    step_at(&half, 0, 0.1);
     step_at(&unclipped, 0, 0.1);
     step_at(&clipped, 0, 0.1);
     assert_close(value_of(&unclipped, "fc:bias"), 0.8 - 0.1, 1e-5);
     assert_close(value_of(&unclipped, "fc:weight:m"), 4, 1e-6);
     assert_close(value_of(&clipped, "fc:weight:m"), 7, 1e-6);
+    assert_close(value_of(&half, "fc:weight:m"), 7, 1e-6);
 }
 
 /* Every weight is 1, so every gradient is 2. */
@@ -199,7 +202,7 @@ int main(void)
         cmocka_unit_test(schedules_give_the_rates_of_their_formulas),
         cmocka_unit_test(contradictory_keys_are_refused),
         cmocka_unit_test(momentum_carries_decayed_gradients_as_in_pytorch),
-        cmocka_unit_test(adamw_shrinks_weights_and_applies_a_layers_decay_only_if_clipped),
+        cmocka_unit_test(adamw_shrinks_weights_and_applies_a_layers_decay_only_if_clipped_or_fp16),
         cmocka_unit_test(clipped_layers_share_one_norm_and_the_models_limit_wins),
         cmocka_unit_test(dynamic_fine_tuning_skips_only_the_layers_whose_update_is_small),
         cmocka_unit_test(an_overflow_changes_nothing_and_a_scale_that_fits_is_divided_out),
