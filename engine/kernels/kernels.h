@@ -120,6 +120,14 @@ typedef struct {
     /* `bias` is NULL or has n elements. */
     void (*run)(const nnt_workers *workers, const nnt_matmul *shape, const float *a, const float *b,
                 const float *bias, float *c);
+
+    /* For many small products with one b, on the calling thread. `pack` rearranges b into 64-byte
+     * aligned memory, which then serves any shape with the same n and k whose a is not
+     * transposed. */
+    size_t (*packed_bytes)(const nnt_matmul *shape);
+    void (*pack)(const nnt_matmul *shape, const float *b, void *packed);
+    void (*run_packed)(const nnt_matmul *shape, const float *a, const void *packed,
+                       const float *bias, float *c);
 } nnt_matmul_kernels;
 
 typedef struct {

@@ -38,7 +38,34 @@ static void run(const nnt_workers *workers, const nnt_matmul *shape, const float
     }
 }
 
+static size_t packed_bytes(const nnt_matmul *shape)
+{
+    return shape->k * shape->n * sizeof(float);
+}
+
+static void pack(const nnt_matmul *shape, const float *b, void *packed)
+{
+    float *dense = packed;
+    for (size_t i = 0; i < shape->k; i++) {
+        for (size_t column = 0; column < shape->n; column++)
+            *dense++ = shape->transpose_b ? b[column * shape->b_stride + i]
+                                          : b[i * shape->b_stride + column];
+    }
+}
+
+static void run_packed(const nnt_matmul *shape, const float *a, const void *packed,
+                       const float *bias, float *c)
+{
+    nnt_matmul dense = *shape;
+    dense.transpose_b = false;
+    dense.b_stride = shape->n;
+    run(NULL, &dense, a, packed, bias, c);
+}
+
 const nnt_matmul_kernels nnt_matmul_ref = {
     .scratch = scratch,
     .run = run,
+    .packed_bytes = packed_bytes,
+    .pack = pack,
+    .run_packed = run_packed,
 };

@@ -5,10 +5,13 @@
  * - A small c with a long sum: each thread takes a slice of k, so that each reads its own part of
  *   both operands from memory, in whole rows. The slices are added in order.
  * - Otherwise a direct convolution with one tap, which packs only b, and applies bias and relu in
- *   registers. */
+ *   registers.
+ *
+ * A b that the caller has packed beforehand goes straight to the register tiles. */
 #include "engine/kernels/blas.h"
 #include "engine/kernels/simd/conv_direct.h"
 #include "engine/kernels/simd/groups.h"
+#include "engine/kernels/simd/tile.h"
 
 enum {
     BLAS_MIN_SIDE = 256,
@@ -196,7 +199,58 @@ static void matmul_run(const nnt_workers *workers, const nnt_matmul *shape, cons
         multiply_directly(workers, &p);
 }
 
+static size_t matmul_packed_bytes(const nnt_matmul *shape)
+{
+    return nnt_panels_bytes(shape->k, shape->n);
+}
+
+static void matmul_pack(const nnt_matmul *shape, const float *b, void *packed)
+{
+    nnt_panels panels = nnt_panels_at(packed, shape->k, shape->n);
+    size_t row_step = shape->transpose_b ? 1 : shape->b_stride;
+    size_t column_step = shape->transpose_b ? shape->b_stride : 1;
+    NNT_ISA_SYMBOL(nnt_panels_pack)(&panels, 0, shape->k, b, row_step, column_step);
+}
+
+static void multiply_by_panels(const product *p, const nnt_panels *panels, size_t first_column)
+{
+    const nnt_matmul *shape = p->shape;
+    nnt_tile_sum sum = {
+        .b = panels,
+        .loops = {{.count = 1}, {.count = 1}, {.count = shape->k, .a_step = 1, .b_step = 1}},
+        .accumulate = shape->accumulate,
+        .bias = p->bias ? p->bias + first_column : NULL,
+        .relu = shape->relu,
+    };
+    for (size_t row = 0; row < shape->m;) {
+        nnt_tile_rows tile;
+        tile.count = nnt_tile_next_rows(shape->m - row, nnt_tile_max_rows(panels->columns));
+        for (size_t i = 0; i < tile.count; i++, row++) {
+            tile.a[i] = p->a + row * shape->a_stride;
+            tile.c[i] = p->c + row * shape->c_stride + first_column;
+        }
+        NNT_ISA_SYMBOL(nnt_tile_multiply)(&sum, &tile);
+    }
+}
+
+/* All rows pass by each block of panels while it is in cache. */
+static void matmul_run_packed(const nnt_matmul *shape, const float *a, const void *packed,
+                              const float *bias, float *c)
+{
+    product p = {.shape = shape, .a = a, .bias = bias, .c = c};
+    nnt_panels block = nnt_panels_at((void *)packed, shape->k, shape->n);
+    size_t panels = nnt_div_up(NNT_BLOCK_FLOATS, block.panel_step);
+    for (size_t column = 0; column < shape->n; column += panels * block.width) {
+        block.data = (float *)packed + column / block.width * block.panel_step;
+        block.columns = nnt_min(panels * block.width, shape->n - column);
+        multiply_by_panels(&p, &block, column);
+    }
+}
+
 const nnt_matmul_kernels NNT_ISA_SYMBOL(nnt_matmul) = {
     .scratch = matmul_scratch,
     .run = matmul_run,
+    .packed_bytes = matmul_packed_bytes,
+    .pack = matmul_pack,
+    .run_packed = matmul_run_packed,
 };

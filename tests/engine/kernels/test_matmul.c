@@ -60,7 +60,8 @@ static void check(size_t m, size_t n, size_t k, unsigned variant)
 {
     matmul_case c = make_case(m, n, k, variant);
     const float *want = multiply(&nnt_kernels_ref, &c, 1);
-    FOR_EACH_VECTOR_TABLE (table) {
+    FOR_EACH_VECTOR_TABLE(table)
+    {
         for (size_t threads = 1; threads <= 3; threads += 2) {
             harness_compare(multiply(table, &c, threads), want, c.c_count, 3e-4,
                             "%s, %zu threads, %zux%zux%zu, variant %u", table->name, threads, m, n,
@@ -122,6 +123,35 @@ TEST(openblas_products_match_the_reference)
     check_transpositions(257, 259, 256);
 }
 
+static void check_packed(size_t m, size_t n, size_t k, unsigned variant)
+{
+    matmul_case c = make_case(m, n, k, variant & ~(unsigned)TRANSPOSE_A);
+    const float *want = multiply(&nnt_kernels_ref, &c, 1);
+    FOR_EACH_TABLE(table)
+    {
+        void *packed = harness_workers(1, table->matmul->packed_bytes(&c.shape)).scratch;
+        float *got = harness_copy(c.c, c.c_count);
+        table->matmul->pack(&c.shape, c.b, packed);
+        table->matmul->run_packed(&c.shape, c.a, packed, c.bias, got);
+        harness_compare(got, want, c.c_count, 3e-4, "%s, %zux%zux%zu, variant %u", table->name, m,
+                        n, k, variant);
+    }
+    harness_release();
+}
+
+TEST(a_packed_operand_gives_the_same_product)
+{
+    unsigned seed = 2;
+    for (size_t n = 1; n <= 70; n++) {
+        size_t m = 1 + (size_t)rand_r(&seed) % 20;
+        size_t k = 1 + (size_t)rand_r(&seed) % 36;
+        check_packed(m, n, k, (unsigned)rand_r(&seed) % VARIANTS);
+    }
+    /* Several blocks, the last one narrow. */
+    check_packed(10, 131, 800, BIAS | GAPS);
+    check_packed(10, 131, 800, TRANSPOSE_B | ACCUMULATE | RELU);
+}
+
 typedef struct {
     const nnt_kernels *table;
     const matmul_case *product;
@@ -140,7 +170,8 @@ static void multiply_alone(void *context, size_t task, size_t thread)
 TEST(a_task_can_multiply_without_a_pool)
 {
     matmul_case c = make_case(33, 70, 90, BIAS);
-    FOR_EACH_VECTOR_TABLE (table) {
+    FOR_EACH_VECTOR_TABLE(table)
+    {
         nested_products nested = {.table = table, .product = &c};
         for (size_t i = 0; i < NNT_COUNT(nested.alone); i++)
             nested.alone[i].scratch =
@@ -173,6 +204,7 @@ int main(void)
         cmocka_unit_test(a_long_sum_matches_the_reference),
         cmocka_unit_test(an_empty_sum_leaves_the_bias),
         cmocka_unit_test(openblas_products_match_the_reference),
+        cmocka_unit_test(a_packed_operand_gives_the_same_product),
         cmocka_unit_test(a_task_can_multiply_without_a_pool),
     };
     return cmocka_run_group_tests(tests, load_openblas, NULL);
