@@ -64,14 +64,14 @@ static nnt_ini_entry find(const entry_list *list, const char *section, const cha
     return (nnt_ini_entry){0};
 }
 
-/* A setting with no value takes back the file's path. */
+/* A setting with no value turns off one of the model section's paths. */
 static int read_path(const entry_list *list, const char *section, const char *key,
                      nnt_ini_entry *path, nnt_error *err)
 {
     nnt_ini_entry entry = find(list, section, key);
     if (!entry.value)
         return 0;
-    if (!*entry.value && entry.file)
+    if (!*entry.value && (entry.file || !same(section, "model")))
         return nnt_ini_entry_fail(&entry, err, "found nothing, expected a file's path");
     *path = *entry.value ? entry : (nnt_ini_entry){0};
     return 0;
@@ -157,6 +157,40 @@ int nnt_model_files_read(const Nnt__Pb__Description *description, const nnt_sett
         nnt_parse_bool(continues, &found.continues);
     *files = found;
     return 0;
+}
+
+static bool is_turned_off(const nnt_model_files *files, const nnt_ini_entry *entry)
+{
+    return (!files->save.value && is_entry(entry, "model", "save_path")) ||
+           (!files->save_best.value && is_entry(entry, "model", "save_best_path"));
+}
+
+int nnt_model_files_prune_settings(const nnt_model_files *files, nnt_settings *settings,
+                                   nnt_region *region, nnt_error *err)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < settings->count; i++) {
+        nnt_ini_entry entry;
+        NNT_TRY(nnt_ini_entry_parse(settings->words[i], region, &entry, err));
+        if (!is_turned_off(files, &entry))
+            settings->words[kept++] = settings->words[i];
+    }
+    settings->count = kept;
+    return 0;
+}
+
+void nnt_model_files_prune(const nnt_model_files *files, Nnt__Pb__Description *description)
+{
+    for (size_t i = 0; i < description->n_sections; i++) {
+        Nnt__Pb__Section *section = description->sections[i];
+        size_t kept = 0;
+        for (size_t j = 0; j < section->n_settings; j++) {
+            nnt_ini_entry entry = nnt_ini_entry_of(section, section->settings[j]);
+            if (!is_turned_off(files, &entry))
+                section->settings[kept++] = section->settings[j];
+        }
+        section->n_settings = kept;
+    }
 }
 
 static bool is_relative_to_ini(const nnt_ini_entry *entry)

@@ -26,6 +26,11 @@ typedef struct {
 int nnt_model_files_read(const Nnt__Pb__Description *description, const nnt_settings *settings,
                          nnt_region *region, nnt_model_files *files, nnt_error *err);
 
+/* These two remove a save path that a setting turned off, since a runner takes no empty value. */
+int nnt_model_files_prune_settings(const nnt_model_files *files, nnt_settings *settings,
+                                   nnt_region *region, nnt_error *err);
+void nnt_model_files_prune(const nnt_model_files *files, Nnt__Pb__Description *description);
+
 /* Makes absolute those paths that are relative to the INI file, which is in `folder`. Where a
  * setting gives one of them, it is relative to the working directory. */
 int nnt_model_files_anchor(Nnt__Pb__Description *description, nnt_settings *settings,

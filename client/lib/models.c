@@ -151,6 +151,8 @@ int nnt_model_add(nnt_client *client, const char *name, const char *path, nnt_op
     NNT_TRY(read_ini(path, &settings, &region, &body.description, err));
     nnt_model_files files;
     NNT_TRY(nnt_model_files_read(body.description, &settings, &region, &files, err));
+    NNT_TRY(nnt_model_files_prune_settings(&files, &settings, &region, err));
+    nnt_model_files_prune(&files, body.description);
     body.name = (char *)name;
     body.settings = settings.words;
     body.n_settings = settings.count;

@@ -133,7 +133,8 @@ static int read_options(job *work, nnt_options options, const nnt_option *known,
     const Nnt__Pb__Description *description = nnt_result_reply(work->model)->model->description;
     if (!description)
         return nnt_fail(err, -EPROTO, "the daemon sent a model without its description");
-    return nnt_model_files_read(description, &work->settings, &work->region, &work->files, err);
+    NNT_TRY(nnt_model_files_read(description, &work->settings, &work->region, &work->files, err));
+    return nnt_model_files_prune_settings(&work->files, &work->settings, &work->region, err);
 }
 
 static void fall_back(data_argument *argument, const nnt_ini_entry *set)

@@ -1,4 +1,5 @@
 nnt_add_test(client_description test_description.c LIBRARIES nnt_client_objects nnt_test_support)
+nnt_add_test(client_backbone test_backbone.c LIBRARIES nnt_client_objects nnt_test_support)
 nnt_add_test(client_sources test_sources.c LIBRARIES nnt_client_objects nnt_test_support)
 nnt_add_test(client_connect test_connect.c LIBRARIES nnt_client_objects nnt_test_support)
 nnt_add_test(client_library test_library.c LIBRARIES nnt nnt_test_support)

@@ -1,7 +1,17 @@
 add_library(nnt_test_e2e STATIC ctl.c samples.c)
 target_link_libraries(nnt_test_e2e PUBLIC nnt_test_support PRIVATE PkgConfig::JANSSON)
 
-foreach(suite bad_input cases checkpoints command_line runs schedules training)
+foreach(suite
+    bad_input
+    cases
+    checkpoints
+    command_line
+    ini_files
+    layer_reference
+    ports
+    runs
+    schedules
+    training)
   nnt_add_test(e2e_${suite} test_${suite}.c LIBRARIES nnt_test_e2e)
   add_dependencies(test_e2e_${suite} nntd nntctl)
 endforeach()
