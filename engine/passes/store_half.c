@@ -94,18 +94,22 @@ static nnt_tensor *restore(const storer *s, nnt_node *reader, size_t input)
     return NNT_EMIT(s->graph, &nnt_op_unpack_half, &x->type, stored->packed);
 }
 
-static void keep_node(const storer *s, nnt_node *node)
+static void keep_forward(const storer *s, nnt_node *node)
 {
     s->graph->layer = node->layer;
-    for (size_t i = 0; !node->forward && i < node->n_inputs; i++) {
+    nnt_graph_keep(s->graph, node);
+    pack_finished(s, node, node->inputs, node->n_inputs);
+    pack_finished(s, node, node->outputs, node->n_outputs);
+}
+
+static void keep_backward(const storer *s, nnt_node *node)
+{
+    s->graph->layer = node->layer;
+    for (size_t i = 0; i < node->n_inputs; i++) {
         if (node->inputs[i])
             node->inputs[i] = restore(s, node, i);
     }
     nnt_graph_keep(s->graph, node);
-    if (node->forward) {
-        pack_finished(s, node, node->inputs, node->n_inputs);
-        pack_finished(s, node, node->outputs, node->n_outputs);
-    }
 }
 
 void nnt_pass_store_half(nnt_graph *graph, const nnt_compile_options *options)
@@ -115,8 +119,12 @@ void nnt_pass_store_half(nnt_graph *graph, const nnt_compile_options *options)
     if (!s.facts)
         return;
     nnt_nodes nodes = nnt_graph_take_nodes(graph);
-    for (size_t n = 0; n < nodes.count; n++)
-        (nodes.items[n]->forward ? note_forward : note_backward)(&s, nodes.items[n]);
+    /* An update of the forward pass that was put off until later counts as backward. */
+    size_t turn = 0;
+    while (turn < nodes.count && nodes.items[turn]->forward)
+        note_forward(&s, nodes.items[turn++]);
+    for (size_t n = turn; n < nodes.count; n++)
+        note_backward(&s, nodes.items[n]);
     for (size_t n = 0; n < nodes.count && !graph->failure.code; n++)
-        keep_node(&s, nodes.items[n]);
+        (n < turn ? keep_forward : keep_backward)(&s, nodes.items[n]);
 }

@@ -21,6 +21,7 @@ endif()
 
 nnt_add_test(kernels_blas test_blas.c LIBRARIES nnt_kernels)
 nnt_add_test(kernels_conv test_conv.c LIBRARIES nnt_kernel_harness)
+nnt_add_test(kernels_half test_half.c LIBRARIES nnt_kernel_harness)
 nnt_add_test(kernels_matmul test_matmul.c LIBRARIES nnt_kernel_harness)
 nnt_add_test(kernels_pool test_pool.c LIBRARIES nnt_kernels)
 nnt_add_test(kernels_select test_select.c LIBRARIES nnt_kernels)
