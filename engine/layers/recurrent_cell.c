@@ -94,7 +94,7 @@ static nnt_tensor *lstmcell_lower(nnt_lowering *at, const void *config)
 const nnt_layer_def nnt_layer_lstmcell = {
     .type = "lstmcell",
     .doc = "One step of `lstm`, from x (1:1:I), h and c (both 1:1:U) to the new h and c.",
-    .flags = NNT_LAYER_WEIGHTED | NNT_LAYER_FLOAT32_WEIGHTS,
+    .flags = NNT_LAYER_WEIGHTED,
     .min_inputs = 3,
     .properties = lstmcell_properties,
     .config_bytes = sizeof(nnt_recurrent_config),

@@ -6,6 +6,7 @@ foreach(suite
     cases
     checkpoints
     command_line
+    formats
     ini_files
     layer_reference
     ports

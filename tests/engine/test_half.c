@@ -1,6 +1,8 @@
 /* FP16 weights and activations: what is rounded, what is not, and the memory that it saves. */
 #include "tests/engine/harness.h"
 
+#include "tests/engine/layer_cases/cases.h"
+
 #define SCALAR "[in] type=input input_shape=1 "
 #define ONE_WEIGHT " type=fully_connected unit=1 disable_bias=true weight_initializer=ones "
 #define DENSE " type=fully_connected unit=64 activation=relu "
@@ -156,6 +158,36 @@ TEST(a_step_is_near_that_of_float32_but_not_the_same)
     expect_step_near_float32(residual_layers, "FP16-FP16", true);
 }
 
+static subject randomized(const char *types, const char *layers)
+{
+    subject s = subject_of(types, "mse", layers, false);
+    harness_randomize(nnt_session_machine(s.session)->arena, &s.model->variables);
+    return s;
+}
+
+static void expect_case_near_float32(const char *layers)
+{
+    SUBJECT start = randomized("FP32-FP32", layers);
+    SUBJECT full = randomized("FP32-FP32", layers);
+    SUBJECT half = randomized("FP16-FP16", layers);
+    train_once(&full);
+    train_once(&half);
+    double error = distance(&full, &half) / distance(&full, &start);
+    if (!(error < 0.05))
+        fail_msg("%s: the step differs from that of float32 by %g of its length", layers, error);
+}
+
+TEST(every_layer_trains_in_fp16)
+{
+    static const char *const *const lists[] = {core_layer_cases,      tensor_layer_cases,
+                                               image_layer_cases,     attention_layer_cases,
+                                               recurrent_layer_cases, precision_layer_cases};
+    for (size_t i = 0; i < NNT_COUNT(lists); i++) {
+        for (const char *const *layers = lists[i]; *layers; layers++)
+            expect_case_near_float32(*layers);
+    }
+}
+
 static double workspace_bytes(const char *types, const char *layers, size_t batch)
 {
     SUBJECT s = subject_of(types, "cross", layers, false);
@@ -203,6 +235,7 @@ int main(void)
         cmocka_unit_test(a_cast_rounds_both_ways_in_a_float32_model),
         cmocka_unit_test(inputs_stay_float32_since_they_may_be_indices),
         cmocka_unit_test(a_step_is_near_that_of_float32_but_not_the_same),
+        cmocka_unit_test(every_layer_trains_in_fp16),
         cmocka_unit_test(half_activations_shrink_the_workspace),
         cmocka_unit_test(rounded_weights_are_not_kept_for_the_backward_pass),
         cmocka_unit_test(quantised_types_are_refused),
