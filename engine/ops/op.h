@@ -43,6 +43,8 @@ enum {
     NNT_OP_FUSES_RELU = 1 << 4,  /* It obeys nnt_node.relu. */
     NNT_OP_VARIADIC = 1 << 5,    /* It takes any number of inputs. */
     NNT_OP_GATE = 1 << 6,        /* It sets the step's flow, so no update may move above it. */
+    NNT_OP_MIXES_SAMPLES =
+        1 << 7, /* A forward op whose result would change if the batch were split. */
 };
 
 struct nnt_op_def {
@@ -59,6 +61,8 @@ struct nnt_op_def {
     nnt_layout (*layout)(const nnt_node *node, size_t input);
 
     size_t (*scratch)(const nnt_node *node, const nnt_target *target);
+    /* Floating-point operations, for the cost of recomputing. Without it, moving its operands. */
+    double (*flops)(const nnt_node *node);
     void (*run)(const nnt_call *call);
     void (*build_grad)(const nnt_grad *grad);
 

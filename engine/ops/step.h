@@ -33,9 +33,10 @@ typedef enum {
 
 typedef struct {
     const nnt_source *source;
-    uint64_t position;  /* Of the batch's first sample. */
-    uint64_t seed;      /* With `iteration`, it decides every random number. */
-    uint64_t iteration; /* Updates made before this one. */
+    uint64_t position;   /* Of the batch's first sample. */
+    size_t first_sample; /* If the batch is split: how many of its samples came before this part. */
+    uint64_t seed;       /* With `iteration`, it decides every random number. */
+    uint64_t iteration;  /* Updates made before this one. */
     double learning_rate;
     double loss_scale; /* 0 for the model's first. */
     nnt_update_part part;
