@@ -128,6 +128,8 @@ DAEMON_TEST(early_stopping_ends_a_run_whose_best_epoch_becomes_current)
         train(d, "a", "--valid", "contrary", "--test", "blobs", "--checkpoint-every", "5", "--set",
               "epochs=50", "--set", "keep_best=true", "--set", "early_stopping_patience=4");
     assert_int_equal(length_at(run, "epochs"), 5);
+    assert_int_equal(number_at(run, "best_epoch"), 1);
+    assert_string_equal(text_at(d, run, "stopped_early"), "true");
     assert_true(number_at(run, "epochs.4.test.loss") < number_at(run, "epochs.0.test.loss"));
     train(d, "b", "--set", "epochs=1");
     assert_same_outputs(d, "a", "b", 0);
@@ -135,6 +137,21 @@ DAEMON_TEST(early_stopping_ends_a_run_whose_best_epoch_becomes_current)
     run = train(d, "a", "--valid", "blobs", "--set", "epochs=50", "--set",
                 "early_stopping_patience=2", "--set", "early_stopping_min_delta=100");
     assert_int_equal(length_at(run, "epochs"), 3);
+}
+
+DAEMON_TEST(save_best_path_gets_the_best_epoch_and_the_last_stays_current)
+{
+    add_twins(d, "batch_size = 4\nbest_by = loss\nsave_best_path = best.bin\noptimizer = "
+                 "sgd\nlearning_rate = 0.5");
+    add_contrary(d);
+    const char *run =
+        train(d, "a", "--valid", "contrary", "--checkpoint-every", "5", "--set", "epochs=4");
+    assert_string_equal(text_at(d, run, "stopped_early"), "false");
+    floats best = read_floats(d, "best.bin");
+    train(d, "b", "--set", "epochs=1");
+    assert_true(same_bits(best, weights_of(d, "b")));
+    train(d, "b", "--set", "epochs=4", "--set", "continue_train=true");
+    assert_same_outputs(d, "a", "b", 0);
 }
 
 DAEMON_TEST(judging_without_validation_data_is_refused)
@@ -183,6 +200,7 @@ DAEMON_TEST(all_of_it_survives_kill_9_with_the_same_bits)
 
     const char *resumed = ctl_json(d, "run", "wait", run);
     const char *undisturbed = ctl_json(d, "run", "wait", start_elaborate_run(d, "calm", patience));
+    assert_int_equal(number_at(resumed, "best_epoch"), number_at(undisturbed, "best_epoch"));
     size_t epochs = length_at(undisturbed, "epochs");
     assert_int_equal(length_at(resumed, "epochs"), epochs);
     for (size_t i = 0; i < epochs; i++) {
@@ -201,6 +219,7 @@ int main(void)
         with_own_daemon(a_loss_scale_that_overflows_is_lowered_and_changes_no_result),
         with_own_daemon(fp16_training_finds_a_loss_scale_that_fits),
         with_own_daemon(early_stopping_ends_a_run_whose_best_epoch_becomes_current),
+        with_own_daemon(save_best_path_gets_the_best_epoch_and_the_last_stays_current),
         with_own_daemon(judging_without_validation_data_is_refused),
         with_own_daemon(all_of_it_survives_kill_9_with_the_same_bits),
     };
