@@ -94,7 +94,7 @@ int nnt_model_export(nnt_client *client, const char *name, const char *path, nnt
     return nnt_settings_explain(&format_options, known, rc, err);
 }
 
-/* Always a .bin, whatever its name, and with the moments that continue_train needs. */
+/* Always a .bin, whatever its name, and with any moments that it can hold for continue_train. */
 static int save_checkpoint(nnt_client *client, const nnt_run_info *run, uint64_t checkpoint,
                            const char *path, nnt_error *err)
 {
@@ -104,7 +104,7 @@ static int save_checkpoint(nnt_client *client, const nnt_run_info *run, uint64_t
     Nnt__Pb__Export body = NNT__PB__EXPORT__INIT;
     body.model = (char *)run->model;
     body.format = "bin";
-    body.options = (char *[]){"moments=true"};
+    body.options = (char *[]){"moments=auto"};
     body.n_options = 1;
     NNT_PB_SET(&body, checkpoint, checkpoint);
     return export_file(client, &body, path, err);

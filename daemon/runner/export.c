@@ -35,8 +35,11 @@ static int write_bin(nnt_task *task, const nnt_writer *writer, nnt_error *err)
 {
     const char *wanted = find_option(task->job, "moments");
     bool moments = false;
-    if (wanted && !nnt_parse_bool(wanted, &moments))
-        return nnt_fail(err, -EINVAL, "moments: found \"%.100s\", expected true or false", wanted);
+    if (wanted && strcasecmp(wanted, "auto") == 0)
+        moments = strcmp(task->model->optimizer.type, "adam") == 0;
+    else if (wanted && !nnt_parse_bool(wanted, &moments))
+        return nnt_fail(err, -EINVAL, "moments: found \"%.100s\", expected true, false or auto",
+                        wanted);
     Nnt__Pb__TrainingState state;
     NNT_TRY(
         nnt_task_load(task, moments ? NNT_WITH_OPTIMIZER_STATE : NNT_WEIGHTS_ONLY, &state, err));
