@@ -19,6 +19,7 @@ if(TARGET nnt_kernels_avx512)
   target_compile_definitions(nnt_kernel_harness PRIVATE NNT_TEST_EMULATED_AVX512)
 endif()
 
+nnt_add_test(kernels_activation test_activation.c LIBRARIES nnt_kernel_harness)
 nnt_add_test(kernels_blas test_blas.c LIBRARIES nnt_kernels)
 nnt_add_test(kernels_conv test_conv.c LIBRARIES nnt_kernel_harness)
 nnt_add_test(kernels_half test_half.c LIBRARIES nnt_kernel_harness)
