@@ -72,8 +72,12 @@ void nnt_broadcast_span(const nnt_type *large, const nnt_shape *x_shape, const f
 {
     walk w = repeating_walk(large, x_shape);
     size_t position[NNT_MAX_RANK] = {0};
-    for (size_t axis = 0, rest = first; axis < w.rank; rest /= w.dims[axis++])
+    size_t rest = first;
+    for (size_t axis = 0; axis < w.rank; axis++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): strides may be 0, but lengths never are.
         position[axis] = rest % w.dims[axis];
+        rest /= w.dims[axis];
+    }
     size_t skipped = position[0];
     size_t offset = walk_offset(&w, first - skipped);
     while (count) {
