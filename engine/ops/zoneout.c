@@ -12,7 +12,10 @@ enum {
 static int zoneout_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
     const nnt_zoneout_attrs *attrs = node->attrs;
-    const nnt_shape *shape = nnt_input_shape(node, node->inputs[NEW] ? NEW : OLD);
+    const nnt_tensor *state = node->inputs[NEW] ? node->inputs[NEW] : node->inputs[OLD];
+    if (!state)
+        return nnt_fail(err, -EINVAL, "zoneout needs a new or an old state");
+    const nnt_shape *shape = &state->type.shape;
     if (node->inputs[OLD] && !nnt_shape_equal(shape, nnt_input_shape(node, OLD)))
         return nnt_fail(err, -EINVAL, "its old state has the shape %s, but the new one has %s",
                         NNT_SHAPE_TEXT(*nnt_input_shape(node, OLD)), NNT_SHAPE_TEXT(*shape));
