@@ -214,7 +214,7 @@ TEST(half_activations_shrink_the_workspace)
 
 TEST(rounded_weights_are_not_kept_for_the_backward_pass)
 {
-    double one_weight_bytes = 64 * 64 * sizeof(float);
+    double one_weight_bytes = sizeof(float) * 64 * 64;
     assert_true(workspace_bytes("FP16-FP32", dense_layers, 1) <=
                 workspace_bytes("FP32-FP32", dense_layers, 1) + one_weight_bytes);
 }
