@@ -4,9 +4,11 @@ add_library(nnt_kernels STATIC
   select.c
   ref/channel.c
   ref/conv.c
+  ref/depthwise.c
   ref/half.c
   ref/matmul.c
   ref/pooling.c
+  ref/row_norm.c
   ref/span.c
   ref/table.c)
 target_link_libraries(nnt_kernels PUBLIC nnt_base Threads::Threads m)
@@ -27,11 +29,13 @@ function(nnt_add_vector_kernels isa)
     conv_grad_filter.c
     conv_planes.c
     conv_thin.c
+    depthwise.c
     half.c
     matmul.c
     pooling.c
     random.c
     reduce.c
+    row_norm.c
     span.c
     table.c
     tile.c

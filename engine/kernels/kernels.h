@@ -141,6 +141,23 @@ typedef struct {
                         const float *dy, float *dfilter);
 } nnt_conv_kernels;
 
+/* y = gamma (x - mean) / sqrt(variance + epsilon) + beta, with the mean and biased variance of each
+ * row of [rows, columns]. */
+typedef struct {
+    size_t columns;
+    float epsilon;
+    bool centered;             /* Without it the mean is taken to be zero. */
+    const float *gamma, *beta; /* `beta` may be NULL. */
+} nnt_row_norm;
+
+/* Kernels on the calling thread. `y` may be `x`, and `dx` may be `dy` or NULL. */
+typedef struct {
+    void (*forward)(const nnt_row_norm *norm, size_t rows, const float *x, float *y);
+    /* Adds to `dgamma` and `dbeta`. */
+    void (*grad)(const nnt_row_norm *norm, size_t rows, const float *dy, const float *x, float *dx,
+                 float *dgamma, float *dbeta);
+} nnt_row_norm_kernels;
+
 /* Padding counts in neither the maximum nor the average. These need no scratch. */
 typedef struct {
     /* `indices` may be NULL. */
@@ -175,6 +192,9 @@ typedef struct {
     const nnt_half_kernels *half;
     const nnt_matmul_kernels *matmul;
     const nnt_conv_kernels *conv;
+    /* Each channel by itself: out_c is in_c, and filters are [kernel_h, kernel_w, in_c]. */
+    const nnt_conv_kernels *depthwise;
+    const nnt_row_norm_kernels *row_norm;
     const nnt_pooling_kernels *pooling;
     const nnt_channel_kernels *channel;
 } nnt_kernels;

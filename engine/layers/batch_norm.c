@@ -9,6 +9,7 @@ typedef struct {
     double epsilon;
     double momentum;
     size_t axis;
+    bool freeze_statistics;
     nnt_initializer mean, variance, gamma, beta;
     double gamma_decay, beta_decay;
 } norm_config;
@@ -21,6 +22,9 @@ static const nnt_property norm_properties[] = {
      .doc = "the share of the moving statistics that a step keeps"},
     {"axis", &nnt_axis, FIELD(axis), NULL,
      .doc = "the axis that is kept apart; 1 if there are several channels, and otherwise 3"},
+    {"freeze_statistics", &nnt_boolean, FIELD(freeze_statistics), "false",
+     .doc = "use the moving statistics in training too, and leave them unchanged; "
+            "trainable = false holds only the scale and the shift"},
     {"moving_mean_initializer", &nnt_choice, FIELD(mean), "zeros", "how the moving mean starts",
      nnt_initializer_names},
     {"moving_variance_initializer", &nnt_choice, FIELD(variance), "ones",
@@ -55,7 +59,8 @@ static nnt_tensor *normalize(nnt_lowering *at, const norm_config *norm, nnt_tens
     inputs[NNT_NORM_GAMMA] = declare(at, length, gamma);
     inputs[NNT_NORM_BETA] = declare(at, length, beta);
 
-    nnt_batch_norm_attrs attrs = {axis, (float)norm->epsilon, at->mode == NNT_MODE_TRAIN};
+    bool learns = at->mode == NNT_MODE_TRAIN && !norm->freeze_statistics;
+    nnt_batch_norm_attrs attrs = {axis, (float)norm->epsilon, learns};
     if (attrs.batch_statistics) {
         nnt_tensor *moments = NNT_EMIT(at->graph, &nnt_op_moments, &attrs, x);
         for (size_t i = 0; i < 2; i++) {

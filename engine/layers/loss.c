@@ -2,6 +2,7 @@
 #include "engine/ops/loss.h"
 #include "engine/model/model.h"
 #include "engine/ops/activation.h"
+#include "engine/ops/arithmetic.h"
 #include "engine/ops/boundary.h"
 #include "engine/ops/movement.h"
 
@@ -13,16 +14,43 @@ static nnt_tensor *as_samples(nnt_lowering *at, nnt_tensor *x)
     return at->layer->distribute ? nnt_emit_reshape(at->graph, x, rows) : x;
 }
 
+static void report(nnt_lowering *at, const nnt_op_def *op, nnt_tensor *x, nnt_tensor *label)
+{
+    nnt_tensor *loss = NNT_EMIT(at->graph, op, NULL, as_samples(at, x), as_samples(at, label));
+    NNT_EMIT(at->graph, &nnt_op_report_loss, NULL, loss);
+}
+
+static void count_correct(nnt_lowering *at, nnt_tensor *prediction, nnt_tensor *label)
+{
+    if (at->layer->output_index == 0)
+        NNT_EMIT(at->graph, &nnt_op_count_correct, NULL, prediction, label);
+}
+
 void nnt_lower_loss(nnt_lowering *at, const nnt_op_def *op, nnt_label_kind kind, nnt_tensor *x,
                     nnt_tensor *prediction)
 {
     if (at->mode == NNT_MODE_INFER)
         return;
     nnt_tensor *label = nnt_lower_label(at, x, kind);
-    nnt_tensor *loss = NNT_EMIT(at->graph, op, NULL, as_samples(at, x), as_samples(at, label));
-    NNT_EMIT(at->graph, &nnt_op_report_loss, NULL, loss);
-    if (at->layer->output_index == 0)
-        NNT_EMIT(at->graph, &nnt_op_count_correct, NULL, prediction, label);
+    report(at, op, x, label);
+    count_correct(at, prediction, label);
+}
+
+/* After a softmax, the divergence is the cross-entropy of the logits plus sum(label ln label),
+ * which needs no floor under the prediction and so never loses its gradient. */
+static void lower_kld(nnt_lowering *at, nnt_tensor *prediction)
+{
+    if (at->mode == NNT_MODE_INFER)
+        return;
+    const nnt_node *last = prediction->producer;
+    nnt_tensor *label = nnt_lower_label(at, prediction, NNT_LABEL_CLASSES);
+    if (last && last->op == &nnt_op_softmax) {
+        report(at, &nnt_op_softmax_cross_entropy, last->inputs[0], label);
+        report(at, &nnt_op_kld, nnt_emit_fill(at->graph, &label->type, 1), label);
+    } else {
+        report(at, &nnt_op_kld, prediction, label);
+    }
+    count_correct(at, prediction, label);
 }
 
 /* Cross-entropy reaches behind the last activation for its logits, which is what keeps it stable.
@@ -32,6 +60,8 @@ void nnt_lower_model_loss(nnt_lowering *at, nnt_tensor *output)
     const nnt_node *last = output->producer;
     if (at->model->loss == NNT_LOSS_MSE)
         nnt_lower_loss(at, &nnt_op_mse, NNT_LABEL_VALUES, output, output);
+    else if (at->model->loss == NNT_LOSS_KLD)
+        lower_kld(at, output);
     else if (last && last->op == &nnt_op_softmax)
         nnt_lower_loss(at, &nnt_op_softmax_cross_entropy, NNT_LABEL_CLASSES, last->inputs[0],
                        output);
@@ -70,6 +100,20 @@ static nnt_tensor *cross_sigmoid_lower(nnt_lowering *at, const void *config)
     return lower_on_logits(at, &nnt_op_sigmoid_cross_entropy, NNT_LABEL_CHANCES, &nnt_op_sigmoid);
 }
 
+static nnt_tensor *kld_lower(nnt_lowering *at, const void *config)
+{
+    (void)config;
+    lower_kld(at, at->inputs[0]);
+    return at->inputs[0];
+}
+
+static nnt_tensor *constant_derivative_lower(nnt_lowering *at, const void *config)
+{
+    (void)config;
+    nnt_lower_loss(at, &nnt_op_constant_derivative, NNT_LABEL_VALUES, at->inputs[0], at->inputs[0]);
+    return at->inputs[0];
+}
+
 const nnt_layer_def nnt_layer_mse = {
     .type = "mse",
     .doc = "A loss: the mean squared difference from the label. It outputs its input.",
@@ -89,4 +133,19 @@ const nnt_layer_def nnt_layer_cross_sigmoid = {
     .doc = "A loss: binary cross-entropy of each element's sigmoid, which it outputs.",
     .flags = NNT_LAYER_TAKES_LABEL,
     .lower = cross_sigmoid_lower,
+};
+
+const nnt_layer_def nnt_layer_kld = {
+    .type = "kld",
+    .doc = "A loss: the Kullback-Leibler divergence, label ln(label / input) summed over a sample. "
+           "Its input holds probabilities, which it outputs.",
+    .flags = NNT_LAYER_TAKES_LABEL,
+    .lower = kld_lower,
+};
+
+const nnt_layer_def nnt_layer_constant_derivative = {
+    .type = "constant_derivative",
+    .doc = "A loss for testing: always 1, with a gradient of all ones. It outputs its input.",
+    .flags = NNT_LAYER_TAKES_LABEL,
+    .lower = constant_derivative_lower,
 };

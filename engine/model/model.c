@@ -10,7 +10,7 @@
 
 #define FIELD(name) offsetof(nnt_model, name)
 
-const char *const nnt_loss_names[] = {"none", "mse", "cross", NULL};
+const char *const nnt_loss_names[] = {"none", "mse", "cross", "kld", NULL};
 
 static const char *const format_names[] = {"nchw", "nhwc", NULL};
 

@@ -14,6 +14,7 @@ typedef enum {
     NNT_LOSS_NONE,
     NNT_LOSS_MSE,
     NNT_LOSS_CROSS,
+    NNT_LOSS_KLD,
 } nnt_loss;
 
 /* The names of those losses, ending with NULL. */

@@ -1,9 +1,9 @@
-/* Convolution in its three directions. */
+/* Convolution in its three directions, which also make up its transpose. */
 #include "engine/ops/conv.h"
 
 #include "engine/ops/arithmetic.h"
 
-static nnt_layout conv_layout(const nnt_node *node, size_t input)
+nnt_layout nnt_layout_conv(const nnt_node *node, size_t input)
 {
     return input == 1 ? NNT_FILTERS_LAST : nnt_layout_image(node, input);
 }
@@ -37,7 +37,7 @@ const nnt_op_def nnt_op_conv = {
     .attrs_bytes = sizeof(nnt_window),
     .flags = NNT_OP_FUSES_RELU,
     .infer = nnt_infer_window_output,
-    .layout = conv_layout,
+    .layout = nnt_layout_conv,
     .scratch = conv_scratch,
     .run = conv_run,
     .build_grad = conv_build_grad,
@@ -92,4 +92,44 @@ const nnt_op_def nnt_op_conv_grad_filter = {
     .infer = grad_filter_infer,
     .scratch = grad_filter_scratch,
     .run = grad_filter_run,
+};
+
+static void add_bias(const nnt_call *call, size_t first, size_t count)
+{
+    size_t channels = nnt_input_count(call->node, 2);
+    for (size_t pixel = first; pixel < first + count; pixel++) {
+        float *y = nnt_out(call, 0) + pixel * channels;
+        call->kernels->span->add(channels, y, call->in[2], y);
+    }
+}
+
+static void transpose_run(const nnt_call *call)
+{
+    const nnt_window *window = call->attrs;
+    grad_input_run(call);
+    if (call->in[2])
+        nnt_call_rows(call, window->batch * window->in_h * window->in_w, window->in_c, add_bias);
+}
+
+static void transpose_build_grad(const nnt_grad *grad)
+{
+    nnt_graph *graph = grad->graph;
+    nnt_tensor *dy = grad->dy[0];
+    if (grad->wanted[0])
+        grad->dx[0] = NNT_EMIT(graph, &nnt_op_conv, grad->attrs, dy, grad->x[1], NULL);
+    if (grad->wanted[1])
+        grad->dx[1] = NNT_EMIT(graph, &nnt_op_conv_grad_filter, grad->attrs, dy, grad->x[0]);
+    if (grad->wanted[2])
+        grad->dx[2] = NNT_EMIT(graph, &nnt_op_channel_sum, NULL, dy);
+}
+
+const nnt_op_def nnt_op_conv_transpose = {
+    .name = "conv_transpose",
+    .n_inputs = 3,
+    .attrs_bytes = sizeof(nnt_window),
+    .infer = nnt_infer_window_input,
+    .layout = nnt_layout_conv,
+    .scratch = grad_input_scratch,
+    .run = transpose_run,
+    .build_grad = transpose_build_grad,
 };

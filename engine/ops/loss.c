@@ -4,6 +4,11 @@
 #include <math.h>
 
 #include "engine/ops/activation.h"
+#include "engine/ops/movement.h"
+#include "engine/ops/stretch.h"
+
+/* Keeps the divergence and its gradient finite where a prediction is zero. */
+#define SMALLEST_CHANCE 1e-7F
 
 static int loss_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
@@ -154,6 +159,83 @@ const nnt_op_def nnt_op_loss_grad = {
     .infer = nnt_infer_like_input,
     .run = loss_grad_run,
     .in_place_inputs = 2,
+};
+
+static double kld_span(const nnt_call *call, size_t first, size_t count)
+{
+    const float *x = nnt_in(call, 0) + first;
+    const float *label = nnt_in(call, 1) + first;
+    double sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        double chance = x[i] < SMALLEST_CHANCE ? SMALLEST_CHANCE : x[i];
+        if (label[i] > 0)
+            sum += label[i] * log(label[i] / chance);
+    }
+    return sum;
+}
+
+static void kld_run(const nnt_call *call)
+{
+    set_loss(call, nnt_call_sum(call, kld_span), nnt_input_shape(call->node, 0)->dims[0]);
+}
+
+static void kld_build_grad(const nnt_grad *grad)
+{
+    grad->dx[0] =
+        NNT_EMIT(grad->graph, &nnt_op_kld_grad, NULL, grad->x[0], grad->x[1], grad->dy[0]);
+}
+
+const nnt_op_def nnt_op_kld = {
+    .name = "kld",
+    .n_inputs = 2,
+    .infer = loss_infer,
+    .scratch = nnt_scratch_for_sum,
+    .run = kld_run,
+    .build_grad = kld_build_grad,
+};
+
+static void kld_grad_span(const nnt_call *call, size_t first, size_t count)
+{
+    float scale = -*nnt_in(call, 2) / (float)nnt_input_shape(call->node, 0)->dims[0];
+    const float *x = nnt_in(call, 0) + first;
+    const float *label = nnt_in(call, 1) + first;
+    float *dx = nnt_out(call, 0) + first;
+    for (size_t i = 0; i < count; i++)
+        dx[i] = x[i] < SMALLEST_CHANCE ? 0 : scale * label[i] / x[i];
+}
+
+static void kld_grad_run(const nnt_call *call)
+{
+    nnt_call_spans(call, nnt_input_count(call->node, 0), kld_grad_span);
+}
+
+const nnt_op_def nnt_op_kld_grad = {
+    .name = "kld_grad",
+    .n_inputs = 3,
+    .flags = NNT_OP_NO_GRADIENT,
+    .infer = nnt_infer_like_input,
+    .run = kld_grad_run,
+    .in_place_inputs = 2,
+};
+
+static void constant_run(const nnt_call *call)
+{
+    *nnt_out(call, 0) = 1;
+}
+
+static void constant_build_grad(const nnt_grad *grad)
+{
+    nnt_stretch_attrs repeat = {.factor = nnt_tensor_count(grad->x[0])};
+    nnt_tensor *repeated = nnt_emit_stretch(grad->graph, grad->dy[0], repeat);
+    grad->dx[0] = nnt_emit_reshape(grad->graph, repeated, grad->x[0]->type.shape);
+}
+
+const nnt_op_def nnt_op_constant_derivative = {
+    .name = "constant_derivative",
+    .n_inputs = 2,
+    .infer = loss_infer,
+    .run = constant_run,
+    .build_grad = constant_build_grad,
 };
 
 static double l2_penalty_span(const nnt_call *call, size_t first, size_t count)

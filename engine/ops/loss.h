@@ -15,6 +15,16 @@ extern const nnt_op_def nnt_op_sigmoid_cross_entropy;
  * gradient of each loss above has this form. */
 extern const nnt_op_def nnt_op_loss_grad;
 
+/* The sum of label ln(label / x) over a sample, averaged over samples. Below 1e-7, x counts as that
+ * and has no gradient. */
+extern const nnt_op_def nnt_op_kld;
+
+/* (x, label, dloss) -> dx */
+extern const nnt_op_def nnt_op_kld_grad;
+
+/* Always 1, yet its gradient is all ones: that of the sum of x. */
+extern const nnt_op_def nnt_op_constant_derivative;
+
 /* (w) -> |w|^2 / 2 times the float attribute. It is only reported: the optimizer adds its
  * gradient, after any clipping. */
 extern const nnt_op_def nnt_op_l2_penalty;

@@ -27,6 +27,11 @@ typedef struct {
 nnt_window nnt_window_over(nnt_graph *graph, const nnt_tensor *images, const nnt_window_spec *spec,
                            size_t out_channels);
 
+/* The window over images of `in_channels` whose result has the shape of `result`, for a transposed
+ * convolution. Automatic padding is what `spec` would add to `result` itself. */
+nnt_window nnt_window_giving(nnt_graph *graph, const nnt_tensor *result,
+                             const nnt_window_spec *spec, size_t in_channels);
+
 /* Shape rules for ops whose one output is the window's result, or has the shape of its images. */
 int nnt_infer_window_output(const nnt_node *node, nnt_type *outputs, nnt_error *err);
 int nnt_infer_window_input(const nnt_node *node, nnt_type *outputs, nnt_error *err);

@@ -7,6 +7,8 @@ extern const nnt_span_kernels nnt_span_ref;
 extern const nnt_half_kernels nnt_half_ref;
 extern const nnt_matmul_kernels nnt_matmul_ref;
 extern const nnt_conv_kernels nnt_conv_ref;
+extern const nnt_conv_kernels nnt_depthwise_ref;
+extern const nnt_row_norm_kernels nnt_row_norm_ref;
 extern const nnt_pooling_kernels nnt_pooling_ref;
 extern const nnt_channel_kernels nnt_channel_ref;
 

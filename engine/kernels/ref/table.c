@@ -7,6 +7,8 @@ const nnt_kernels nnt_kernels_ref = {
     .half = &nnt_half_ref,
     .matmul = &nnt_matmul_ref,
     .conv = &nnt_conv_ref,
+    .depthwise = &nnt_depthwise_ref,
+    .row_norm = &nnt_row_norm_ref,
     .pooling = &nnt_pooling_ref,
     .channel = &nnt_channel_ref,
 };

@@ -10,6 +10,8 @@ const nnt_kernels NNT_ISA_SYMBOL(nnt_kernels) = {
     .half = &NNT_ISA_SYMBOL(nnt_half),
     .matmul = &NNT_ISA_SYMBOL(nnt_matmul),
     .conv = &NNT_ISA_SYMBOL(nnt_conv),
+    .depthwise = &NNT_ISA_SYMBOL(nnt_depthwise),
+    .row_norm = &NNT_ISA_SYMBOL(nnt_row_norm),
     .pooling = &NNT_ISA_SYMBOL(nnt_pooling),
     .channel = &NNT_ISA_SYMBOL(nnt_channel),
 };
