@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "engine/model/model.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/movement.h"
 #include "engine/ops/stretch.h"
@@ -26,10 +27,8 @@ static const nnt_value_kind full_shape = {"a shape of up to four sizes, such as 
 typedef struct {
     nnt_shape shape;
     const char *name;
-    int dtype;
+    nnt_float_format format;
 } weight_config;
-
-static const char *const dtype_names[] = {"fp32", NULL};
 
 #define WEIGHT(name) offsetof(weight_config, name)
 
@@ -37,7 +36,8 @@ static const nnt_property weight_properties[] = {
     {"dim", &full_shape, WEIGHT(shape), NNT_REQUIRED,
      .doc = "the weight's shape; with N:C:H:W, sample i of a batch gets part i mod N"},
     {"weight_name", &nnt_word, WEIGHT(name), NNT_REQUIRED, .doc = "its name in checkpoints"},
-    {"tensor_dtype", &nnt_choice, WEIGHT(dtype), NULL, "its element type", dtype_names},
+    {"tensor_dtype", &nnt_float_format_name, WEIGHT(format), "FP32",
+     .doc = "its element type, whatever the model's types are"},
     {0},
 };
 
@@ -48,6 +48,8 @@ static nnt_tensor *weight_lower(nnt_lowering *at, const void *config)
         return nnt_graph_fail(at->graph, "weight_name is over the limit of %d bytes",
                               NNT_MAX_NAME_BYTES / 2);
     nnt_tensor *w = nnt_lower_weight(at, weight->name, weight->shape, NNT_ROW_MAJOR);
+    if (at->survey && w->variable && weight->format == NNT_FORMAT_FP16)
+        at->survey->variables.items[w->variable->index]->half = true;
     return NNT_EMIT(at->graph, &nnt_op_cycle, &at->batch, w);
 }
 
@@ -55,7 +57,7 @@ const nnt_layer_def nnt_layer_weight = {
     .type = "weight",
     .doc = "Outputs a weight for each sample. With input_shape it is also an input of the model, "
            "whose values it ignores.",
-    .flags = NNT_LAYER_WEIGHTED | NNT_LAYER_SOURCE | NNT_LAYER_NO_INPUT_GRADIENT,
+    .flags = NNT_LAYER_WEIGHTED | NNT_LAYER_SOURCE | NNT_LAYER_FLOAT32_WEIGHTS,
     .properties = weight_properties,
     .config_bytes = sizeof(weight_config),
     .lower = weight_lower,
@@ -107,8 +109,7 @@ static nnt_tensor *tensor_lower(nnt_lowering *at, const void *config)
         return &at->graph->placeholder;
 
     for (size_t i = 0; i < tensor->shapes.count; i++) {
-        size_t samples = at->n_inputs ? at->inputs[i]->type.shape.dims[0] : at->batch;
-        nnt_type type = nnt_type_of_floats(nnt_shape_of_batch(&tensor->shapes.items[i], samples));
+        nnt_type type = nnt_type_of_floats(nnt_shape_of_batch(&tensor->shapes.items[i], at->batch));
         outputs[i] = at->n_inputs ? nnt_emit_reshape(at->graph, at->inputs[i], type.shape)
                                   : nnt_emit_fill(at->graph, &type, 0);
     }
@@ -119,7 +120,8 @@ static nnt_tensor *tensor_lower(nnt_lowering *at, const void *config)
 
 const nnt_layer_def nnt_layer_tensor = {
     .type = "tensor",
-    .doc = "Outputs tensors of the stated shapes: its inputs if it has any, and otherwise zeros.",
+    .doc = "Outputs tensors of the stated shapes: with input_shape, inputs of the model, and "
+           "otherwise zeros.",
     .flags = NNT_LAYER_SOURCE,
     .max_inputs = NNT_ANY_NUMBER,
     .properties = tensor_properties,

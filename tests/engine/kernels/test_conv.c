@@ -44,6 +44,7 @@ typedef struct {
     size_t counts[3]; /* Of each pass's result. */
     float *x, *filter, *bias, *dy;
     bool relu;
+    bool depthwise;
 } conv_case;
 
 static conv_case make_case(nnt_window w, bool bias, bool relu)
@@ -62,7 +63,7 @@ static conv_case make_case(nnt_window w, bool bias, bool relu)
 static float *run_pass(const nnt_kernels *table, const conv_case *c, nnt_conv_pass pass,
                        size_t threads)
 {
-    const nnt_conv_kernels *conv = table->conv;
+    const nnt_conv_kernels *conv = c->depthwise ? table->depthwise : table->conv;
     nnt_workers workers = harness_workers(threads, conv->scratch(&c->window, pass, threads));
     float *result = harness_output(c->counts[pass]);
     if (pass == NNT_CONV_FORWARD)
@@ -147,6 +148,27 @@ TEST(few_channels_match_the_reference)
         conv_case c = make_case(make_window(batch, in_c, out_c, down, across), i & 1, i & 2);
         check_case(&c);
     }
+}
+
+static void check_depthwise(nnt_window window, bool bias, bool relu)
+{
+    conv_case c = make_case(window, bias, relu);
+    c.depthwise = true;
+    c.counts[NNT_CONV_GRAD_FILTER] /= window.in_c;
+    check_case(&c);
+}
+
+TEST(depthwise_convolution_matches_the_reference)
+{
+    unsigned seed = 3;
+    for (size_t i = 0; i < 120; i++) {
+        axis down = pick_axis(&seed, 7, 4);
+        axis across = pick_axis(&seed, i % 10 == 0 ? 150 : 7, 4);
+        size_t batch = pick(&seed, 1, 3);
+        size_t channels = pick(&seed, 1, i % 4 == 1 ? 90 : 18);
+        check_depthwise(make_window(batch, channels, channels, down, across), i & 1, i & 2);
+    }
+    check_depthwise(square(3, 72, 72, 17, 3, 1, 1), true, true); /* Enough for several tasks. */
 }
 
 TEST(common_layers_match_the_reference)
@@ -235,6 +257,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_stride_dilation_and_padding_matches_the_reference),
         cmocka_unit_test(few_channels_match_the_reference),
+        cmocka_unit_test(depthwise_convolution_matches_the_reference),
         cmocka_unit_test(common_layers_match_the_reference),
         cmocka_unit_test(a_filter_of_several_blocks_matches_the_reference),
         cmocka_unit_test(many_pixels_match_the_reference),

@@ -7,7 +7,7 @@
 /* For layers with no input gradient: an input in front, and a trained layer behind or beside. */
 #define RAW "[in] type=input input_shape=2:3:4 "
 #define BEHIND " [out] type=fully_connected unit=2"
-#define BESIDE BEHIND " input_layers=in"
+#define BESIDE BEHIND " input_layers=in [model] loss=mse"
 
 const char *const image_layer_cases[] = {
     SIGNAL "[x] type=conv1d filters=3 kernel_size=3 dilation=2 padding=causal",
@@ -31,10 +31,10 @@ const char *const image_layer_cases[] = {
     RAW "[x] type=preprocess_translate random_translate=0.3" BEHIND,
     RAW "[x] type=preprocess_l2norm" BEHIND,
     RAW "[x] type=centroid_knn num_class=3" BESIDE,
-    VECTOR "[x] type=weight dim=6 weight_name=w input_shape=1 "
+    VECTOR "[x] type=weight dim=6 weight_name=w "
            "[sum] type=addition input_layers=front,x",
     "[x] type=weight dim=2:1:2:3 weight_name=w input_shape=1" BEHIND,
-    VECTOR "[x] type=tensor dim=2:3 input_layers=front",
+    "[x] type=tensor dim=2:3 input_shape=6" BEHIND,
     SEQUENCE "activation=softmax [x] type=kld",
     VECTOR "activation=sigmoid [x] type=kld",
     /* Its gradient is that of its input's sum, which a softmax makes as constant as the loss. */
