@@ -83,12 +83,16 @@ static void what_is_no_ini_file_with_layers_is_refused(void **state)
     expect_refusal(*state, "[x]\nbackbone=broken.ini\n", place, "broken.ini:2");
 }
 
-/* Writes 1.ini to `depth`.ini, each of which names the next one `width` times. */
-static void write_tree(nnt_test_daemon *scratch, int depth, int width)
+/* Writes 1.ini to `depth`.ini. Each has `layers` layers, and all but the last name the next twice
+ * if `doubles`, or else once. */
+static void write_chain(nnt_test_daemon *scratch, int depth, int layers, bool doubles)
 {
+    const char *body = "";
+    for (int i = 0; i < layers; i++)
+        body = text_of(scratch, "%s[l%d]\n", body, i);
     for (int level = 1; level <= depth; level++) {
-        const char *text = "[leaf]\n";
-        for (int i = 0; level < depth && i < width; i++)
+        const char *text = body;
+        for (int i = 0; level < depth && i <= doubles; i++)
             text = text_of(scratch, "%s[s%d]\nbackbone=%d.ini\n", text, i, level + 1);
         nnt_test_write_text(scratch, text_of(scratch, "%d.ini", level), text);
     }
@@ -100,11 +104,11 @@ static void depth_and_size_are_limited(void **state)
     const char *model = "[x]\nbackbone=1.ini\n";
     nnt_error err;
     const char *found;
-    write_tree(scratch, NNT_BACKBONE_MAX_DEPTH, 1);
+    write_chain(scratch, NNT_BACKBONE_MAX_DEPTH, 1, false);
     assert_ok(outline(scratch, model, &found, &err), err);
-    write_tree(scratch, NNT_BACKBONE_MAX_DEPTH + 1, 1);
+    write_chain(scratch, NNT_BACKBONE_MAX_DEPTH + 1, 1, false);
     expect_refusal(scratch, model, "16.ini:3", "limit of 16 deep");
-    write_tree(scratch, 8, 10);
+    write_chain(scratch, NNT_BACKBONE_MAX_DEPTH, 200, true);
     expect_refusal(scratch, model, ".ini:", "at most 4096 sections");
 
     const char *large = text_of(scratch, "[a]\n#%*s", NNT_INI_MAX_BYTES / 2, "");

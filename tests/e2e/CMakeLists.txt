@@ -1,5 +1,6 @@
-add_library(nnt_test_e2e STATIC ctl.c samples.c)
+add_library(nnt_test_e2e STATIC ctl.c each_file.c samples.c)
 target_link_libraries(nnt_test_e2e PUBLIC nnt_test_support PRIVATE PkgConfig::JANSSON)
+target_compile_definitions(nnt_test_e2e PRIVATE NNT_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 
 foreach(suite
     bad_input
@@ -12,7 +13,8 @@ foreach(suite
     ports
     runs
     schedules
-    training)
+    training
+    workloads)
   nnt_add_test(e2e_${suite} test_${suite}.c LIBRARIES nnt_test_e2e)
   add_dependencies(test_e2e_${suite} nntd nntctl)
 endforeach()

@@ -1,32 +1,12 @@
 /* Outputs, losses and trained weights match those recorded from NNTrainer. */
-#include "base/alloc.h"
-#include "tests/e2e/ctl.h"
+#include "tests/e2e/each_file.h"
 #include "tests/e2e/samples.h"
-
-static const char *const cases[] = {
-    "adam",
-    "batch_norm_dense",
-    "batch_norm_image",
-    "conv2d",
-    "conv2d_same_stride",
-    "dense",
-    "dense_frozen",
-    "dense_sigmoid_cross",
-    "dense_softmax_cross",
-    "pool_average_same",
-    "pool_global_average",
-    "pool_max",
-    "residual",
-};
 
 static const double tolerance = 1e-4;
 
-/* One daemon serves every case, since a test's own state is its name. */
-static nnt_test_daemon *d;
-
-static const char *case_file(const char *name, const char *file)
+static const char *file_in(nnt_test_daemon *d, const char *folder, const char *file)
 {
-    return text_of(d, "%s/cases/nntrainer/%s/%s", NNT_TEST_DATA, name, file);
+    return text_of(d, "%s/%s", folder, file);
 }
 
 static void assert_first_close(floats got, floats want, size_t count)
@@ -36,7 +16,7 @@ static void assert_first_close(floats got, floats want, size_t count)
         assert_close(got.values[i], want.values[i], tolerance);
 }
 
-static void assert_losses_match(const char *run, const char *recorded)
+static void assert_losses_match(nnt_test_daemon *d, const char *run, const char *recorded)
 {
     size_t epochs = length_at(recorded, "losses");
     assert_int_equal(length_at(run, "epochs"), epochs);
@@ -45,38 +25,25 @@ static void assert_losses_match(const char *run, const char *recorded)
                      number_at(recorded, text_of(d, "losses.%zu", i)), tolerance);
 }
 
-static void case_matches_its_record(void **state)
+static void case_matches_its_record(nnt_test_daemon *d, const char *name, const char *folder)
 {
-    const char *name = *state;
-    ctl(d, "model", "add", name, case_file(name, "model.ini"), "--weights",
-        case_file(name, "init.bin"));
+    ctl(d, "model", "add", name, file_in(d, folder, "model.ini"), "--weights",
+        file_in(d, folder, "init.bin"));
 
-    floats outputs = outputs_of(d, name, case_file(name, "input.npy"));
-    floats recorded_outputs = read_npy(d, case_file(name, "output.npy"));
+    floats outputs = outputs_of(d, name, file_in(d, folder, "input.npy"));
+    floats recorded_outputs = read_npy(d, file_in(d, folder, "output.npy"));
     assert_int_equal(outputs.count, recorded_outputs.count);
     assert_first_close(outputs, recorded_outputs, outputs.count);
 
-    const char *recorded = nnt_test_read(d, case_file(name, "case.json"), NULL);
-    const char *run = ctl_json(d, "train", name, "--data", case_file(name, "train.dat"));
+    const char *recorded = nnt_test_read(d, file_in(d, folder, "case.json"), NULL);
+    const char *run = ctl_json(d, "train", name, "--data", file_in(d, folder, "train.dat"));
     if (has_key(recorded, "losses"))
-        assert_losses_match(run, recorded);
-    assert_first_close(weights_of(d, name), read_floats(d, case_file(name, "final.bin")),
+        assert_losses_match(d, run, recorded);
+    assert_first_close(weights_of(d, name), read_floats(d, file_in(d, folder, "final.bin")),
                        (size_t)number_at(recorded, "weights"));
 }
 
 int main(void)
 {
-    struct CMUnitTest tests[NNT_COUNT(cases)];
-    for (size_t i = 0; i < NNT_COUNT(cases); i++) {
-        tests[i] = (struct CMUnitTest){
-            .name = cases[i],
-            .test_func = case_matches_its_record,
-            .initial_state = (void *)cases[i],
-        };
-    }
-    d = nnt_test_daemon_new();
-    nnt_test_daemon_start(d);
-    int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    nnt_test_daemon_free(d);
-    return failures;
+    return test_each_file("cases/nntrainer/*", case_matches_its_record);
 }
