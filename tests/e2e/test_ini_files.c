@@ -168,6 +168,9 @@ DAEMON_TEST(save_path_is_written_by_whoever_waits)
     floats saved = read_floats(d, "app/Saved.bin");
     assert_false(same_weights(saved, weights_of(d, "m")));
     ctl(d, "train", "m", "--data", "random:4", "--set", "save_path=");
+    ctl(d, "train", "m", "--data", "random:4", "--set", "save_path=sgd.bin", "--set",
+        "optimizer.type=sgd");
+    assert_true(same_weights(read_floats(d, "sgd.bin"), weights_of(d, "m")));
     ctl(d, "model", "add", "off", "app/model.ini", "--set", "save_path=");
     ctl(d, "train", "off", "--data", "random:4");
     const char *run = start_endless_run(d, "m");
