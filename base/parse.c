@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "base/alloc.h"
@@ -48,4 +49,41 @@ bool nnt_parse_bool(const char *text, bool *out)
         }
     }
     return false;
+}
+
+static bool parse_unit(const char *text, int *exponent)
+{
+    static const char *const units[][3] = {
+        {"", "B", "B"},     {"K", "KB", "KiB"}, {"M", "MB", "MiB"},
+        {"G", "GB", "GiB"}, {"T", "TB", "TiB"},
+    };
+    for (size_t i = 0; i < NNT_COUNT(units); i++) {
+        for (size_t j = 0; j < NNT_COUNT(units[i]); j++) {
+            if (strcasecmp(text, units[i][j]) == 0) {
+                *exponent = 10 * (int)i;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool nnt_parse_size(const char *text, uint64_t *size_bytes)
+{
+    char digits[32] = "";
+    size_t length = strspn(text, "0123456789.");
+    if (length >= sizeof digits)
+        return false;
+    memcpy(digits, text, length);
+    const char *unit = text + length + (text[length] == ' ');
+
+    double number;
+    int exponent;
+    if (!nnt_parse_double(digits, &number) || !parse_unit(unit, &exponent))
+        return false;
+    double bytes = number * (double)(UINT64_C(1) << exponent);
+    if (bytes < 1 || bytes >= 0x1p63)
+        return false;
+    *size_bytes = (uint64_t)bytes;
+    return true;
 }

@@ -1,14 +1,17 @@
 /* Reads the options. One table serves both the command line and the file. */
 #include "daemon/config.h"
 
+#include <fcntl.h>
 #include <ini.h>
 #include <math.h>
 #include <popt.h>
 #include <sched.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/checked.h"
+#include "base/io.h"
 #include "base/parse.h"
 #include "base/paths.h"
 #include "base/suggest.h"
@@ -35,12 +38,26 @@ static int set_state_dir(nnt_config *config, const char *value, nnt_error *err)
     return set_path(&config->state_dir, value, err);
 }
 
-static int set_plugin_dir(nnt_config *config, const char *value, nnt_error *err)
+static int set_existing_folder(char **path, const char *value, nnt_error *err)
 {
     NNT_AUTO_FREE char *absolute = realpath(value, NULL);
     if (!absolute)
         return nnt_fail_errno(err, "cannot use %s", value);
-    return set_path(&config->plugin_dir, absolute, err);
+    return set_path(path, absolute, err);
+}
+
+static int set_plugin_dir(nnt_config *config, const char *value, nnt_error *err)
+{
+    return set_existing_folder(&config->plugin_dir, value, err);
+}
+
+static int set_swap_dir(nnt_config *config, const char *value, nnt_error *err)
+{
+    NNT_TRY(set_existing_folder(&config->swap_dir, value, err));
+    NNT_AUTO_CLOSE int folder = open(value, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 || access(value, W_OK | X_OK) < 0)
+        return nnt_fail_errno(err, "cannot use %s", value);
+    return 0;
 }
 
 static int set_threads(nnt_config *config, const char *value, nnt_error *err)
@@ -72,6 +89,8 @@ static const struct {
     {"state-dir", "DIR", "keep everything here (default: $XDG_STATE_HOME/nnt)", set_state_dir},
     {"plugin-dir", "DIR", "load custom layers and optimizers from here (default: none)",
      set_plugin_dir},
+    {"swap-dir", "DIR", "swap to unlinked files here (default: swap in the state folder)",
+     set_swap_dir},
     {"threads", "N", "threads for a job that names none (default: usable CPUs)", set_threads},
     {"idle-exit", "SECONDS", "exit after this long without clients or runs (default: never)",
      set_idle_exit},
@@ -217,4 +236,5 @@ void nnt_config_clear(nnt_config *config)
     free(config->socket);
     free(config->state_dir);
     free(config->plugin_dir);
+    free(config->swap_dir);
 }

@@ -11,6 +11,7 @@ typedef struct {
     bool socket_is_default; /* Then its folder is ours to create. */
     char *state_dir;
     char *plugin_dir; /* Absolute, or NULL for no plugins. */
+    char *swap_dir;   /* Absolute, or NULL for a folder in the state folder. */
     uint32_t threads;
     uint64_t idle_exit_ms; /* 0 for never. */
     bool show_version;

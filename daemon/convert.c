@@ -160,6 +160,9 @@ Nnt__Pb__Progress *nnt_pb_progress(nnt_region *region, const nnt_stored_progress
     NNT_PB_SET(out, epoch, progress->epoch);
     NNT_PB_SET(out, total_epochs, progress->total_epochs);
     NNT_PB_SET(out, peak_rss_bytes, progress->peak_rss_bytes);
+    NNT_PB_SET(out, swap_read_bytes, progress->swap_read_bytes);
+    NNT_PB_SET(out, swap_written_bytes, progress->swap_written_bytes);
+    SET_IF_KNOWN(out, stalled_seconds, progress->stalled_seconds);
     SET_IF_KNOWN(out, step_ms, progress->step_ms);
     SET_IF_KNOWN(out, samples_per_second, progress->samples_per_second);
     return out;
@@ -194,6 +197,8 @@ Nnt__Pb__Run *nnt_pb_run(nnt_region *region, const nnt_stored_run *run)
     NNT_PB_SET(out, seed, run->seed);
     NNT_PB_SET(out, threads, run->threads);
     NNT_PB_SET(out, created_unix_ms, run->created_unix_ms);
+    if (run->budget_bytes)
+        NNT_PB_SET(out, budget_bytes, run->budget_bytes);
     if (run->checkpoint)
         NNT_PB_SET(out, checkpoint, run->checkpoint);
     if (run->best_checkpoint)
@@ -261,6 +266,9 @@ nnt_stored_progress nnt_progress_from_pb(const Nnt__Pb__Progress *progress)
         .step_ms = GET_OR_NAN(progress, step_ms),
         .samples_per_second = GET_OR_NAN(progress, samples_per_second),
         .peak_rss_bytes = progress->peak_rss_bytes,
+        .swap_read_bytes = progress->swap_read_bytes,
+        .swap_written_bytes = progress->swap_written_bytes,
+        .stalled_seconds = progress->stalled_seconds,
     };
 }
 

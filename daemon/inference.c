@@ -12,6 +12,7 @@ typedef struct server {
     nnt_inference *inference;
     uid_t user;
     char model[NNT_STORE_MAX_NAME_BYTES + 1];
+    uint64_t budget_bytes;
     nnt_job *job;
 
     nnt_call *call; /* NULL if it is idle, or if the client has gone. */
@@ -45,11 +46,18 @@ void nnt_inference_free(nnt_inference *inference)
     free(inference);
 }
 
-static server *find_server(nnt_inference *inference, uid_t user, const char *model)
+static bool serves(const server *self, uid_t user, const char *model)
 {
+    return !self->retired && self->user == user && strcmp(self->model, model) == 0;
+}
+
+static server *find_server(nnt_inference *inference, const nnt_call *call)
+{
+    const Nnt__Pb__Infer *request = call->request->infer;
     server *found;
     TAILQ_FOREACH (found, &inference->servers, link) {
-        if (!found->retired && found->user == user && strcmp(found->model, model) == 0)
+        if (serves(found, call->user, request->model) &&
+            found->budget_bytes == request->budget_bytes)
             return found;
     }
     return NULL;
@@ -64,10 +72,11 @@ static void retire(server *self)
 
 void nnt_inference_forget(nnt_inference *inference, uid_t user, const char *model)
 {
-    server *found = find_server(inference, user, model);
-    if (!found)
-        return;
-    retire(found);
+    server *each;
+    TAILQ_FOREACH (each, &inference->servers, link) {
+        if (serves(each, user, model))
+            retire(each);
+    }
     dispatch(inference);
 }
 
@@ -203,6 +212,7 @@ static int prepare(void *owner, nnt_store *store, nnt_job_spec *spec, nnt_error 
 {
     server *self = owner;
     NNT_PB_SET(&spec->message, threads, self->inference->service->config->threads);
+    NNT_PB_SET(&spec->message, budget_bytes, self->budget_bytes);
     return nnt_job_spec_set_model(spec, store, self->model, 0, err);
 }
 
@@ -231,6 +241,7 @@ static void start_server(nnt_inference *inference, nnt_call *call)
     }
     self->inference = inference;
     self->user = call->user;
+    self->budget_bytes = call->request->infer->budget_bytes;
     self->job = job;
     snprintf(self->model, sizeof self->model, "%s", model);
     TAILQ_INSERT_TAIL(&inference->servers, self, link);
@@ -261,7 +272,7 @@ static void place(nnt_inference *inference, nnt_call *call)
         nnt_call_await_client(call, enqueue);
         return;
     }
-    server *found = find_server(inference, call->user, call->request->infer->model);
+    server *found = find_server(inference, call);
     /* Nobody waits behind a client that does not read, or for a runner that is on its way out. */
     if (found && (found->stalled || nnt_job_is_ending(found->job)))
         retire(NNT_MOVE(found));

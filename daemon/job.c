@@ -323,6 +323,7 @@ static int spawn_runner(nnt_job *job, nnt_error *err)
     message.body_case = NNT__PB__TO_RUNNER__BODY_JOB;
     message.job = &job->spec.message;
     message.job->plugin_dir = job->service->config->plugin_dir;
+    message.job->swap_dir = job->service->swap_dir;
     return nnt_channel_send(job->channel, &message.base, err);
 }
 

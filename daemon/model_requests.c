@@ -170,6 +170,7 @@ static int prepare_eval(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nn
     job->settings = request->settings;
     job->has_seed = request->has_seed;
     job->seed = request->seed;
+    NNT_PB_SET(job, budget_bytes, request->budget_bytes);
     NNT_TRY(nnt_job_spec_set_model(spec, store, request->model, 0, err));
 
     nnt_stored_source data;
@@ -194,6 +195,37 @@ void nnt_start_eval(nnt_call *call)
     static const nnt_short_job_def def = {NNT__PB__JOB__KIND__EVAL, "evaluating", prepare_eval,
                                           conclude_eval};
     nnt_short_job_start(call, &def, call->request->eval->model);
+}
+
+static int prepare_plan(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt_error *err)
+{
+    const Nnt__Pb__PlanRequest *request = call->request->plan;
+    Nnt__Pb__Job *job = &spec->message;
+    NNT_TRY(nnt_request_choose_threads(call, request->has_threads, request->threads, &job->threads,
+                                       err));
+    job->n_settings = request->n_settings;
+    job->settings = request->settings;
+    NNT_PB_SET(job, budget_bytes, request->budget_bytes);
+    return nnt_job_spec_set_model(spec, store, request->model, 0, err);
+}
+
+static int conclude_plan(nnt_call *call, nnt_store *store, const Nnt__Pb__Done *done,
+                         const nnt_job_checkpoint *held, nnt_error *err)
+{
+    (void)store;
+    (void)held;
+    if (!done->plan)
+        return nnt_fail(err, -EPROTO, "the runner gave no plan");
+    call->reply.body_case = NNT__PB__REPLY__BODY_PLAN;
+    call->reply.plan = done->plan; /* The job outlives the reply. */
+    return 0;
+}
+
+void nnt_start_plan(nnt_call *call)
+{
+    static const nnt_short_job_def def = {NNT__PB__JOB__KIND__PLAN, "planning", prepare_plan,
+                                          conclude_plan};
+    nnt_short_job_start(call, &def, call->request->plan->model);
 }
 
 int nnt_answer_layer_type_list(nnt_call *call, nnt_store *store, nnt_error *err)

@@ -32,6 +32,7 @@ static const nnt_request_def requests[] = {
     ROW(TRAIN) = {"train", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_train},
     ROW(EVAL) = {"eval", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_eval},
     ROW(INFER) = {"infer", NNT_RIGHT_USE, .start = nnt_start_infer},
+    ROW(PLAN) = {"plan", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_plan},
 
     ROW(RUN_LIST) = {"run_list", NNT_RIGHT_USE, .start = nnt_start_run_list},
     ROW(RUN_SHOW) = {"run_show", NNT_RIGHT_USE, .start = nnt_start_run_show},

@@ -18,6 +18,7 @@ static int describe_job(const nnt_stored_run *record, nnt_store *store, nnt_job_
     job->checkpoint_every = request->checkpoint_every;
     NNT_PB_SET(job, seed, record->seed);
     NNT_PB_SET(job, threads, record->threads);
+    NNT_PB_SET(job, budget_bytes, record->budget_bytes);
     NNT_PB_SET(job, resume, record->checkpoint != 0);
 
     uint64_t checkpoint = job->resume ? record->checkpoint : record->start_checkpoint;

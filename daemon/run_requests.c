@@ -14,6 +14,7 @@ static int store_run(nnt_call *call, nnt_store *store, nnt_error *err)
         return nnt_fail_memory(err);
     record->owner = call->user;
     record->model = request->model;
+    record->budget_bytes = request->budget_bytes;
     call->context = record;
 
     NNT_TRY(nnt_request_choose_threads(call, request->has_threads, request->threads,

@@ -83,10 +83,20 @@ static int start_listening(nnt_service *service, nnt_error *err)
     return nnt_listener_open(&service->loop, path, on_accepted, service, &service->listener, err);
 }
 
+static int choose_swap_dir(nnt_service *service, nnt_error *err)
+{
+    const char *given = service->config->swap_dir;
+    service->swap_dir = given ? nnt_strdup(given) : nnt_format("%s/swap", service->state_dir);
+    if (!service->swap_dir)
+        return nnt_fail_memory(err);
+    return given ? 0 : nnt_make_dirs(service->swap_dir, err);
+}
+
 static int start(nnt_service *service, nnt_store *store, nnt_error *err)
 {
     uv_timer_init(&service->loop, &service->idle_timer);
     service->idle_timer.data = service;
+    NNT_TRY(choose_swap_dir(service, err));
     NNT_TRY(watch_signals(service, err));
     NNT_TRY(nnt_inference_new(service, &service->inference, err));
     NNT_TRY(nnt_run_load_unfinished(service, store, err));
@@ -111,6 +121,7 @@ static void clean_up(nnt_service *service)
     nnt_store_thread_stop(service->store);
     nnt_run_free_all(service);
     nnt_inference_free(service->inference);
+    free(service->swap_dir);
     uv_walk(&service->loop, close_handle, NULL);
     uv_run(&service->loop, UV_RUN_DEFAULT);
     uv_loop_close(&service->loop);

@@ -11,6 +11,7 @@ typedef struct nnt_inference nnt_inference;
 typedef struct {
     const nnt_config *config;
     const char *state_dir; /* Absolute. */
+    char *swap_dir;        /* Absolute. */
     double started_seconds;
     bool stopping;
 

@@ -87,7 +87,8 @@ int nnt_store_run_write_update(nnt_store *store, uint64_t run, const nnt_run_upd
 /* The columns of `runs` that nnt_row_progress() takes. */
 #define NNT_PROGRESS_COLUMNS                                                                       \
     "steps, total_steps, epoch, total_epochs, train_loss, train_accuracy, train_samples,"          \
-    " step_ms, samples_per_second, peak_rss_bytes"
+    " step_ms, samples_per_second, peak_rss_bytes, swap_read_bytes, swap_written_bytes,"           \
+    " stalled_seconds"
 
 nnt_stored_progress nnt_row_progress(nnt_row *row);
 

@@ -15,12 +15,14 @@
 static int write_progress(nnt_db *db, uint64_t run, const nnt_stored_progress *progress,
                           nnt_error *err)
 {
-    nnt_sql sql = SQL("UPDATE runs SET (" NNT_PROGRESS_COLUMNS ")"
-                      " = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) WHERE id = ?1",
-                      SQL_INT(run), SQL_INT(progress->steps), SQL_INT(progress->total_steps),
-                      SQL_INT(progress->epoch), SQL_INT(progress->total_epochs),
-                      SQL_SCORE(progress->train), SQL_REAL(progress->step_ms),
-                      SQL_REAL(progress->samples_per_second), SQL_INT(progress->peak_rss_bytes));
+    nnt_sql sql =
+        SQL("UPDATE runs SET (" NNT_PROGRESS_COLUMNS ")"
+            " = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14) WHERE id = ?1",
+            SQL_INT(run), SQL_INT(progress->steps), SQL_INT(progress->total_steps),
+            SQL_INT(progress->epoch), SQL_INT(progress->total_epochs), SQL_SCORE(progress->train),
+            SQL_REAL(progress->step_ms), SQL_REAL(progress->samples_per_second),
+            SQL_INT(progress->peak_rss_bytes), SQL_INT(progress->swap_read_bytes),
+            SQL_INT(progress->swap_written_bytes), SQL_REAL(progress->stalled_seconds));
     return nnt_db_run(db, sql, err);
 }
 
@@ -66,6 +68,9 @@ nnt_stored_progress nnt_row_progress(nnt_row *row)
     progress.step_ms = nnt_row_real(row);
     progress.samples_per_second = nnt_row_real(row);
     progress.peak_rss_bytes = nnt_row_int(row);
+    progress.swap_read_bytes = nnt_row_int(row);
+    progress.swap_written_bytes = nnt_row_int(row);
+    progress.stalled_seconds = nnt_row_real(row);
     return progress;
 }
 

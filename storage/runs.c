@@ -88,11 +88,12 @@ int nnt_store_run_add(nnt_store *store, nnt_stored_run *run, nnt_error *err)
     NNT_TRY(nnt_store_model_find(store, run->owner, run->model, &model, err));
     nnt_sql current = SQL("SELECT checkpoint FROM models WHERE id = ?1", SQL_INT(model));
     NNT_TRY(nnt_db_integer(store->db, current, &added.start_checkpoint, err));
-    nnt_sql sql = SQL(
-        "INSERT INTO runs (model, state, seed, threads, start_checkpoint, created_ms, request)"
-        " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-        SQL_INT(model), SQL_INT(added.state), SQL_INT(run->seed), SQL_INT(run->threads),
-        SQL_INT(added.start_checkpoint), SQL_INT(added.created_unix_ms), SQL_BLOB(run->request));
+    nnt_sql sql =
+        SQL("INSERT INTO runs (model, state, seed, threads, start_checkpoint, created_ms, request,"
+            " budget_bytes) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            SQL_INT(model), SQL_INT(added.state), SQL_INT(run->seed), SQL_INT(run->threads),
+            SQL_INT(added.start_checkpoint), SQL_INT(added.created_unix_ms), SQL_BLOB(run->request),
+            SQL_INT(run->budget_bytes));
     NNT_TRY(nnt_db_insert(store->db, sql, &added.id, err));
     NNT_TRY(add_source(store, &added, "data", &run->data, err));
     NNT_TRY(add_source(store, &added, "valid", &run->valid, err));
@@ -103,7 +104,8 @@ int nnt_store_run_add(nnt_store *store, nnt_stored_run *run, nnt_error *err)
 }
 
 #define SELECT_RUNS(request)                                                                       \
-    "SELECT r.id, m.owner, m.name, r.state, reason, seed, threads, start_checkpoint,"              \
+    "SELECT r.id, m.owner, m.name, r.state, reason, seed, threads, budget_bytes, "                 \
+    "start_checkpoint,"                                                                            \
     " (SELECT id FROM checkpoints WHERE id = r.checkpoint AND model IS NOT NULL),"                 \
     " (SELECT id FROM checkpoints WHERE id = best_checkpoint AND model IS NOT NULL),"              \
     " best_epoch, stopped_early,"                                                                  \
@@ -133,6 +135,7 @@ static void read_run(nnt_row *row, void *item)
     run->reason = nnt_row_text(row);
     run->seed = nnt_row_int(row);
     run->threads = (uint32_t)nnt_row_int(row);
+    run->budget_bytes = nnt_row_int(row);
     run->start_checkpoint = nnt_row_int(row);
     run->checkpoint = nnt_row_int(row);
     run->best_checkpoint = nnt_row_int(row);

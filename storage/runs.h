@@ -39,6 +39,9 @@ typedef struct {
     double step_ms;
     double samples_per_second;
     uint64_t peak_rss_bytes;
+    uint64_t swap_read_bytes;
+    uint64_t swap_written_bytes;
+    double stalled_seconds;
 } nnt_stored_progress;
 
 /* One of a run's sources of samples. It is absent if `samples` is 0. */
@@ -54,6 +57,7 @@ typedef struct {
     nnt_blob request; /* Empty in nnt_store_run_list(). */
     uint64_t seed;
     uint32_t threads;
+    uint64_t budget_bytes; /* 0 for none. */
     nnt_stored_source data;
     nnt_stored_source valid;
     nnt_stored_source test;

@@ -30,6 +30,7 @@ add_library(nnt_client_objects OBJECT
   models.c
   options.c
   output_file.c
+  plan.c
   result.c
   runs.c
   tensor.c

@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "base/dtype.h"
 #include "client/lib/client.h"
+#include "client/lib/options.h"
 #include "client/lib/tensor.h"
 
 enum {
@@ -157,8 +158,20 @@ static int request_in_parts(nnt_client *client, inference *work, const nnt_tenso
 int nnt_infer(nnt_client *client, const char *model, const nnt_tensor *inputs, size_t n_inputs,
               nnt_tensor *outputs, size_t n_outputs, nnt_error *err)
 {
+    return nnt_infer_with(client, model, NULL, inputs, n_inputs, outputs, n_outputs, err);
+}
+
+int nnt_infer_with(nnt_client *client, const char *model, nnt_options options,
+                   const nnt_tensor *inputs, size_t n_inputs, nnt_tensor *outputs, size_t n_outputs,
+                   nnt_error *err)
+{
     __attribute__((cleanup(inference_clear)))
     inference work = {.body = NNT__PB__INFER__INIT, .n_outputs = n_outputs};
+    const nnt_option known[] = {
+        {"memory", nnt_option_size, &work.body.budget_bytes, &work.body.has_budget_bytes},
+        {0},
+    };
+    NNT_TRY(nnt_options_parse(options, known, NULL, err));
     work.body.model = (char *)model;
     work.body.n_inputs = n_inputs;
     work.body.inputs = nnt_region_alloc(&work.region, n_inputs, sizeof *work.body.inputs);

@@ -53,6 +53,11 @@ const char *nnt_option_scale(const char *text, void *value)
     return NULL;
 }
 
+const char *nnt_option_size(const char *text, void *value)
+{
+    return nnt_parse_size(text, value) ? NULL : NNT_SIZE_EXPECTED;
+}
+
 void nnt_settings_clear(nnt_settings *settings)
 {
     free(settings->words);

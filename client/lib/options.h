@@ -14,6 +14,7 @@ nnt_option_parser nnt_option_u64;
 nnt_option_parser nnt_option_positive_u64;
 nnt_option_parser nnt_option_positive_u32;
 nnt_option_parser nnt_option_scale; /* A float that is not zero. */
+nnt_option_parser nnt_option_size;  /* A uint64_t of bytes. */
 
 /* A table ends with a zeroed row. */
 typedef struct {

@@ -64,6 +64,10 @@ static bool fill_run(nnt_region *region, const void *message, void *info)
         .stopped_early = run->stopped_early,
         .save_path = nnt_text_or_empty(run->save_path),
         .save_best_path = nnt_text_or_empty(run->save_best_path),
+        .budget_bytes = run->budget_bytes,
+        .swap_read_bytes = progress->swap_read_bytes,
+        .swap_written_bytes = progress->swap_written_bytes,
+        .stalled_seconds = progress->stalled_seconds,
     };
     if (out->train && progress->train)
         return nnt_score_result.fill(region, progress->train, out->train);

@@ -233,6 +233,7 @@ int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64
         {"steps", nnt_option_positive_u64, &body.steps, &body.has_steps},
         {"seed", nnt_option_u64, &body.seed, &body.has_seed},
         {"threads", nnt_option_positive_u32, &body.threads, &body.has_threads},
+        {"memory", nnt_option_size, &body.budget_bytes, &body.has_budget_bytes},
         {"checkpoint_every", nnt_option_positive_u64, &body.checkpoint_every,
          &body.has_checkpoint_every},
         {0},
@@ -271,6 +272,7 @@ int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_sco
         {"scale", nnt_option_scale, &work.scale, NULL},
         {"seed", nnt_option_u64, &body.seed, &body.has_seed},
         {"threads", nnt_option_positive_u32, &body.threads, &body.has_threads},
+        {"memory", nnt_option_size, &body.budget_bytes, &body.has_budget_bytes},
         {0},
     };
     NNT_TRY(read_options(&work, options, known, err));

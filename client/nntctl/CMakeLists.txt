@@ -12,6 +12,8 @@ add_executable(nntctl
   layers.c
   main.c
   model.c
+  plan.c
+  plan_svg.c
   run.c
   run_report.c
   status.c

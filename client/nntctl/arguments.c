@@ -79,6 +79,8 @@ static const char *find_fault(ctl_option_type type, const char *value)
         return nnt_parse_u64(value, &whole) && whole > 0 ? NULL : "a whole number from 1";
     case CTL_DECIMAL:
         return nnt_parse_double(value, &decimal) ? NULL : "a number";
+    case CTL_SIZE:
+        return nnt_parse_size(value, &whole) ? NULL : NNT_SIZE_EXPECTED;
     case CTL_SETTING:
         return *value != '=' && strchr(value, '=') ? NULL : "KEY=VALUE";
     }

@@ -17,6 +17,7 @@ const ctl_command *const ctl_commands[] = {
     &ctl_train,
     &ctl_eval,
     &ctl_infer,
+    &ctl_plan,
     &ctl_run_list,
     &ctl_run_show,
     &ctl_run_watch,
@@ -88,6 +89,30 @@ const ctl_option ctl_option_set = {
     .type = CTL_SETTING,
     .value_name = "[LAYER.]KEY=VALUE",
     .help = "override a key of the INI file; may be repeated",
+};
+
+const ctl_option ctl_option_batch_size = {
+    .name = "batch-size",
+    .type = CTL_COUNT,
+    .value_name = "N",
+    .help = "samples in each step (the model's)",
+    .key = "batch_size",
+};
+
+const ctl_option ctl_option_threads = {
+    .name = "threads",
+    .type = CTL_COUNT,
+    .value_name = "N",
+    .help = "threads to compute with (the daemon's)",
+    .key = "threads",
+};
+
+const ctl_option ctl_option_memory = {
+    .name = "memory",
+    .type = CTL_SIZE,
+    .value_name = "SIZE",
+    .help = "stay within this much memory, such as 64M or 1.5G",
+    .key = "memory",
 };
 
 bool ctl_command_is_in(const ctl_command *command, const char *group)

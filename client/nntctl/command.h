@@ -12,6 +12,7 @@ typedef enum {
     CTL_WHOLE_NUMBER,
     CTL_COUNT, /* A whole number from 1. */
     CTL_DECIMAL,
+    CTL_SIZE,
     CTL_SETTING, /* KEY=VALUE, which goes to libnnt as it stands. */
 } ctl_option_type;
 
@@ -72,7 +73,7 @@ extern const ctl_command ctl_model_add, ctl_model_list, ctl_model_show, ctl_mode
     ctl_model_rm, ctl_export;
 extern const ctl_command ctl_dataset_add, ctl_dataset_append, ctl_dataset_list, ctl_dataset_show,
     ctl_dataset_rm;
-extern const ctl_command ctl_train, ctl_eval, ctl_infer, ctl_layers, ctl_status;
+extern const ctl_command ctl_train, ctl_eval, ctl_infer, ctl_plan, ctl_layers, ctl_status;
 extern const ctl_command ctl_run_list, ctl_run_show, ctl_run_watch, ctl_run_wait, ctl_run_cancel;
 extern const ctl_command ctl_checkpoint_list, ctl_checkpoint_save, ctl_checkpoint_restore,
     ctl_checkpoint_rm;
@@ -82,7 +83,8 @@ extern const ctl_option ctl_option_socket, ctl_option_json, ctl_option_help, ctl
 extern const ctl_option *const ctl_global_options[];
 
 /* Options that several commands share. */
-extern const ctl_option ctl_option_labels, ctl_option_scale, ctl_option_seed, ctl_option_set;
+extern const ctl_option ctl_option_labels, ctl_option_scale, ctl_option_seed, ctl_option_set,
+    ctl_option_batch_size, ctl_option_threads, ctl_option_memory;
 
 /* Whether the command belongs to `group`, which is NULL for the commands of one word. */
 bool ctl_command_is_in(const ctl_command *command, const char *group);

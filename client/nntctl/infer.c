@@ -28,6 +28,14 @@ static const ctl_option option_top = {
     .help = "classes to print for each sample (3)",
 };
 
+/* The call's libnnt options are for reading the files, so this one has no key. */
+static const ctl_option option_memory = {
+    .name = "memory",
+    .type = CTL_SIZE,
+    .value_name = "SIZE",
+    .help = "stay within this much memory, such as 64M or 1.5G",
+};
+
 static const ctl_option option_limit = {
     .name = "limit",
     .type = CTL_COUNT,
@@ -184,8 +192,11 @@ static int infer(const ctl_call *call, nnt_error *err)
     NNT_TRY(inference_init(&work, call, err));
     for (size_t i = 0; i < work.n_inputs; i++)
         NNT_TRY(nnt_tensor_load(call->arguments[1 + i], call->options, &work.inputs[i], err));
-    NNT_TRY(nnt_infer(call->client, call->arguments[0], work.inputs, work.n_inputs, work.outputs,
-                      work.n_outputs, err));
+    const char *memory = ctl_given(call, &option_memory);
+    ctl_phrase budget = ctl_phrase_of("memory=%s", memory ? memory : "");
+    NNT_TRY(nnt_infer_with(call->client, call->arguments[0],
+                           NNT_OPTIONS(memory ? budget.text : NULL), work.inputs, work.n_inputs,
+                           work.outputs, work.n_outputs, err));
     return work.n_paths ? save_outputs(call, &work, err) : report_classes(call, work.outputs, err);
 }
 
@@ -205,7 +216,8 @@ const ctl_command ctl_infer = {
     .details = "Give one INPUT for each input of the model: an IDX or .npy file, gzipped or not,\n"
                "that holds one sample or several. Each -o takes the next of the model's outputs.\n"
                "\"nntctl model show\" lists both in order.",
-    .options = CTL_OPTIONS(&option_top, &option_output, &option_limit, &ctl_option_scale),
+    .options =
+        CTL_OPTIONS(&option_top, &option_output, &option_limit, &ctl_option_scale, &option_memory),
     .check = check_infer,
     .run = infer,
 };

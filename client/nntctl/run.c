@@ -48,6 +48,8 @@ static void say_run(const nnt_run_info *run)
     ctl_say_field("data", "%s", run->data);
     ctl_say_field("seed", "%" PRIu64, run->seed);
     ctl_say_field("threads", "%" PRIu32, run->threads);
+    if (run->budget_bytes)
+        ctl_say_field("budget", "%s", ctl_size(run->budget_bytes).text);
     ctl_say_field("started", "%s", ctl_date(run->created_unix_ms).text);
     if (run->ended_unix_ms)
         ctl_say_field("ended", "%s", ctl_date(run->ended_unix_ms).text);
@@ -56,6 +58,7 @@ static void say_run(const nnt_run_info *run)
         ctl_say_field("speed", "%.2f ms a step, %.0f samples/s", run->step_ms,
                       run->samples_per_second);
         ctl_say_field("memory", "%s at its peak", ctl_size(run->peak_rss_bytes).text);
+        ctl_say_swap(run);
     }
     if (run->state == NNT_RUN_RUNNING && run->train) {
         ctl_say_field("this epoch", "%s", ctl_score(run->train).text);

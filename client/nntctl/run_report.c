@@ -51,7 +51,11 @@ json_t *ctl_listed_run_json(const void *item)
         {"step_ms", ctl_json_real(run->step_ms)},
         {"samples_per_second", ctl_json_real(run->samples_per_second)},
         {"seconds_left", ctl_json_real(run->seconds_left)},
-        {"peak_rss_bytes", ctl_json_whole(run->peak_rss_bytes)});
+        {"peak_rss_bytes", ctl_json_whole(run->peak_rss_bytes)},
+        {"budget_bytes", ctl_json_whole_or_null(run->budget_bytes)},
+        {"swap_read_bytes", ctl_json_whole(run->swap_read_bytes)},
+        {"swap_written_bytes", ctl_json_whole(run->swap_written_bytes)},
+        {"stalled_seconds", ctl_json_real(run->stalled_seconds)});
     return with_score(json, "train", run->train);
 }
 
@@ -96,6 +100,14 @@ ctl_phrase ctl_best_epoch(const nnt_run_info *run)
     return phrase;
 }
 
+void ctl_say_swap(const nnt_run_info *run)
+{
+    if (run->swap_written_bytes || run->swap_read_bytes)
+        ctl_say_field("swap", "%s written, %s read, %s stalled",
+                      ctl_size(run->swap_written_bytes).text, ctl_size(run->swap_read_bytes).text,
+                      ctl_duration(run->stalled_seconds).text);
+}
+
 void ctl_note_unwritten_files(const nnt_run_info *run)
 {
     const char *paths[] = {run->save_path, run->save_best_path};
@@ -132,10 +144,14 @@ static void say_success(const nnt_run_info *run)
     if (run->best_epoch)
         ctl_say("best on validation: %s", ctl_best_epoch(run).text);
     ctl_say_test_score(run);
-    ctl_say("run %" PRIu64 " is done: %s in %s, %.0f samples/s, %s of memory", run->id,
+    ctl_say_swap(run);
+    ctl_phrase memory = ctl_phrase_of("%s of memory", ctl_size(run->peak_rss_bytes).text);
+    if (run->budget_bytes)
+        ctl_phrase_add(&memory, " (budget %s)", ctl_size(run->budget_bytes).text);
+    ctl_say("run %" PRIu64 " is done: %s in %s, %.0f samples/s, %s", run->id,
             ctl_count(run->steps, "step").text,
             ctl_duration((double)(run->ended_unix_ms - run->created_unix_ms) / 1000).text,
-            run->samples_per_second, ctl_size(run->peak_rss_bytes).text);
+            run->samples_per_second, memory.text);
 }
 
 int ctl_report_outcome(const ctl_call *call, const nnt_run_info *run, nnt_error *err)

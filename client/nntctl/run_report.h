@@ -13,6 +13,9 @@ json_t *ctl_run_json(const nnt_run_info *run);
 void ctl_say_epochs(const nnt_run_info *run, size_t first);
 void ctl_say_test_score(const nnt_run_info *run);
 
+/* Says nothing of a run that has not swapped. */
+void ctl_say_swap(const nnt_run_info *run);
+
 ctl_phrase ctl_best_epoch(const nnt_run_info *run); /* epoch 3, checkpoint 12 */
 
 /* Tells of the files that a run has, but that nobody is waiting to write. */

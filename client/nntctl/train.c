@@ -65,22 +65,6 @@ static const ctl_option option_steps = {
     .key = "steps",
 };
 
-static const ctl_option option_batch_size = {
-    .name = "batch-size",
-    .type = CTL_COUNT,
-    .value_name = "N",
-    .help = "samples in each step (the model's)",
-    .key = "batch_size",
-};
-
-static const ctl_option option_threads = {
-    .name = "threads",
-    .type = CTL_COUNT,
-    .value_name = "N",
-    .help = "threads to compute with (the daemon's)",
-    .key = "threads",
-};
-
 static const ctl_option option_checkpoint_every = {
     .name = "checkpoint-every",
     .type = CTL_COUNT,
@@ -126,10 +110,11 @@ const ctl_command ctl_train = {
     .details = DATA_DETAILS "Without --data, the dataset sections of the model's INI file apply.\n"
                             "When the run succeeds, its weights become the model's current ones.\n"
                             "Ctrl-C stops watching, and leaves the run going.",
-    .options = CTL_OPTIONS(&option_data, &ctl_option_labels, &option_valid, &option_valid_labels,
-                           &option_test, &option_test_labels, &ctl_option_scale, &option_epochs,
-                           &option_steps, &option_batch_size, &ctl_option_seed, &option_threads,
-                           &option_checkpoint_every, &option_detach, &ctl_option_set),
+    .options =
+        CTL_OPTIONS(&option_data, &ctl_option_labels, &option_valid, &option_valid_labels,
+                    &option_test, &option_test_labels, &ctl_option_scale, &option_epochs,
+                    &option_steps, &ctl_option_batch_size, &ctl_option_seed, &ctl_option_threads,
+                    &ctl_option_memory, &option_checkpoint_every, &option_detach, &ctl_option_set),
     .check = check_train,
     .run = train,
 };
@@ -152,7 +137,8 @@ const ctl_command ctl_eval = {
     .summary = "Measure a model's loss and accuracy",
     .details = DATA_DETAILS
     "Without --data, it is the test set of the model's INI file, or else its valid set.",
-    .options = CTL_OPTIONS(&option_data, &ctl_option_labels, &ctl_option_scale, &option_batch_size,
-                           &ctl_option_seed, &option_threads, &ctl_option_set),
+    .options =
+        CTL_OPTIONS(&option_data, &ctl_option_labels, &ctl_option_scale, &ctl_option_batch_size,
+                    &ctl_option_seed, &ctl_option_threads, &ctl_option_memory, &ctl_option_set),
     .run = evaluate,
 };

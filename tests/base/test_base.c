@@ -32,6 +32,28 @@ TEST(numbers_are_taken_whole_or_refused)
     assert_false(nnt_parse_double("nan", &real));
 }
 
+static uint64_t size_or_zero(const char *text)
+{
+    uint64_t size_bytes;
+    return nnt_parse_size(text, &size_bytes) ? size_bytes : 0;
+}
+
+TEST(sizes_are_in_powers_of_1024_and_any_letter_case)
+{
+    assert_int_equal(size_or_zero("4096"), 4096);
+    assert_int_equal(size_or_zero("64M"), 64 << 20);
+    assert_int_equal(size_or_zero("64mib"), 64 << 20);
+    assert_int_equal(size_or_zero("64 MiB"), 64 << 20);
+    assert_int_equal(size_or_zero("1.5G"), 3 << 29);
+    assert_int_equal(size_or_zero("2kB"), 2048);
+    static const char *const wrong[] = {"",     "M",      "0",   "0.1",   "-1M", "64X",
+                                        "64MM", "1.2.3M", "1e3", "0x10M", "inf", "9999999T"};
+    for (size_t i = 0; i < NNT_COUNT(wrong); i++)
+        assert_int_equal(size_or_zero(wrong[i]), 0);
+    assert_int_equal(nnt_whole_mebibytes(1 << 20), 1);
+    assert_int_equal(nnt_whole_mebibytes((1 << 20) + 1), 2);
+}
+
 static const char *nearest(const char *word)
 {
     static const char *const known[] = {"unit", "filters", "batch_normalization", "flatten"};
@@ -68,6 +90,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(context_goes_before_the_cause),
         cmocka_unit_test(numbers_are_taken_whole_or_refused),
+        cmocka_unit_test(sizes_are_in_powers_of_1024_and_any_letter_case),
         cmocka_unit_test(only_near_words_are_suggested),
         cmocka_unit_test(control_characters_do_not_reach_a_terminal),
         cmocka_unit_test(a_region_refuses_sizes_that_overflow),

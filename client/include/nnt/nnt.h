@@ -288,12 +288,14 @@ typedef struct nnt_score {
  *   labels=FILE, valid_labels=FILE, test_labels=FILE, scale=X  for files, as in nnt_dataset_add()
  *   steps=N                  run exactly N steps
  *   seed=N, threads=N
+ *   memory=SIZE              its budget: the most that it may have resident, such as 64M or 1.5G.
+ *                            Too little fails with -ENOSPC, naming the least that would do
  *   checkpoint_every=STEPS
  * Any other is a setting, as in nnt_model_add(), for this run only: "epochs=5", "batch_size=32". */
 int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64_t *run,
               nnt_error *err);
 
-/* Scores the current weights. Takes data, labels, scale, seed, threads and settings, as above.
+/* Scores the current weights. Takes data, labels, scale, seed, threads, memory and settings.
  * Without data, it uses the model's own test set, or else its validation set. */
 int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_score **score,
              nnt_error *err);
@@ -303,6 +305,83 @@ int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_sco
  * each with nnt_tensor_clear(). */
 int nnt_infer(nnt_client *client, const char *model, const nnt_tensor *inputs, size_t n_inputs,
               nnt_tensor *outputs, size_t n_outputs, nnt_error *err);
+
+/* The same, with the option memory=SIZE, as in nnt_train(). */
+int nnt_infer_with(nnt_client *client, const char *model, nnt_options options,
+                   const nnt_tensor *inputs, size_t n_inputs, nnt_tensor *outputs, size_t n_outputs,
+                   nnt_error *err);
+
+/* ---- Plans ---- */
+
+typedef enum nnt_plan_action {
+    NNT_PLAN_RECOMPUTE = 1,
+    NNT_PLAN_SWAP = 2,
+} nnt_plan_action;
+
+/* "recompute" or "swap". */
+const char *nnt_plan_action_string(nnt_plan_action action);
+
+/* A tensor that is not simply kept. */
+typedef struct nnt_plan_choice_info {
+    nnt_plan_action action;
+    const char *layer; /* Or a variable's name. */
+    const char *op;    /* Empty for a variable. */
+    uint64_t size_bytes;
+} nnt_plan_choice_info;
+
+typedef enum nnt_plan_block_kind {
+    NNT_PLAN_BLOCK_ACTIVATION = 1,
+    NNT_PLAN_BLOCK_SCRATCH = 2,
+    NNT_PLAN_BLOCK_VARIABLE = 3, /* Read from swap. */
+    NNT_PLAN_BLOCK_RECOMPUTED = 4,
+    NNT_PLAN_BLOCK_SWAPPED_IN = 5,
+} nnt_plan_block_kind;
+
+/* "activation", "scratch", "variable", "recomputed" or "swapped_in". */
+const char *nnt_plan_block_kind_string(nnt_plan_block_kind kind);
+
+/* A part of the workspace, in use from moment `first` to moment `last`, both included. */
+typedef struct nnt_plan_block_info {
+    nnt_plan_block_kind kind;
+    const char *layer;
+    uint64_t offset;
+    uint64_t size_bytes;
+    uint32_t first;
+    uint32_t last;
+} nnt_plan_block_info;
+
+typedef struct nnt_plan_info {
+    uint64_t budget_bytes;           /* As asked for, or 0. */
+    uint64_t memory_bytes;           /* The most that a run would have resident. */
+    uint64_t min_memory_bytes;       /* The least budget that works. */
+    uint64_t unlimited_memory_bytes; /* memory_bytes without any limit. */
+    uint64_t arena_bytes;
+    uint64_t live_peak_bytes; /* The most of the arena that is in use at once. */
+    /* By kind, wherever they are kept, at the peak of a step without any limit. */
+    uint64_t weight_bytes;
+    uint64_t optimizer_state_bytes;
+    uint64_t activation_bytes; /* With gradients. */
+    uint64_t scratch_bytes;
+    uint64_t process_bytes; /* Code, stacks and buffers outside the arena. */
+    uint32_t batch_size;
+    uint32_t part_size; /* Samples computed at once; below batch_size if the batch is split. */
+    uint64_t swap_write_bytes_per_step;
+    uint64_t swap_read_bytes_per_step;
+    double slowdown; /* The estimated step time over that without any limit. */
+    size_t n_choices;
+    nnt_plan_choice_info **choices;
+    uint64_t resident_variable_bytes; /* The arena is these, and then the workspace. */
+    uint32_t moments;                 /* The ops of a step. */
+    size_t n_blocks;
+    nnt_plan_block_info **blocks;
+    size_t n_warnings;
+    const char **warnings;
+} nnt_plan_info;
+
+/* Tells what training would need, without training. Takes memory, threads and settings, as in
+ * nnt_train(). */
+int nnt_plan(nnt_client *client, const char *model, nnt_options options, nnt_plan_info **plan,
+             nnt_error *err);
 
 /* ---- Runs ---- */
 
@@ -355,6 +434,10 @@ typedef struct nnt_run_info {
     bool stopped_early;
     const char *save_path; /* What nnt_run_write_files() writes. A list has neither. */
     const char *save_best_path;
+    uint64_t budget_bytes; /* 0 for none. */
+    uint64_t swap_read_bytes;
+    uint64_t swap_written_bytes;
+    double stalled_seconds; /* Spent waiting for swap. */
 } nnt_run_info;
 
 typedef struct nnt_run_list {
