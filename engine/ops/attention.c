@@ -19,6 +19,7 @@ enum {
 enum {
     FORWARD_MATRICES = 1,
     GRAD_MATRICES = 2,
+    SOFTMAX_FLOPS = 20, /* For each score; most are the exponential's. */
 };
 
 /* Whether two shapes differ at most in their last `free_axes` axes. */
@@ -128,12 +129,27 @@ static void attention_build_grad(const nnt_grad *grad)
     }
 }
 
+/* For so many products over the width of the keys and over that of the values. */
+static double flops_for(const nnt_node *node, size_t key_products, size_t value_products)
+{
+    nnt_attention_sizes sizes = nnt_attention_sizes_of(node);
+    double scores = (double)(sizes.samples * sizes.heads * sizes.queries) * (double)sizes.keys;
+    size_t terms = key_products * sizes.key_width + value_products * sizes.value_width;
+    return scores * (double)(2 * terms + SOFTMAX_FLOPS);
+}
+
+static double attention_flops(const nnt_node *node)
+{
+    return flops_for(node, 1, 1);
+}
+
 const nnt_op_def nnt_op_attention = {
     .name = "attention",
     .n_inputs = 4,
     .attrs_bytes = sizeof(nnt_attention_attrs),
     .infer = attention_infer,
     .scratch = attention_scratch,
+    .flops = attention_flops,
     .run = attention_run,
     .build_grad = attention_build_grad,
     .optional_outputs = 1,
@@ -224,6 +240,11 @@ static void attention_grad_run(const nnt_call *call)
                  &job);
 }
 
+static double attention_grad_flops(const nnt_node *node)
+{
+    return flops_for(node, 3, 2);
+}
+
 const nnt_op_def nnt_op_attention_grad = {
     .name = "attention_grad",
     .n_inputs = 6,
@@ -231,6 +252,7 @@ const nnt_op_def nnt_op_attention_grad = {
     .flags = NNT_OP_NO_GRADIENT,
     .infer = attention_grad_infer,
     .scratch = attention_grad_scratch,
+    .flops = attention_grad_flops,
     .run = attention_grad_run,
     .optional_outputs = 4,
 };

@@ -209,8 +209,10 @@ const float *nnt_attention_drop(const nnt_attention_block *block, const float *x
     if (attrs->dropout.rate == 0)
         return x;
     /* Each head has its own key, since all heads together can outrun the 32-bit counter. */
-    uint64_t key = nnt_random_mix(nnt_step_key(call->step, attrs->dropout.stream), block->head);
-    uint32_t first = (uint32_t)(block->first_row * block->job->sizes.keys);
+    const nnt_attention_sizes *sizes = &block->job->sizes;
+    size_t head = nnt_step_preceding(call->step, sizes->samples * sizes->heads) + block->head;
+    uint64_t key = nnt_random_mix(nnt_step_key(call->step, attrs->dropout.stream), head);
+    uint32_t first = (uint32_t)(block->first_row * sizes->keys);
     call->kernels->span->dropout(block->scores, key, first, attrs->dropout.rate, x, room);
     return room;
 }

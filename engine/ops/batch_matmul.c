@@ -133,12 +133,18 @@ static void batch_matmul_build_grad(const nnt_grad *grad)
         grad->dx[1] = emit_product(grad->graph, a, !attrs->transpose_a, dy, false);
 }
 
+static double batch_matmul_flops(const nnt_node *node)
+{
+    return 2 * (double)nnt_input_count(node, 0) * (double)product_of(node).n;
+}
+
 const nnt_op_def nnt_op_batch_matmul = {
     .name = "batch_matmul",
     .n_inputs = 2,
     .attrs_bytes = sizeof(nnt_matmul_attrs),
     .infer = batch_matmul_infer,
     .scratch = batch_matmul_scratch,
+    .flops = batch_matmul_flops,
     .run = batch_matmul_run,
     .build_grad = batch_matmul_build_grad,
 };

@@ -31,6 +31,13 @@ static void conv_build_grad(const nnt_grad *grad)
         grad->dx[2] = NNT_EMIT(graph, &nnt_op_channel_sum, NULL, dy);
 }
 
+static double conv_flops(const nnt_node *node)
+{
+    const nnt_window *window = node->attrs;
+    double outputs = (double)(window->batch * window->out_h * window->out_w * window->out_c);
+    return 2 * outputs * (double)(window->kernel_h * window->kernel_w * window->in_c);
+}
+
 const nnt_op_def nnt_op_conv = {
     .name = "conv",
     .n_inputs = 3,
@@ -39,6 +46,7 @@ const nnt_op_def nnt_op_conv = {
     .infer = nnt_infer_window_output,
     .layout = conv_layout,
     .scratch = conv_scratch,
+    .flops = conv_flops,
     .run = conv_run,
     .build_grad = conv_build_grad,
 };
@@ -61,6 +69,7 @@ const nnt_op_def nnt_op_conv_grad_input = {
     .flags = NNT_OP_NO_GRADIENT,
     .infer = nnt_infer_window_input,
     .scratch = grad_input_scratch,
+    .flops = conv_flops,
     .run = grad_input_run,
 };
 
@@ -91,5 +100,6 @@ const nnt_op_def nnt_op_conv_grad_filter = {
     .flags = NNT_OP_NO_GRADIENT,
     .infer = grad_filter_infer,
     .scratch = grad_filter_scratch,
+    .flops = conv_flops,
     .run = grad_filter_run,
 };

@@ -4,7 +4,8 @@
 static void dropout_span(const nnt_call *call, size_t first, size_t count)
 {
     const nnt_dropout_attrs *attrs = call->attrs;
-    call->kernels->span->dropout(count, nnt_step_key(call->step, attrs->stream), (uint32_t)first,
+    size_t counter = nnt_step_preceding(call->step, nnt_input_count(call->node, 0)) + first;
+    call->kernels->span->dropout(count, nnt_step_key(call->step, attrs->stream), (uint32_t)counter,
                                  attrs->rate, nnt_in(call, 0) + first, nnt_out(call, 0) + first);
 }
 

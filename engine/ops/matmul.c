@@ -89,6 +89,11 @@ static void matmul_build_grad(const nnt_grad *grad)
         grad->dx[2] = NNT_EMIT(grad->graph, &nnt_op_channel_sum, NULL, dy);
 }
 
+static double matmul_flops(const nnt_node *node)
+{
+    return 2 * (double)nnt_input_count(node, 0) * (double)product_of(node).n;
+}
+
 const nnt_op_def nnt_op_matmul = {
     .name = "matmul",
     .n_inputs = 3,
@@ -96,6 +101,7 @@ const nnt_op_def nnt_op_matmul = {
     .flags = NNT_OP_FUSES_RELU,
     .infer = matmul_infer,
     .scratch = matmul_scratch,
+    .flops = matmul_flops,
     .run = matmul_run,
     .build_grad = matmul_build_grad,
 };

@@ -48,7 +48,8 @@ typedef struct {
 } mol_sample;
 
 enum {
-    EDGE_ARRAYS = 4
+    EDGE_ARRAYS = 4,
+    EDGE_FLOPS = 20, /* For one component's sigmoid. */
 };
 
 static mol_sizes sizes_of(const nnt_node *node)
@@ -178,11 +179,19 @@ static void mol_build_grad(const nnt_grad *grad)
         grad->dx[LENGTHS] = nnt_emit_fill(grad->graph, &x[LENGTHS]->type, 0);
 }
 
+static double mol_flops(const nnt_node *node)
+{
+    mol_sizes sizes = sizes_of(node);
+    size_t per_step = 2 * sizes.width + EDGE_FLOPS * sizes.components;
+    return (double)(sizes.samples * sizes.steps) * (double)per_step;
+}
+
 const nnt_op_def nnt_op_mol_attention = {
     .name = "mol_attention",
     .n_inputs = 4,
     .infer = mol_infer,
     .scratch = mol_scratch,
+    .flops = mol_flops,
     .run = mol_run,
     .build_grad = mol_build_grad,
     .optional_outputs = 1,
@@ -267,12 +276,18 @@ static void mol_grad_run(const nnt_call *call)
     nnt_pool_run(call->workers.pool, sizes_of(call->node).samples, mol_grad_task, (void *)call);
 }
 
+static double mol_grad_flops(const nnt_node *node)
+{
+    return 2 * mol_flops(node);
+}
+
 const nnt_op_def nnt_op_mol_attention_grad = {
     .name = "mol_attention_grad",
     .n_inputs = 6,
     .flags = NNT_OP_NO_GRADIENT,
     .infer = mol_grad_infer,
     .scratch = mol_scratch,
+    .flops = mol_grad_flops,
     .run = mol_grad_run,
     .optional_outputs = 2,
 };

@@ -61,7 +61,7 @@ static void plugin_build_grad(const nnt_grad *grad)
 const nnt_op_def nnt_op_plugin = {
     .name = "plugin",
     .attrs_bytes = sizeof(nnt_plugin_attrs),
-    .flags = NNT_OP_VARIADIC,
+    .flags = NNT_OP_VARIADIC | NNT_OP_MIXES_SAMPLES,
     .infer = plugin_infer,
     .scratch = plugin_scratch,
     .run = plugin_run,

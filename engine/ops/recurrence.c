@@ -7,6 +7,10 @@
 #include "engine/ops/movement.h"
 #include "engine/ops/recurrence_slice.h"
 
+enum {
+    GATE_FLOPS = 20 /* For one element's activation. */
+};
+
 static nnt_type sequence_type(const nnt_node *node)
 {
     nnt_shape shape = *nnt_input_shape(node, NNT_RECURRENCE_PROJECTED);
@@ -117,12 +121,20 @@ static void recurrence_build_grad(const nnt_grad *grad)
                    nnt_tensor_sibling(d_projected, NNT_RECURRENCE_D_FIRST_CELL));
 }
 
+/* In both directions, input 0 has the gates of every step and input 1 a row for each unit. */
+static double recurrence_flops(const nnt_node *node)
+{
+    size_t units = nnt_input_shape(node, NNT_RECURRENCE_WEIGHT)->dims[0];
+    return (double)nnt_input_count(node, 0) * (double)(2 * units + GATE_FLOPS);
+}
+
 const nnt_op_def nnt_op_recurrence = {
     .name = "recurrence",
     .n_inputs = NNT_RECURRENCE_INPUTS,
     .attrs_bytes = sizeof(nnt_recurrence_attrs),
     .infer = recurrence_infer,
     .scratch = nnt_recurrence_scratch,
+    .flops = recurrence_flops,
     .run = nnt_recurrence_run,
     .build_grad = recurrence_build_grad,
     .optional_outputs = NNT_RECURRENCE_OUTPUTS,
@@ -147,6 +159,7 @@ const nnt_op_def nnt_op_recurrence_grad = {
     .flags = NNT_OP_NO_GRADIENT,
     .infer = recurrence_grad_infer,
     .scratch = nnt_recurrence_scratch,
+    .flops = recurrence_flops,
     .run = nnt_recurrence_run,
     .optional_outputs = NNT_RECURRENCE_GRAD_OUTPUTS - 1,
     .in_place_inputs = 1,
@@ -197,11 +210,17 @@ static void gru_weight_grad_run(const nnt_call *call)
                 nnt_out(call, 0) + gates.n);
 }
 
+static double gru_weight_grad_flops(const nnt_node *node)
+{
+    return 2 * (double)nnt_input_count(node, 0) * (double)gru_units(node);
+}
+
 const nnt_op_def nnt_op_gru_weight_grad = {
     .name = "gru_weight_grad",
     .n_inputs = 3,
     .flags = NNT_OP_NO_GRADIENT,
     .infer = gru_weight_grad_infer,
     .scratch = gru_weight_grad_scratch,
+    .flops = gru_weight_grad_flops,
     .run = gru_weight_grad_run,
 };

@@ -163,11 +163,13 @@ static void store_state(const nnt_batch_slice *slice, size_t output, const float
 static void drop_hidden(const nnt_batch_slice *slice)
 {
     const nnt_dropout_attrs *dropout = &slice->attrs->dropout;
+    size_t samples = nnt_input_shape(slice->call->node, 0)->dims[0];
+    size_t preceding = nnt_step_preceding(slice->call->step, samples * slice->steps * slice->units);
     for (size_t row = 0; dropout->rate > 0 && row < slice->rows; row++) {
         float *hidden = slice->hidden + row * slice->units;
+        size_t counter = preceding + nnt_batch_slice_offset(slice, row, slice->units);
         slice->span->dropout(slice->units, nnt_step_key(slice->call->step, dropout->stream),
-                             (uint32_t)nnt_batch_slice_offset(slice, row, slice->units),
-                             dropout->rate, hidden, hidden);
+                             (uint32_t)counter, dropout->rate, hidden, hidden);
     }
 }
 

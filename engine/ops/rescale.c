@@ -22,7 +22,7 @@ static void normalize_range_run(const nnt_call *call)
 const nnt_op_def nnt_op_normalize_range = {
     .name = "normalize_range",
     .n_inputs = 1,
-    .flags = NNT_OP_NO_GRADIENT,
+    .flags = NNT_OP_NO_GRADIENT | NNT_OP_MIXES_SAMPLES,
     .infer = nnt_infer_like_input,
     .run = normalize_range_run,
     .in_place_inputs = 1,

@@ -33,8 +33,9 @@ typedef enum {
 
 typedef struct {
     const nnt_source *source;
-    uint64_t position;   /* Of the batch's first sample. */
+    uint64_t position;   /* Of the first sample to read: the part's, if the batch is split. */
     size_t first_sample; /* If the batch is split: how many of its samples came before this part. */
+    size_t samples;      /* If the batch is split: how many this part has. */
     uint64_t seed;       /* With `iteration`, it decides every random number. */
     uint64_t iteration;  /* Updates made before this one. */
     double learning_rate;
@@ -49,6 +50,13 @@ typedef struct {
     atomic_bool failed;
     nnt_error failure;
 } nnt_step;
+
+/* For something that a part of a batch has `count` of, evenly over its samples: how many the parts
+ * before it had. Random numbers count from there, so no cut of the batch changes them. */
+static inline size_t nnt_step_preceding(const nnt_step *step, size_t count)
+{
+    return step->first_sample ? count / step->samples * step->first_sample : 0;
+}
 
 /* Ends the step after the current op. Any thread may call it; the first error is kept. */
 static inline void nnt_step_fail(nnt_step *step, const nnt_error *err)

@@ -31,18 +31,31 @@ static void zoneout_span(const nnt_call *call, size_t first, size_t count)
     const float *old = nnt_in(call, OLD);
     const float *mask = nnt_in(call, MASK);
     float *y = nnt_out(call, 0);
-    if (!mask)
+    size_t preceding = nnt_step_preceding(call->step, nnt_tensor_count(call->node->outputs[0]));
+    if (mask)
+        mask += attrs->mask_first + preceding;
+    else
         call->kernels->span->uniform(count, nnt_step_key(call->step, attrs->stream),
-                                     (uint32_t)first, y + first);
+                                     (uint32_t)(preceding + first), y + first);
     for (size_t i = first; i < first + count; i++) {
-        float share = mask ? mask[attrs->mask_first + i] : (float)(y[i] >= attrs->rate);
+        float share = mask ? mask[i] : (float)(y[i] >= attrs->rate);
         y[i] = (fresh ? share * fresh[i] : 0) + (old ? (1 - share) * old[i] : 0);
     }
 }
 
 static void zoneout_run(const nnt_call *call)
 {
-    nnt_call_spans(call, nnt_tensor_count(call->node->outputs[0]), zoneout_span);
+    const nnt_zoneout_attrs *attrs = call->attrs;
+    size_t count = nnt_tensor_count(call->node->outputs[0]);
+    size_t end = attrs->mask_first + nnt_step_preceding(call->step, count) + count;
+    if (call->in[MASK] && end > nnt_input_count(call->node, MASK)) {
+        nnt_error err;
+        (void)nnt_fail(&err, -EINVAL, "layer %s: its masks are for a smaller batch",
+                       call->node->layer);
+        nnt_step_fail(call->step, &err);
+        return;
+    }
+    nnt_call_spans(call, count, zoneout_span);
 }
 
 static void zoneout_build_grad(const nnt_grad *grad)
