@@ -90,6 +90,7 @@ int nnt_task_load(nnt_task *task, nnt_checkpoint_parts parts, Nnt__Pb__TrainingS
         if (!loaded[i] && variables->items[i]->role != NNT_OPTIMIZER_STATE)
             return refuse_settings(variables->items[i]->name, err);
     }
+    NNT_TRY(nnt_arena_flush(nnt_session_machine(task->session)->arena, err));
     return state ? load_state(checkpoint->state, state, err) : 0;
 }
 
@@ -141,6 +142,9 @@ int nnt_task_save(nnt_task *task, nnt_checkpoint_parts parts, const Nnt__Pb__Tra
         if (parts == NNT_WITH_OPTIMIZER_STATE || variables->items[i]->role != NNT_OPTIMIZER_STATE)
             NNT_TRY(save_variable(task, variables->items[i], chunk, err));
     }
+
+    /* If swap failed, some of that was not the variables, and it must not be committed. */
+    NNT_TRY(nnt_arena_flush(nnt_session_machine(task->session)->arena, err));
 
     Nnt__Pb__Commit commit = NNT__PB__COMMIT__INIT;
     uint8_t *packed = (uint8_t *)chunk;

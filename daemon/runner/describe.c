@@ -67,9 +67,8 @@ size_t nnt_shape_to_dims(const nnt_shape *shape, uint64_t *dims)
     return shape->rank;
 }
 
-/* Fills a repeated field, whose address is `field`, with `count` fresh messages. */
-static bool new_messages(nnt_region *region, const ProtobufCMessageDescriptor *type, size_t count,
-                         void *field, size_t *n_field)
+bool nnt_new_messages(nnt_region *region, const ProtobufCMessageDescriptor *type, size_t count,
+                      void *field, size_t *n_field)
 {
     void **pointers = nnt_region_alloc(region, count, sizeof *pointers);
     char *messages = nnt_region_alloc(region, count, type->sizeof_message);
@@ -84,16 +83,12 @@ static bool new_messages(nnt_region *region, const ProtobufCMessageDescriptor *t
     return true;
 }
 
-#define NEW_MESSAGES(region, type, count, message, field)                                          \
-    new_messages((region), &nnt__pb__##type##__descriptor, (count), &(message)->field,             \
-                 &(message)->n_##field)
-
 static bool fill_section(Nnt__Pb__Section *to, const nnt_section *from, nnt_region *region)
 {
     size_t count = 0;
     for (const nnt_setting *setting = from->settings; setting; setting = setting->next)
         count++;
-    if (!NEW_MESSAGES(region, setting, count, to, settings))
+    if (!NNT_NEW_MESSAGES(region, setting, count, to, settings))
         return false;
     to->name = (char *)from->name;
     to->file = (char *)from->origin.file;
@@ -111,7 +106,7 @@ Nnt__Pb__Description *nnt_description_message(const nnt_model *model, nnt_region
 {
     Nnt__Pb__Description empty = NNT__PB__DESCRIPTION__INIT;
     Nnt__Pb__Description *to = nnt_region_copy(region, &empty, sizeof empty);
-    if (!to || !NEW_MESSAGES(region, section, model->description->n_sections, to, sections))
+    if (!to || !NNT_NEW_MESSAGES(region, section, model->description->n_sections, to, sections))
         return NULL;
     Nnt__Pb__Section **next = to->sections;
     for (const nnt_section *from = model->description->sections; from; from = from->next) {
@@ -134,7 +129,7 @@ static bool fill_port(Nnt__Pb__Port *to, const char *name, const nnt_shape *shap
 static bool fill_ports(Nnt__Pb__Port ***to, size_t *n_to, const nnt_port *from, size_t count,
                        nnt_region *region)
 {
-    bool ok = new_messages(region, &nnt__pb__port__descriptor, count, to, n_to);
+    bool ok = nnt_new_messages(region, &nnt__pb__port__descriptor, count, to, n_to);
     for (size_t i = 0; ok && i < count; i++)
         ok = fill_port((*to)[i], from[i].name, &from[i].shape, region);
     return ok;
@@ -147,7 +142,7 @@ static bool fill_layer(Nnt__Pb__Layer *to, const nnt_layer *from, nnt_region *re
     NNT_PB_SET(to, parameters, from->parameters);
     NNT_PB_SET(to, trainable, from->trainable);
     to->inputs = nnt_region_alloc(region, from->n_inputs, sizeof *to->inputs);
-    bool ok = to->inputs && NEW_MESSAGES(region, port, from->output_shapes.count, to, outputs);
+    bool ok = to->inputs && NNT_NEW_MESSAGES(region, port, from->output_shapes.count, to, outputs);
     for (size_t i = 0; ok && i < from->n_inputs; i++) {
         const nnt_connection *input = &from->inputs[i];
         to->inputs[i] =
@@ -186,7 +181,7 @@ Nnt__Pb__ModelSummary *nnt_summary_message(const nnt_model *model, nnt_region *r
     Nnt__Pb__ModelSummary empty = NNT__PB__MODEL_SUMMARY__INIT;
     Nnt__Pb__ModelSummary *to = nnt_region_copy(region, &empty, sizeof empty);
     const nnt_port *labels = model->slots + model->n_inputs;
-    bool ok = to && NEW_MESSAGES(region, layer, model->n_layers, to, layers) &&
+    bool ok = to && NNT_NEW_MESSAGES(region, layer, model->n_layers, to, layers) &&
               fill_ports(&to->inputs, &to->n_inputs, model->slots, model->n_inputs, region) &&
               fill_ports(&to->labels, &to->n_labels, labels, model->n_labels, region) &&
               fill_ports(&to->outputs, &to->n_outputs, model->outputs, model->n_outputs, region);

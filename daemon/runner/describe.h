@@ -16,3 +16,11 @@ int nnt_shape_from_dims(const uint64_t *dims, size_t n_dims, nnt_shape *shape, n
 
 /* `dims` has room for NNT_MAX_RANK. Returns how many there are. */
 size_t nnt_shape_to_dims(const nnt_shape *shape, uint64_t *dims);
+
+/* Fills a repeated field, whose address is `field`, with `count` fresh messages. */
+bool nnt_new_messages(nnt_region *region, const ProtobufCMessageDescriptor *type, size_t count,
+                      void *field, size_t *n_field);
+
+#define NNT_NEW_MESSAGES(region, type, count, message, field)                                      \
+    nnt_new_messages((region), &nnt__pb__##type##__descriptor, (count), &(message)->field,         \
+                     &(message)->n_##field)

@@ -111,6 +111,7 @@ int nnt_task_export(nnt_task *task, nnt_error *err)
         NNT_TRY(check_option(format, job->options[i], err));
     nnt_writer writer = {send_output, &task->link};
     NNT_TRY(format->write(task, &writer, err));
+    NNT_TRY(nnt_arena_flush(nnt_session_machine(task->session)->arena, err));
 
     Nnt__Pb__Done done = NNT__PB__DONE__INIT;
     return NNT_RUNNER_SEND(&task->link, DONE, done, &done, err);

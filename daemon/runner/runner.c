@@ -1,12 +1,13 @@
 /* The life of a runner process. */
 #include "daemon/runner/runner.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
 #include "base/log.h"
 #include "daemon/runner/describe.h"
-#include "daemon/runner/task.h"
+#include "daemon/runner/memory.h"
 
 static int (*const tasks[])(nnt_task *task, nnt_error *err) = {
     [NNT__PB__JOB__KIND__PREPARE] = nnt_task_prepare, [NNT__PB__JOB__KIND__TRAIN] = nnt_task_train,
@@ -19,7 +20,8 @@ static int do_job(nnt_runner_link link, nnt_error *err)
     NNT_AUTO_MESSAGE Nnt__Pb__ToRunner *message = NULL;
     NNT_TRY(nnt_runner_receive(&link, NNT__PB__TO_RUNNER__BODY_JOB, &message, err));
     const Nnt__Pb__Job *job = message->job;
-    if ((size_t)job->kind >= NNT_COUNT(tasks) || !tasks[job->kind])
+    bool planning = job->kind == NNT__PB__JOB__KIND__PLAN;
+    if (!planning && ((size_t)job->kind >= NNT_COUNT(tasks) || !tasks[job->kind]))
         return nnt_fail(err, -EPROTO, "unknown kind of job %d", job->kind);
 
     NNT_AUTO(nnt_model) model = NULL;
@@ -27,10 +29,23 @@ static int do_job(nnt_runner_link link, nnt_error *err)
     nnt_session_options options = {.threads = job->threads ? job->threads : 1,
                                    .plain = !model->memory_optimization};
     NNT_TRY(nnt_kernels_select(&options.kernels, err));
+    __attribute__((cleanup(nnt_memory_clear))) nnt_memory memory = {0};
+    NNT_TRY(nnt_memory_fit(job, model, &options, &memory, err));
+    NNT_TRY(nnt_memory_announce(&memory, job, &link, err));
+    if (planning)
+        return nnt_runner_plan(&memory, &link, err);
+    nnt_error warning;
+    if (nnt_memory_warning(&memory, &warning))
+        nnt_log(NNT_LOG_WARNING, "%s", warning.message);
+    /* What planning freed must leave the process before the arena fills it. */
+    malloc_trim(0);
+
+    options.fit = memory.fit;
+    options.swap_dir = memory.swap_dir;
     NNT_AUTO(nnt_session) session = NULL;
     NNT_TRY(nnt_session_new(model, &options, &session, err));
 
-    nnt_task task = {job, link, model, session};
+    nnt_task task = {job, link, model, session, memory.fit};
     return tasks[job->kind](&task, err);
 }
 

@@ -3,11 +3,7 @@
 #include "base/dtype.h"
 #include "daemon/runner/checkpoint.h"
 #include "daemon/runner/describe.h"
-
-/* Answers stay about this size, unless one sample's outputs are larger. */
-enum {
-    ANSWER_BYTES = 4 << 20
-};
+#include "daemon/runner/memory.h"
 
 typedef struct {
     nnt_source source; /* First, so that a source is its request. */
@@ -129,7 +125,7 @@ static int answer_request(nnt_task *task, const Nnt__Pb__Infer *message, nnt_err
     size_t sample_bytes = 1;
     for (size_t i = 0; i < model->n_outputs; i++)
         sample_bytes += nnt_shape_count(&model->outputs[i].shape) * sizeof(float);
-    size_t batch = nnt_min(model->batch_size, nnt_max(1, ANSWER_BYTES / sample_bytes));
+    size_t batch = nnt_min(model->batch_size, nnt_max(1, NNT_SERVED_BYTES / sample_bytes));
     for (size_t first = 0; first < r.samples; first += batch)
         NNT_TRY(answer_batch(task, &r, first, nnt_min(batch, r.samples - first), err));
     return 0;

@@ -9,6 +9,7 @@ typedef struct {
     nnt_runner_link link;
     const nnt_model *model;
     nnt_session *session;
+    const nnt_fit *fit;
 } nnt_task;
 
 /* One for each kind of job. Each sends its own Done. */

@@ -31,7 +31,8 @@ typedef struct {
     uint64_t saved_steps;
     uint64_t unsaved_best_epoch; /* 0 unless the weights are the best so far, and not yet saved. */
     nnt_pace pace;
-    Nnt__Pb__Score latest; /* Of the epoch under way, or of the last until its first step. */
+    nnt_swap_traffic counted; /* What `state` already includes of this process's. */
+    Nnt__Pb__Score latest;    /* Of the epoch under way, or of the last until its first step. */
     epoch_result unreported[UNREPORTED_EPOCHS];
     size_t n_unreported;
 } trainer;
@@ -51,6 +52,19 @@ static uint64_t epochs_in(const trainer *t, uint64_t steps)
     return t->state.first_epoch + (steps ? (steps - 1) / t->steps_per_epoch + 1 : 1);
 }
 
+static void count_swap(trainer *t)
+{
+    Nnt__Pb__TrainingState *state = &t->state;
+    nnt_swap_traffic before = t->counted;
+    t->counted = nnt_swap_totals(nnt_arena_swap(nnt_session_machine(t->task->session)->arena));
+    NNT_PB_SET(state, swap_read_bytes,
+               state->swap_read_bytes + t->counted.read_bytes - before.read_bytes);
+    NNT_PB_SET(state, swap_written_bytes,
+               state->swap_written_bytes + t->counted.written_bytes - before.written_bytes);
+    NNT_PB_SET(state, stalled_seconds,
+               state->stalled_seconds + t->counted.stalled_seconds - before.stalled_seconds);
+}
+
 static Nnt__Pb__Progress measure_progress(trainer *t)
 {
     Nnt__Pb__TrainingState *state = &t->state;
@@ -62,10 +76,14 @@ static Nnt__Pb__Progress measure_progress(trainer *t)
         NNT_PB_SET(&progress, samples_per_second, (double)t->pace.samples / seconds);
         NNT_PB_SET(&progress, seconds_left, steps_left * seconds / (double)t->pace.steps);
     }
+    count_swap(t);
     uint64_t peak_bytes = nnt_peak_rss_bytes();
     if (peak_bytes > state->peak_rss_bytes)
         NNT_PB_SET(state, peak_rss_bytes, peak_bytes);
 
+    NNT_PB_SET(&progress, swap_read_bytes, state->swap_read_bytes);
+    NNT_PB_SET(&progress, swap_written_bytes, state->swap_written_bytes);
+    NNT_PB_SET(&progress, stalled_seconds, state->stalled_seconds);
     NNT_PB_SET(&progress, steps, state->steps);
     NNT_PB_SET(&progress, total_steps, t->total_steps);
     NNT_PB_SET(&progress, epoch, epochs_in(t, state->steps));
@@ -265,6 +283,11 @@ static int start(trainer *t, nnt_error *err)
     NNT_TRY(load(t, err));
     NNT_TRY(count_steps(t, err));
     t->saved_steps = t->state.steps;
+    /* A peak is judged against its budget, so a new budget starts a new one. */
+    if (t->state.budget_bytes != task->job->budget_bytes)
+        t->state.peak_rss_bytes = 0;
+    NNT_PB_SET(&t->state, budget_bytes, task->job->budget_bytes);
+    NNT_PB_SET(&t->state, part_size, (uint32_t)task->fit->part);
 
     nnt_log(NNT_LOG_INFO, "training from step %" PRIu64 " with %s kernels and OpenBLAS for %s",
             t->state.steps, nnt_session_machine(task->session)->kernels->name,

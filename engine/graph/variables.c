@@ -5,17 +5,29 @@
 
 #include "base/alloc.h"
 
-nnt_variable *nnt_variables_add(nnt_variables *variables, const nnt_variable *variable)
+static nnt_variable *append(nnt_variables *variables, const nnt_variable *variable, size_t *counter)
 {
+    size_t index = variables->count + variables->n_parts;
     nnt_variable *copy = nnt_region_copy(&variables->region, variable, sizeof *variable);
     const char *name = nnt_region_format(&variables->region, "%s", variable->name);
     if (!copy || !name ||
-        nnt_reserve(&variables->items, &variables->capacity, variables->count + 1, sizeof copy) < 0)
+        nnt_reserve(&variables->items, &variables->capacity, index + 1, sizeof copy) < 0)
         return NULL;
     copy->name = name;
-    copy->index = variables->count;
-    variables->items[variables->count++] = copy;
+    copy->index = index;
+    variables->items[index] = copy;
+    (*counter)++;
     return copy;
+}
+
+nnt_variable *nnt_variables_add(nnt_variables *variables, const nnt_variable *variable)
+{
+    return append(variables, variable, &variables->count);
+}
+
+nnt_variable *nnt_variables_add_part(nnt_variables *variables, const nnt_variable *part)
+{
+    return append(variables, part, &variables->n_parts);
 }
 
 nnt_variable *nnt_variables_find(const nnt_variables *variables, const char *name)

@@ -8,6 +8,7 @@ typedef enum {
     NNT_WEIGHT,
     NNT_STATISTIC, /* Changed by training but not by the optimizer, as a moving mean is. */
     NNT_OPTIMIZER_STATE,
+    NNT_GRADIENT_SUM, /* Over the parts of a split batch, so it holds nothing between steps. */
 } nnt_variable_role;
 
 typedef enum {
@@ -42,20 +43,31 @@ struct nnt_variable {
     float l2;        /* Adds l2 w to the gradient, and its integral to the loss. */
     float decay;     /* Adds decay w to the gradient only. */
     const nnt_variable *state[NNT_MAX_OPTIMIZER_STATES];
-    const nnt_variable *gradient_sum; /* Over the batches of an update, if it has several. */
-    size_t index;                     /* In its table. */
+    const nnt_variable *gradient_sum; /* Over the batches of an update, or the parts of a batch. */
+
+    /* A large matrix is cut into tiles of rows, and programs then use only those. */
+    bool tileable;
+    nnt_variable *const *tiles;
+    size_t n_tiles;
+    const nnt_variable *whole; /* Of a tile. */
+
+    size_t index; /* In its table. */
 };
 
 /* Zero-initialise it to start. */
 typedef struct {
     nnt_region region;
     nnt_variable **items;
-    size_t count;
+    size_t count;   /* Those that files and checkpoints hold. */
+    size_t n_parts; /* After them: tiles, and the sums of split batches. */
     size_t capacity;
 } nnt_variables;
 
 /* Adds a copy of `variable` and its name. Returns NULL if memory is out. */
 nnt_variable *nnt_variables_add(nnt_variables *variables, const nnt_variable *variable);
+
+/* The same for a part. No other variable may be added after one. */
+nnt_variable *nnt_variables_add_part(nnt_variables *variables, const nnt_variable *part);
 
 nnt_variable *nnt_variables_find(const nnt_variables *variables, const char *name);
 void nnt_variables_clear(nnt_variables *variables);

@@ -26,9 +26,10 @@ static const nnt_property model_properties[] = {
     {"memory_optimization", &nnt_boolean, FIELD(memory_optimization), "true",
      .doc = "let tensors share memory"},
     {"fsu", &nnt_boolean, FIELD(fsu), "false",
-     .doc = "swap tensors to storage; only false is supported"},
-    {"fsu_path", &nnt_word, FIELD(unused), NULL, .doc = "matters only with fsu"},
-    {"fsu_lookahead", &nnt_word, FIELD(unused), NULL, .doc = "matters only with fsu"},
+     .doc = "keep weights and optimizer state in swap, even without a budget"},
+    {"fsu_path", &nnt_word, FIELD(unused), NULL, .doc = "a folder within the daemon's for swap"},
+    {"fsu_lookahead", &nnt_index, FIELD(fsu_lookahead), "0",
+     .doc = "the most layers by which a read runs ahead; 0 for as many as memory allows"},
     {"save_path", &nnt_word, FIELD(unused), NULL, .doc = "where the client writes the result"},
     {"save_best_path", &nnt_word, FIELD(unused), NULL, .doc = "where it writes the best weights"},
     {0},
@@ -63,9 +64,6 @@ static int read_settings(nnt_model *model, nnt_error *err)
     };
     NNT_TRY(nnt_properties_read(nnt_description_find(description, NNT_SECTION_MODEL), groups,
                                 NNT_COUNT(groups), &model->region, err));
-    if (model->fsu)
-        return nnt_section_fail(nnt_description_find(description, NNT_SECTION_MODEL), "fsu", err,
-                                "swapping to storage is not supported; set fsu=false");
     NNT_TRY(nnt_plugin_load_optimizer(model, err));
     NNT_TRY(nnt_optimizer_read(nnt_description_find(description, NNT_SECTION_OPTIMIZER),
                                &model->region, &model->optimizer, err));
@@ -94,6 +92,7 @@ int nnt_model_new(nnt_description *description, const char *plugin_dir, nnt_mode
     NNT_TRY(nnt_lower_to_survey(model, err));
     NNT_TRY(nnt_model_order_variables(model, err));
     NNT_TRY(nnt_model_prepare_training(model, err));
+    NNT_TRY(nnt_model_add_parts(model, err));
     *out = NNT_MOVE(model);
     return 0;
 }

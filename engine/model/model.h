@@ -49,6 +49,7 @@ struct nnt_model {
     nnt_tensor_format tensor_format;
     bool memory_optimization;
     bool fsu;
+    size_t fsu_lookahead;
     const char *unused; /* Takes the keys that are not the engine's to act on. */
     nnt_training training;
     nnt_precision precision;
@@ -93,6 +94,7 @@ int nnt_model_connect(nnt_model *model, nnt_error *err);
 int nnt_model_number_ports(nnt_model *model, nnt_error *err);
 int nnt_model_share_weights(nnt_model *model, nnt_error *err);
 int nnt_model_order_variables(nnt_model *model, nnt_error *err);
+int nnt_model_add_parts(nnt_model *model, nnt_error *err);
 
 bool nnt_section_is_reserved(const char *name);
 

@@ -7,6 +7,7 @@
 #include "engine/ops/dropout.h"
 #include "engine/ops/loss.h"
 #include "engine/ops/matmul.h"
+#include "engine/ops/matmul_tile.h"
 #include "engine/ops/movement.h"
 #include "engine/ops/plugin.h"
 #include "engine/ops/pooling.h"
@@ -46,6 +47,9 @@ const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_softmax_grad,
 
     &nnt_op_matmul,
+    &nnt_op_matmul_tile,
+    &nnt_op_matmul_tile_grad,
+    &nnt_op_matmul_tile_grad_input,
 
     &nnt_op_conv,
     &nnt_op_conv_grad_input,

@@ -151,9 +151,9 @@ static int lower_layer(nnt_lowering *at, const nnt_lowering *lowered, nnt_error 
 
 static void emit_penalties(nnt_graph *graph, const nnt_variables *variables)
 {
-    for (size_t i = 0; i < variables->count; i++) {
+    for (size_t i = 0; i < variables->count + variables->n_parts; i++) {
         const nnt_variable *variable = variables->items[i];
-        if (variable->l2 == 0)
+        if (variable->l2 == 0 || variable->n_tiles)
             continue;
         graph->layer = variable->name;
         nnt_tensor *w = nnt_graph_variable(graph, variable);

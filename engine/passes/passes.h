@@ -11,6 +11,7 @@ typedef struct {
     const nnt_optimizer *optimizer;
     const nnt_training *training; /* NULL for the defaults. */
     bool half_activations;
+    bool split; /* The graph is one part of a batch, so gradients are summed before any update. */
     /* Leaves out everything that only saves time or memory, for tests to compare with. */
     bool plain;
 } nnt_compile_options;

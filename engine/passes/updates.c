@@ -18,6 +18,18 @@ typedef struct {
     size_t count;
 } updates;
 
+/* Tiles take the place of their whole, which keeps a layer's updates together. */
+static int compare_updates(const void *left, const void *right)
+{
+    const nnt_variable *a = ((const update *)left)->variable;
+    const nnt_variable *b = ((const update *)right)->variable;
+    size_t a_place = (a->whole ? a->whole : a)->index;
+    size_t b_place = (b->whole ? b->whole : b)->index;
+    if (a_place != b_place)
+        return a_place < b_place ? -1 : 1;
+    return a->index < b->index ? -1 : 1;
+}
+
 static updates find_updates(nnt_graph *graph)
 {
     updates all = {.items = nnt_graph_alloc(graph, graph->n_variables, sizeof *all.items)};
@@ -26,6 +38,8 @@ static updates find_updates(nnt_graph *graph)
         if (tensor && tensor->gradient)
             all.items[all.count++] = (update){tensor->variable, tensor->gradient};
     }
+    if (all.items)
+        qsort(all.items, all.count, sizeof *all.items, compare_updates);
     return all;
 }
 
@@ -127,7 +141,7 @@ void nnt_pass_add_updates(nnt_graph *graph, const nnt_compile_options *options)
         return;
     if (training->scales_loss)
         unscale(graph, all, training->loss_scale);
-    if (training->batches_per_update > 1)
+    if (training->batches_per_update > 1 || options->split)
         sum_over_batches(graph, all);
     clip(graph, all);
     for (size_t first = 0; first < all.count;) {

@@ -16,8 +16,12 @@ enum {
 struct nnt_arena {
     char *base;
     size_t mapped_bytes;
-    size_t variable_bytes;
-    size_t *offsets;
+    const nnt_homes *homes;
+    nnt_homes *own_homes;
+    const char *swap_dir;
+    nnt_swap *swap;
+    const nnt_variable *staged; /* The swapped variable that is at the start of the workspace. */
+    bool staged_changed;
 };
 
 /* With overcommit the mapping would succeed, and the kernel would kill the process later. */
@@ -48,22 +52,21 @@ static int map(nnt_arena *arena, uint64_t size_bytes, nnt_error *err)
     return 0;
 }
 
-int nnt_arena_new(const nnt_variables *variables, nnt_arena **out, nnt_error *err)
+int nnt_arena_new(const nnt_variables *variables, const nnt_homes *homes, const char *swap_dir,
+                  nnt_arena **out, nnt_error *err)
 {
     NNT_AUTO(nnt_arena) arena = nnt_calloc(1, sizeof *arena);
     if (!arena)
         return nnt_fail_memory(err);
-    arena->offsets = nnt_calloc(variables->count, sizeof *arena->offsets);
-    if (!arena->offsets)
+    if (!homes)
+        arena->own_homes =
+            nnt_homes_choose(variables, (nnt_needed){.optimizer_state = true}, UINT64_MAX);
+    arena->homes = homes ? homes : arena->own_homes;
+    arena->swap_dir = swap_dir;
+    if (!arena->homes)
         return nnt_fail_memory(err);
-
-    uint64_t used_bytes = 0;
-    for (size_t i = 0; i < variables->count; i++) {
-        arena->offsets[i] = used_bytes;
-        used_bytes += nnt_round_up(nnt_type_bytes(&variables->items[i]->type), NNT_ALIGNMENT_BYTES);
-    }
-    arena->variable_bytes = used_bytes;
-    NNT_TRY(map(arena, used_bytes + NNT_ALIGNMENT_BYTES, err));
+    size_t staging_bytes = nnt_max(arena->homes->largest_swapped_bytes, NNT_ALIGNMENT_BYTES);
+    NNT_TRY(nnt_arena_reserve(arena, staging_bytes, arena->homes->swapped_bytes, err));
     *out = NNT_MOVE(arena);
     return 0;
 }
@@ -72,26 +75,73 @@ void nnt_arena_free(nnt_arena *arena)
 {
     if (!arena)
         return;
+    nnt_swap_free(arena->swap);
     if (arena->base)
         munmap(arena->base, arena->mapped_bytes);
-    free(arena->offsets);
+    free(arena->own_homes);
     free(arena);
 }
 
-int nnt_arena_reserve(nnt_arena *arena, size_t workspace_bytes, nnt_error *err)
+int nnt_arena_reserve(nnt_arena *arena, size_t workspace_bytes, uint64_t file_bytes, nnt_error *err)
 {
-    uint64_t size_bytes = (uint64_t)arena->variable_bytes + workspace_bytes;
+    if (file_bytes && !arena->swap)
+        NNT_TRY(nnt_swap_new(arena->swap_dir, &arena->swap, err));
+    if (file_bytes)
+        NNT_TRY(nnt_swap_reserve(arena->swap, file_bytes, err));
+    uint64_t size_bytes = arena->homes->resident_bytes + workspace_bytes;
     return size_bytes > arena->mapped_bytes ? map(arena, size_bytes, err) : 0;
 }
 
 char *nnt_arena_workspace(const nnt_arena *arena)
 {
-    return arena->base + arena->variable_bytes;
+    return arena->base + arena->homes->resident_bytes;
+}
+
+const nnt_homes *nnt_arena_homes(const nnt_arena *arena)
+{
+    return arena->homes;
+}
+
+nnt_swap *nnt_arena_swap(const nnt_arena *arena)
+{
+    return arena->swap;
 }
 
 void *nnt_arena_variable(const nnt_arena *arena, const nnt_variable *variable)
 {
-    return arena->base + arena->offsets[variable->index];
+    const nnt_home *home = &arena->homes->of[variable->index];
+    return home->kind == NNT_HOME_RESIDENT ? arena->base + home->offset : NULL;
+}
+
+static void move_staged(nnt_arena *arena, bool write)
+{
+    size_t size_bytes = nnt_round_up(nnt_type_bytes(&arena->staged->type), NNT_PAGE_BYTES);
+    nnt_swap_start(arena->swap, write, nnt_arena_workspace(arena), size_bytes,
+                   arena->homes->of[arena->staged->index].offset);
+}
+
+int nnt_arena_flush(nnt_arena *arena, nnt_error *err)
+{
+    if (arena->staged && arena->staged_changed)
+        move_staged(arena, true);
+    arena->staged = NULL;
+    arena->staged_changed = false;
+    return arena->swap ? nnt_swap_wait(arena->swap, UINT64_MAX, err) : 0;
+}
+
+/* A variable's memory, or NULL if it has no home. The swap file remembers any failure. */
+static float *reach(nnt_arena *arena, const nnt_variable *variable, bool write)
+{
+    if (arena->homes->of[variable->index].kind != NNT_HOME_SWAPPED)
+        return nnt_arena_variable(arena, variable);
+    if (arena->staged != variable) {
+        nnt_arena_flush(arena, NULL);
+        arena->staged = variable;
+        move_staged(arena, false);
+        nnt_swap_wait(arena->swap, UINT64_MAX, NULL);
+    }
+    arena->staged_changed |= write;
+    return (float *)nnt_arena_workspace(arena);
 }
 
 /* Walks a tensor's elements in row-major order, keeping their place in memory. */
@@ -127,28 +177,47 @@ static size_t cursor_next(cursor *c)
     return offset;
 }
 
-void nnt_arena_read(const nnt_arena *arena, const nnt_variable *variable, size_t first,
-                    size_t count, float *values)
+static void copy_untiled(nnt_arena *arena, const nnt_variable *variable, size_t first, size_t count,
+                         float *values, bool write)
 {
-    const float *stored = nnt_arena_variable(arena, variable);
-    if (variable->type.layout == NNT_ROW_MAJOR) {
-        memcpy(values, stored + first, count * sizeof *values);
-        return;
+    float *stored = reach(arena, variable, write);
+    if (!stored) {
+        if (!write)
+            memset(values, 0, count * sizeof *values);
+    } else if (variable->type.layout == NNT_ROW_MAJOR) {
+        memcpy(write ? stored + first : values, write ? values : stored + first,
+               count * sizeof *values);
+    } else {
+        cursor c = cursor_at(&variable->type, first);
+        for (size_t i = 0; write && i < count; i++)
+            stored[cursor_next(&c)] = values[i];
+        for (size_t i = 0; !write && i < count; i++)
+            values[i] = stored[cursor_next(&c)];
     }
-    cursor c = cursor_at(&variable->type, first);
-    for (size_t i = 0; i < count; i++)
-        values[i] = stored[cursor_next(&c)];
+}
+
+static void copy(nnt_arena *arena, const nnt_variable *variable, size_t first, size_t count,
+                 float *values, bool write)
+{
+    size_t per_tile =
+        variable->n_tiles ? nnt_shape_count(&variable->tiles[0]->type.shape) : SIZE_MAX;
+    for (size_t done = 0; done < count;) {
+        size_t at = first + done;
+        size_t some = nnt_min(count - done, per_tile - at % per_tile);
+        const nnt_variable *tile = variable->n_tiles ? variable->tiles[at / per_tile] : variable;
+        copy_untiled(arena, tile, at % per_tile, some, values + done, write);
+        done += some;
+    }
+}
+
+void nnt_arena_read(nnt_arena *arena, const nnt_variable *variable, size_t first, size_t count,
+                    float *values)
+{
+    copy(arena, variable, first, count, values, false);
 }
 
 void nnt_arena_write(nnt_arena *arena, const nnt_variable *variable, size_t first, size_t count,
                      const float *values)
 {
-    float *stored = nnt_arena_variable(arena, variable);
-    if (variable->type.layout == NNT_ROW_MAJOR) {
-        memcpy(stored + first, values, count * sizeof *values);
-        return;
-    }
-    cursor c = cursor_at(&variable->type, first);
-    for (size_t i = 0; i < count; i++)
-        stored[cursor_next(&c)] = values[i];
+    copy(arena, variable, first, count, (float *)values, true);
 }

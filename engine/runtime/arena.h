@@ -1,29 +1,38 @@
-/* The one mapping that holds every tensor: first the variables, then a workspace that all programs
- * share, since only one runs at a time. Pages are resident only once touched, so optimizer state
- * costs nothing until training uses it. */
+/* The one mapping that holds every tensor: first the resident variables, then a workspace that all
+ * programs share, since only one runs at a time. The other variables live in a swap file. */
 #pragma once
 
-#include "base/alloc.h"
-#include "base/error.h"
-#include "engine/graph/variables.h"
+#include "engine/plan/homes.h"
+#include "engine/runtime/swap.h"
 
 typedef struct nnt_arena nnt_arena;
 
-/* Variables start as zeros. The table is borrowed. */
-int nnt_arena_new(const nnt_variables *variables, nnt_arena **out, nnt_error *err);
+/* Variables start as zeros. With NULL `homes`, all are resident. `swap_dir` is needed only once
+ * something is swapped. All three are borrowed. */
+int nnt_arena_new(const nnt_variables *variables, const nnt_homes *homes, const char *swap_dir,
+                  nnt_arena **out, nnt_error *err);
 void nnt_arena_free(nnt_arena *arena);
 NNT_DEFINE_AUTO(nnt_arena, nnt_arena_free)
 
-/* Grows the workspace to at least this size, which may move the whole arena. */
-int nnt_arena_reserve(nnt_arena *arena, size_t workspace_bytes, nnt_error *err);
+/* Grows the workspace and the swap file to at least these sizes, which may move the whole arena. */
+int nnt_arena_reserve(nnt_arena *arena, size_t workspace_bytes, uint64_t file_bytes,
+                      nnt_error *err);
 
 char *nnt_arena_workspace(const nnt_arena *arena);
+const nnt_homes *nnt_arena_homes(const nnt_arena *arena);
 
-/* A variable's memory, in its physical layout. */
+/* NULL until something is swapped. */
+nnt_swap *nnt_arena_swap(const nnt_arena *arena);
+
+/* A resident variable's memory, in its physical layout; NULL for any other. */
 void *nnt_arena_variable(const nnt_arena *arena, const nnt_variable *variable);
 
-/* These copy part of a variable in row-major order, which is how files and checkpoints hold it. */
-void nnt_arena_read(const nnt_arena *arena, const nnt_variable *variable, size_t first,
-                    size_t count, float *values);
+/* These copy part of a variable in row-major order, which is how files and checkpoints hold it. A
+ * swapped one passes through the workspace, so go through each in order, from one thread. */
+void nnt_arena_read(nnt_arena *arena, const nnt_variable *variable, size_t first, size_t count,
+                    float *values);
 void nnt_arena_write(nnt_arena *arena, const nnt_variable *variable, size_t first, size_t count,
                      const float *values);
+
+/* Frees the workspace of what those two left there, and reports any failure of theirs. */
+int nnt_arena_flush(nnt_arena *arena, nnt_error *err);

@@ -1,17 +1,21 @@
-/* Binds a plan to addresses and runs it. */
+/* Binds an agenda to addresses and runs it. */
 #include "engine/runtime/program.h"
+
+#include "engine/plan/fit.h"
 
 struct nnt_program {
     nnt_graph *graph;
     nnt_plan plan;
+    nnt_agenda *agenda;
     nnt_machine machine;
-    nnt_call *calls;       /* One for each node. */
-    void **addresses;      /* Each node's inputs, then its outputs. */
+    nnt_call *calls;       /* One for each run. */
+    void **addresses;      /* Each run's inputs, then its outputs. */
+    uint64_t *tickets;     /* Of each transfer, in the step under way. */
     const char *bound_for; /* The workspace that the addresses were made for. */
 };
 
-int nnt_program_new(nnt_graph *graph, const nnt_compile_options *options,
-                    const nnt_machine *machine, nnt_program **out, nnt_error *err)
+int nnt_program_new(nnt_graph *graph, bool plain, const nnt_machine *machine, nnt_program **out,
+                    nnt_error *err)
 {
     NNT_AUTO(nnt_program) program = nnt_calloc(1, sizeof *program);
     if (!program) {
@@ -21,25 +25,33 @@ int nnt_program_new(nnt_graph *graph, const nnt_compile_options *options,
     program->graph = graph;
     program->machine = *machine;
 
-    nnt_target target = {machine->kernels, nnt_pool_threads(machine->pool)};
-    NNT_TRY(nnt_compile(graph, options, err));
-    NNT_TRY(nnt_plan_make(graph, &target, options->plain, &program->plan, err));
+    nnt_room room = {
+        .target = {machine->kernels, nnt_pool_threads(machine->pool)},
+        .homes = nnt_arena_homes(machine->arena),
+        .workspace_bytes = machine->workspace_bytes ? machine->workspace_bytes : SIZE_MAX,
+        .lookahead = machine->lookahead,
+    };
+    NNT_TRY(nnt_agenda_for_room(graph, &room, plain, &program->plan, &program->agenda, err));
 
+    const nnt_agenda *agenda = program->agenda;
     size_t n_addresses = 0;
-    for (size_t n = 0; n < graph->nodes.count; n++)
-        n_addresses += graph->nodes.items[n]->n_inputs + graph->nodes.items[n]->n_outputs;
-    program->calls = nnt_graph_alloc(graph, graph->nodes.count, sizeof *program->calls);
+    for (size_t i = 0; i < agenda->n_runs; i++)
+        n_addresses += agenda->runs[i].node->n_inputs + agenda->runs[i].node->n_outputs;
+    program->calls = nnt_graph_alloc(graph, agenda->n_runs, sizeof *program->calls);
     program->addresses = nnt_graph_alloc(graph, n_addresses, sizeof *program->addresses);
+    program->tickets = nnt_graph_alloc(graph, agenda->n_transfers, sizeof *program->tickets);
     NNT_TRY(nnt_graph_status(graph, err));
-    NNT_TRY(nnt_arena_reserve(machine->arena, program->plan.size_bytes, err));
+    NNT_TRY(nnt_arena_reserve(machine->arena, agenda->workspace_bytes, agenda->file_bytes, err));
     *out = NNT_MOVE(program);
     return 0;
 }
 
 void nnt_program_free(nnt_program *program)
 {
-    if (program)
-        nnt_graph_free(program->graph);
+    if (!program)
+        return;
+    nnt_agenda_free(program->agenda);
+    nnt_graph_free(program->graph);
     free(program);
 }
 
@@ -53,59 +65,92 @@ const nnt_plan *nnt_program_plan(const nnt_program *program)
     return &program->plan;
 }
 
-static void *block_address(const nnt_program *program, const nnt_block *block)
+const nnt_agenda *nnt_program_agenda(const nnt_program *program)
 {
-    return block ? nnt_arena_workspace(program->machine.arena) + block->offset : NULL;
+    return program->agenda;
 }
 
-static void *tensor_address(const nnt_program *program, const nnt_tensor *tensor)
+static void *address_of(const nnt_program *program, const nnt_tensor *tensor, size_t offset)
 {
-    if (!tensor)
-        return NULL;
-    const nnt_variable *variable = nnt_tensor_root(tensor)->variable;
-    if (variable)
-        return nnt_arena_variable(program->machine.arena, variable);
-    return block_address(program, program->plan.tensors[tensor->id]);
+    if (offset != NNT_NOT_IN_WORKSPACE)
+        return nnt_arena_workspace(program->machine.arena) + offset;
+    return tensor ? nnt_arena_variable(program->machine.arena, nnt_tensor_root(tensor)->variable)
+                  : NULL;
 }
 
 static void bind(nnt_program *program)
 {
     void **next = program->addresses;
-    for (size_t n = 0; n < program->graph->nodes.count; n++) {
-        const nnt_node *node = program->graph->nodes.items[n];
-        program->calls[n] = (nnt_call){
+    for (size_t r = 0; r < program->agenda->n_runs; r++) {
+        const nnt_run *run = &program->agenda->runs[r];
+        const nnt_node *node = run->node;
+        size_t count = node->n_inputs + node->n_outputs;
+        program->calls[r] = (nnt_call){
             .node = node,
             .attrs = node->attrs,
             .in = next,
             .out = next + node->n_inputs,
             .kernels = program->machine.kernels,
-            .workers = {program->machine.pool, block_address(program, program->plan.scratch[n])},
+            .workers = {program->machine.pool, address_of(program, NULL, run->offsets[count])},
         };
-        for (size_t i = 0; i < node->n_inputs; i++)
-            *next++ = tensor_address(program, node->inputs[i]);
-        for (size_t i = 0; i < node->n_outputs; i++)
-            *next++ = tensor_address(program, node->outputs[i]);
+        for (size_t i = 0; i < count; i++)
+            *next++ = address_of(program, nnt_node_operand(node, i), run->offsets[i]);
     }
     program->bound_for = nnt_arena_workspace(program->machine.arena);
 }
 
+/* A variable is written right after its update, and not at all if that was held back. */
+static void start_transfers(nnt_program *program, size_t first, size_t end, bool held)
+{
+    nnt_arena *arena = program->machine.arena;
+    for (size_t i = first; i < end; i++) {
+        const nnt_transfer *t = &program->agenda->transfers[i];
+        if (held && t->write && t->tensor->variable)
+            program->tickets[i] = i ? program->tickets[i - 1] : 0;
+        else
+            program->tickets[i] = nnt_swap_start(nnt_arena_swap(arena), t->write,
+                                                 nnt_arena_workspace(arena) + t->offset,
+                                                 t->size_bytes, t->file_offset);
+    }
+}
+
+static int follow_agenda(nnt_program *program, nnt_step *step, nnt_error *err)
+{
+    const nnt_agenda *agenda = program->agenda;
+    size_t issued = 0;
+    bool held = false;
+    for (size_t r = 0; r < agenda->n_runs; r++) {
+        const nnt_run *run = &agenda->runs[r];
+        start_transfers(program, issued, run->issued, held);
+        issued = run->issued;
+        if (run->awaited)
+            NNT_TRY(nnt_swap_wait(nnt_arena_swap(program->machine.arena),
+                                  program->tickets[run->awaited - 1], err));
+        held = step->flow == NNT_FLOW_HOLDING && (run->node->op->flags & NNT_OP_UPDATE);
+        program->calls[r].step = step;
+        if (!held)
+            run->node->op->run(&program->calls[r]);
+        if (step->failed)
+            return nnt_fail(err, nnt_negative(step->failure.code), "%s", step->failure.message);
+        if (step->flow >= NNT_FLOW_ENDED)
+            return 0;
+    }
+    start_transfers(program, issued, agenda->n_transfers, held);
+    return 0;
+}
+
 int nnt_program_run(nnt_program *program, nnt_step *step, nnt_error *err)
 {
-    if (program->bound_for != nnt_arena_workspace(program->machine.arena))
+    nnt_arena *arena = program->machine.arena;
+    NNT_TRY(nnt_arena_flush(arena, err));
+    if (program->bound_for != nnt_arena_workspace(arena))
         bind(program);
     step->loss = 0;
     step->correct = 0;
     step->failed = false;
     step->flow = NNT_FLOW_RUNNING;
-    for (size_t n = 0; n < program->graph->nodes.count && step->flow < NNT_FLOW_ENDED; n++) {
-        nnt_call *call = &program->calls[n];
-        unsigned skipped = NNT_OP_VIEW | (step->flow == NNT_FLOW_HOLDING ? NNT_OP_UPDATE : 0);
-        if (call->node->op->flags & skipped)
-            continue;
-        call->step = step;
-        call->node->op->run(call);
-        if (step->failed)
-            return nnt_fail(err, nnt_negative(step->failure.code), "%s", step->failure.message);
-    }
-    return 0;
+    int rc = follow_agenda(program, step, err);
+    /* No transfer may outlive the step, since the next user of the workspace knows of none. */
+    int flushed = nnt_arena_flush(arena, rc < 0 ? NULL : err);
+    return rc < 0 ? rc : flushed;
 }

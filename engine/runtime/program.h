@@ -5,18 +5,20 @@
 #include "engine/plan/plan.h"
 #include "engine/runtime/arena.h"
 
-/* What programs run on. All three are borrowed. */
+/* What programs run on. It is all borrowed. */
 typedef struct {
     const nnt_kernels *kernels;
     nnt_pool *pool;
     nnt_arena *arena;
+    size_t workspace_bytes; /* The most that a program may use; 0 for no limit. */
+    size_t lookahead;       /* As in nnt_room. */
 } nnt_machine;
 
 typedef struct nnt_program nnt_program;
 
-/* Compiles and plans a forward graph, which it takes even on failure, and grows the arena. */
-int nnt_program_new(nnt_graph *graph, const nnt_compile_options *options,
-                    const nnt_machine *machine, nnt_program **out, nnt_error *err);
+/* Plans a compiled graph, which it takes even on failure, and grows the arena. */
+int nnt_program_new(nnt_graph *graph, bool plain, const nnt_machine *machine, nnt_program **out,
+                    nnt_error *err);
 void nnt_program_free(nnt_program *program);
 NNT_DEFINE_AUTO(nnt_program, nnt_program_free)
 
@@ -24,4 +26,7 @@ NNT_DEFINE_AUTO(nnt_program, nnt_program_free)
 int nnt_program_run(nnt_program *program, nnt_step *step, nnt_error *err);
 
 const nnt_graph *nnt_program_graph(const nnt_program *program);
+const nnt_agenda *nnt_program_agenda(const nnt_program *program);
+
+/* The plan that keeps everything, which the agenda follows if there is room. */
 const nnt_plan *nnt_program_plan(const nnt_program *program);

@@ -1,7 +1,7 @@
 /* A session: one model with its values, its threads and the programs compiled for it. */
 #pragma once
 
-#include "engine/model/model.h"
+#include "engine/plan/fit.h"
 #include "engine/runtime/program.h"
 
 typedef struct nnt_session nnt_session;
@@ -9,7 +9,9 @@ typedef struct nnt_session nnt_session;
 typedef struct {
     const nnt_kernels *kernels;
     size_t threads;
-    bool plain; /* As in nnt_compile_options. */
+    bool plain;         /* As in nnt_compile_options. */
+    const nnt_fit *fit; /* Borrowed, as is the folder. NULL keeps everything in memory. */
+    const char *swap_dir;
 } nnt_session_options;
 
 /* Variables start as zeros. The model is borrowed. */
@@ -24,8 +26,8 @@ const nnt_machine *nnt_session_machine(const nnt_session *session);
 /* Gives every variable its initial value, which depends only on the seed and its name. */
 void nnt_session_initialize(nnt_session *session, uint64_t seed);
 
-/* Finds or compiles a program. The session keeps the few that were used last, so the pointer lasts
- * only until the next call. */
+/* Finds or compiles the programs for a batch, and gives that of its first part. The session keeps
+ * the few that were used last, so the pointer lasts only until the next call. */
 int nnt_session_program(nnt_session *session, nnt_mode mode, size_t batch, nnt_program **out,
                         nnt_error *err);
 

@@ -72,7 +72,7 @@ const nnt_kernels *harness_kernels(void)
 nnt_session *harness_session(const nnt_model *model, bool plain)
 {
     const nnt_kernels *best = harness_kernels();
-    nnt_session_options options = {plain ? &nnt_kernels_ref : best, plain ? 1 : 3, plain};
+    nnt_session_options options = {plain ? &nnt_kernels_ref : best, plain ? 1 : 3, .plain = plain};
     nnt_session *session;
     nnt_error err;
     assert_ok(nnt_session_new(model, &options, &session, &err), err);
@@ -131,7 +131,7 @@ void harness_randomize(nnt_arena *arena, const nnt_variables *variables)
     }
 }
 
-float *harness_values(const nnt_arena *arena, const nnt_variable *variable)
+float *harness_values(nnt_arena *arena, const nnt_variable *variable)
 {
     size_t count = nnt_shape_count(&variable->type.shape);
     float *values = nnt_calloc(count, sizeof *values);

@@ -35,7 +35,7 @@ harness_source harness_samples(const nnt_port *ports);
 void harness_randomize(nnt_arena *arena, const nnt_variables *variables);
 
 /* Copies a variable out in row-major order, for the caller to free(). */
-float *harness_values(const nnt_arena *arena, const nnt_variable *variable);
+float *harness_values(nnt_arena *arena, const nnt_variable *variable);
 
 /* Checks an SGD program's update of each trained variable against central differences of its loss,
  * and that it leaves the other weights alone. */

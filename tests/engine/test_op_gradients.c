@@ -44,12 +44,13 @@ static void check_case(const op_case *c, size_t variant, bool plain)
     nnt_error err;
     NNT_AUTO(nnt_model) sgd = harness_model("[optimizer] type=sgd [in] type=input input_shape=1");
     NNT_AUTO(nnt_arena) arena = NULL;
-    assert_ok(nnt_arena_new(&b.variables, &arena, &err), err);
+    assert_ok(nnt_arena_new(&b.variables, NULL, NULL, &arena, &err), err);
     harness_randomize(arena, &b.variables);
-    nnt_machine machine = {plain ? &nnt_kernels_ref : harness_kernels(), NULL, arena};
+    nnt_machine machine = {plain ? &nnt_kernels_ref : harness_kernels(), .arena = arena};
     nnt_compile_options options = {.optimizer = &sgd->optimizer, .plain = plain};
     NNT_AUTO(nnt_program) program = NULL;
-    assert_ok(nnt_program_new(b.graph, &options, &machine, &program, &err), err);
+    assert_ok(nnt_compile(b.graph, &options, &err), err);
+    assert_ok(nnt_program_new(b.graph, plain, &machine, &program, &err), err);
 
     NNT_AUTO_FREE char *what = nnt_format("%s, variant %zu", c->op->name, variant);
     harness_check_gradients(what, program, arena, &b.variables, NULL);

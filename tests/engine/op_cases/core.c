@@ -9,6 +9,7 @@
 #include "engine/ops/dropout.h"
 #include "engine/ops/loss.h"
 #include "engine/ops/matmul.h"
+#include "engine/ops/matmul_tile.h"
 #include "engine/ops/movement.h"
 #include "engine/ops/plugin.h"
 #include "engine/ops/pooling.h"
@@ -48,6 +49,17 @@ static nnt_tensor *matmul(case_builder *b, const nnt_op_def *op)
     nnt_tensor *left = case_variable(b, attrs.transpose_a ? NNT_SHAPE(4, 6) : NNT_SHAPE(2, 3, 4));
     nnt_tensor *right = case_variable(b, attrs.transpose_b ? NNT_SHAPE(5, 4) : NNT_SHAPE(4, 5));
     return NNT_EMIT(b->graph, op, &attrs, left, right, case_variable(b, NNT_SHAPE(5)));
+}
+
+static nnt_tensor *matmul_tile(case_builder *b, const nnt_op_def *op)
+{
+    nnt_tensor *x = case_variable(b, NNT_SHAPE(2, 3, 5));
+    nnt_tensor *top = case_variable(b, NNT_SHAPE(3, 4));
+    nnt_tensor *bottom = case_variable(b, NNT_SHAPE(2, 4));
+    nnt_tensor *bias = case_variable(b, NNT_SHAPE(4));
+    nnt_matmul_tile_attrs tiles[] = {{0, 3, 5}, {3, 2, 5}};
+    nnt_tensor *sum = NNT_EMIT(b->graph, op, &tiles[0], NULL, x, top, NULL);
+    return NNT_EMIT(b->graph, op, &tiles[1], sum, x, bottom, bias);
 }
 
 static const nnt_window_spec windows[] = {
@@ -122,6 +134,7 @@ static nnt_tensor *plugin(case_builder *b, const nnt_op_def *op)
 
 const op_case core_cases[] = {
     {&nnt_op_plugin, plugin, 1},
+    {&nnt_op_matmul_tile, matmul_tile, 1},
     {&nnt_op_report_loss, report_loss, 1},
     {&nnt_op_reshape, reshape, 1},
     {&nnt_op_relayout, relayout, 2},
