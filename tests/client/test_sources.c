@@ -205,6 +205,22 @@ static void a_file_cut_anywhere_is_called_truncated(void **state)
     assert_load_refused(write_gzip(*state, BYTES(IMAGES "g")), "too long");
 }
 
+/* zlib unpacks a large read straight into the caller's buffer, which is another path through it. */
+static void a_large_gzip_file_needs_its_whole_trailer(void **state)
+{
+    static const char array[8 + 200000] = "\0\0\x08\x01\0\x03\x0d\x40";
+    size_t size_bytes;
+    const char *path = write_gzip(*state, array, sizeof array);
+    const char *packed = nnt_test_read(*state, path, &size_bytes);
+    for (size_t missing = 1; missing <= 16; missing++)
+        assert_load_refused(nnt_test_write(*state, "cut.gz", packed, size_bytes - missing),
+                            "truncated");
+    nnt_error err;
+    nnt_tensor whole;
+    assert_ok(nnt_tensor_load(path, NULL, &whole, &err), err);
+    nnt_tensor_clear(&whole);
+}
+
 static void a_wrong_gzip_checksum_is_noticed(void **state)
 {
     size_t size_bytes;
@@ -302,6 +318,7 @@ int main(void)
         cmocka_unit_test(fortran_order_is_transposed_across_blocks),
         cmocka_unit_test(bad_npy_files_are_refused_with_the_cause),
         cmocka_unit_test(a_file_cut_anywhere_is_called_truncated),
+        cmocka_unit_test(a_large_gzip_file_needs_its_whole_trailer),
         cmocka_unit_test(a_wrong_gzip_checksum_is_noticed),
         cmocka_unit_test(raw_records_are_cut_by_the_models_shapes),
         cmocka_unit_test(random_samples_follow_their_seed),

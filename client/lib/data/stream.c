@@ -96,6 +96,11 @@ int nnt_stream_seek(nnt_stream *stream, uint64_t offset, nnt_error *err)
 
 int nnt_stream_finish(nnt_stream *stream, nnt_error *err)
 {
+    if (zlib_status(stream) != Z_OK)
+        return fail_reading(stream, err);
+    /* If a read used up the file just as it filled its buffer, zlib takes that for a proper end.
+     * Forgetting the end makes it look for the trailer. */
+    gzclearerr(stream->file);
     bool is_too_long = gzgetc(stream->file) >= 0;
     if (zlib_status(stream) != Z_OK)
         return fail_reading(stream, err);
