@@ -9,6 +9,7 @@ add_library(nnt_client_objects OBJECT
   client.c
   data/array.c
   data/element.c
+  data/fit.c
   data/idx.c
   data/joined.c
   data/memory.c

@@ -81,6 +81,8 @@ int nnt_dataset_add(nnt_client *client, const char *name, const char *source, nn
     how.model = model;
     NNT_AUTO(nnt_source) samples = NULL;
     NNT_TRY(nnt_source_open(source, &how, &samples, err));
+    if (model)
+        NNT_TRY(nnt_source_fit_model(&samples, model, err));
     return store(client, name, samples, append, dataset, err);
 }
 

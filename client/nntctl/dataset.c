@@ -47,7 +47,7 @@ static const ctl_option option_model = {
     .name = "model",
     .type = CTL_TEXT,
     .value_name = "NAME",
-    .help = "the model whose shapes a .dat or random source has",
+    .help = "the model that the samples must fit; .dat and random need one",
     .key = "model",
 };
 

@@ -182,6 +182,33 @@ TEST(data_arguments_are_resolved_or_explained)
                        cases[i][2]);
 }
 
+static int add_for_model(const char *source, const char *labels)
+{
+    return nnt_dataset_add(
+        nnt, "d", source,
+        NNT_OPTIONS("model=m", "append=true", labels ? option("labels", labels) : NULL), NULL,
+        &err);
+}
+
+TEST(arrays_must_fit_the_model_that_is_named)
+{
+    const char *x = save_zeros("x.npy", NNT_FLOAT32, (nnt_shape){2, {3, 6}});
+    const char *narrow = save_zeros("narrow.npy", NNT_FLOAT32, (nnt_shape){2, {3, 5}});
+    const char *classes = nnt_test_path(server, "classes.npy");
+    nnt_tensor numbers = {.data = (int32_t[]){2, 0, 3}, .dtype = NNT_INT32, .shape = {1, {3}}};
+    assert_ok(nnt_tensor_save(classes, &numbers, &err), err);
+
+    assert_refused(add_for_model(narrow, NULL), err, "its samples have shape (5");
+    assert_refused(add_for_model(x, narrow), err, "its labels have shape (5");
+    assert_refused(add_for_model(nnt_region_format(&server->region, "%s,%s", x, x), NULL), err,
+                   "have 2 inputs");
+    assert_refused(add_for_model(x, classes), err, "sample 2 (from 0): label 3 is out of range");
+    assert_int_equal(count_datasets(), 0);
+
+    assert_ok(add_for_model(x, save_zeros("y.npy", NNT_INT32, (nnt_shape){1, {3}})), err);
+    assert_ok(nnt_eval(nnt, "m", NNT_OPTIONS("data=d"), NULL, &err), err);
+}
+
 TEST(a_large_inference_is_split_and_joined_in_order)
 {
     nnt_tensor few;
@@ -300,6 +327,7 @@ int main(void)
         WITH_DAEMON(a_cancelled_upload_stores_nothing),
         WITH_DAEMON(training_on_a_file_gives_the_recorded_losses),
         WITH_DAEMON(data_arguments_are_resolved_or_explained),
+        WITH_DAEMON(arrays_must_fit_the_model_that_is_named),
         WITH_DAEMON(a_large_inference_is_split_and_joined_in_order),
         WITH_DAEMON(a_run_outlives_its_watch_and_saves_checkpoints),
         WITH_DAEMON(a_watch_and_its_client_survive_a_restart),

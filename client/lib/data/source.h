@@ -47,6 +47,10 @@ typedef struct {
 int nnt_source_open(const char *name, const nnt_source_options *options, nnt_source **source,
                     nnt_error *err);
 
+/* Checks the source's shapes against the model's, and replaces `*source` by one that also checks
+ * class numbers as it reads them. A source without labels may fit. */
+int nnt_source_fit_model(nnt_source **source, const nnt_model_info *model, nnt_error *err);
+
 /* Opens a file that holds one array, which gives one field. */
 int nnt_source_open_array(const char *path, nnt_source **source, nnt_error *err);
 
