@@ -42,14 +42,21 @@ int nnt_user_state_dir(char **path, nnt_error *err)
     return join(user->pw_dir, ".local/state/nnt", path, err);
 }
 
+/* The socket stays with the state. The runtime folder is unset under cron and removed at logout,
+ * which would leave a daemon that holds the state and that nobody can reach. */
 int nnt_user_socket(char **path, nnt_error *err)
 {
-    const char *runtime_dir = folder_from_environment("XDG_RUNTIME_DIR");
-    if (runtime_dir)
-        return join(runtime_dir, "nnt/socket", path, err);
     NNT_AUTO_FREE char *state_dir = NULL;
+    NNT_AUTO_FREE char *beside_state = NULL;
     NNT_TRY(nnt_user_state_dir(&state_dir, err));
-    return join(state_dir, "socket", path, err);
+    NNT_TRY(join(state_dir, "socket", &beside_state, err));
+
+    struct sockaddr_un address;
+    const char *runtime_dir = folder_from_environment("XDG_RUNTIME_DIR");
+    if (runtime_dir && nnt_socket_address(beside_state, &address, NULL) < 0)
+        return join(runtime_dir, "nnt/socket", path, err);
+    *path = NNT_MOVE(beside_state);
+    return 0;
 }
 
 int nnt_make_dirs(const char *path, nnt_error *err)

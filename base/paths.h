@@ -12,7 +12,7 @@
 /* $XDG_STATE_HOME/nnt, or else ~/.local/state/nnt. */
 int nnt_user_state_dir(char **path, nnt_error *err);
 
-/* $XDG_RUNTIME_DIR/nnt/socket, or else "socket" in the user's state folder. */
+/* "socket" in the user's state folder or, if that is too long, $XDG_RUNTIME_DIR/nnt/socket. */
 int nnt_user_socket(char **path, nnt_error *err);
 
 /* Creates a folder and its missing parents, each for its owner alone. */

@@ -68,7 +68,7 @@ static const struct {
     const char *help;
     int (*set)(nnt_config *config, const char *value, nnt_error *err);
 } settings[] = {
-    {"socket", "PATH", "listen here (default: $XDG_RUNTIME_DIR/nnt/socket)", set_socket},
+    {"socket", "PATH", "listen here (default: $XDG_STATE_HOME/nnt/socket)", set_socket},
     {"state-dir", "DIR", "keep everything here (default: $XDG_STATE_HOME/nnt)", set_state_dir},
     {"plugin-dir", "DIR", "load custom layers and optimizers from here (default: none)",
      set_plugin_dir},

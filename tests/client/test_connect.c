@@ -39,12 +39,20 @@ static void assert_path(int (*get)(char **, nnt_error *), const char *expected)
 
 static void default_paths_follow_the_environment(void **state)
 {
-    assert_path(nnt_user_socket, nnt_test_path(*state, "run/nnt/socket"));
+    assert_path(nnt_user_socket, nnt_test_path(*state, "home/nnt/socket"));
     unsetenv("XDG_RUNTIME_DIR");
     assert_path(nnt_user_socket, nnt_test_path(*state, "home/nnt/socket"));
     setenv("XDG_STATE_HOME", "relative", 1);
     setenv("HOME", nnt_test_path(*state, "me"), 1);
     assert_path(nnt_user_state_dir, nnt_test_path(*state, "me/.local/state/nnt"));
+}
+
+static void the_runtime_folder_serves_a_state_folder_that_is_too_deep(void **state)
+{
+    nnt_test_daemon *scratch = *state;
+    setenv("XDG_STATE_HOME", nnt_region_format(&scratch->region, "%s/%0100d", scratch->folder, 0),
+           1);
+    assert_path(nnt_user_socket, nnt_test_path(scratch, "run/nnt/socket"));
 }
 
 static void a_named_socket_is_the_only_one_tried(void **state)
@@ -72,7 +80,7 @@ static void *start(void *context)
 
 static void racing_starters_share_one_detached_daemon(void **state)
 {
-    const char *socket_path = nnt_test_path(*state, "run/nnt/socket");
+    const char *socket_path = nnt_test_path(*state, "home/nnt/socket");
     starter starters[STARTERS];
     for (size_t i = 0; i < STARTERS; i++) {
         starters[i] = (starter){.socket_path = socket_path, .link.fd = -1};
@@ -87,6 +95,7 @@ static void racing_starters_share_one_detached_daemon(void **state)
     nnt_client *nnt;
     nnt_status_info *status;
     nnt_error err;
+    unsetenv("XDG_RUNTIME_DIR");
     assert_ok(nnt_connect(NULL, &nnt, &err), err);
     assert_ok(nnt_status(nnt, &status, &err), err);
     assert_string_equal(status->socket_path, socket_path);
@@ -118,6 +127,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_SCRATCH(default_paths_follow_the_environment),
+        IN_SCRATCH(the_runtime_folder_serves_a_state_folder_that_is_too_deep),
         IN_SCRATCH(a_named_socket_is_the_only_one_tried),
         IN_SCRATCH(racing_starters_share_one_detached_daemon),
         IN_SCRATCH(a_daemon_that_cannot_start_says_why),
