@@ -13,6 +13,7 @@ typedef struct server {
     uid_t user;
     char model[NNT_STORE_MAX_NAME_BYTES + 1];
     nnt_job *job;
+    uint64_t checkpoint;
 
     nnt_call *call; /* NULL if it is idle, or if the client has gone. */
     bool busy;      /* Loading, or answering. */
@@ -156,6 +157,8 @@ static void forward(server *self, const Nnt__Pb__Answer *answer)
     }
     call->reply.body_case = NNT__PB__REPLY__BODY_TENSORS;
     call->reply.tensors = answer->outputs;
+    if (answer->outputs)
+        NNT_PB_SET(answer->outputs, checkpoint, self->checkpoint);
     if (!answer->more) {
         nnt_call_finish(NNT_MOVE(self->call));
     } else if (nnt_call_send(call, &call->reply, &err) < 0) {
@@ -203,7 +206,9 @@ static int prepare(void *owner, nnt_store *store, nnt_job_spec *spec, nnt_error 
 {
     server *self = owner;
     NNT_PB_SET(&spec->message, threads, self->inference->service->config->threads);
-    return nnt_job_spec_set_model(spec, store, self->model, 0, err);
+    NNT_TRY(nnt_job_spec_set_model(spec, store, self->model, 0, err));
+    self->checkpoint = spec->checkpoint;
+    return 0;
 }
 
 static void assign(server *self, nnt_call *call)

@@ -7,7 +7,8 @@
 #include "client/lib/tensor.h"
 
 enum {
-    REQUEST_BYTES = 1 << 20
+    REQUEST_BYTES = 1 << 20,
+    ATTEMPTS = 5,
 };
 
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
     Nnt__Pb__Infer body;
     size_t n_outputs;
     joined_output *outputs;
+    uint64_t checkpoint; /* That gave the outputs so far. */
     nnt_region region;
 } inference;
 
@@ -84,6 +86,10 @@ static int join_reply(void *context, Nnt__Pb__Reply **reply, nnt_error *err)
 {
     inference *work = context;
     const Nnt__Pb__Tensors *parts = (*reply)->tensors;
+    if (work->checkpoint && parts->checkpoint != work->checkpoint)
+        return nnt_fail(err, -ESTALE, "the weights of model \"%s\" changed during the inference",
+                        work->body.model);
+    work->checkpoint = parts->checkpoint;
     if (parts->n_tensors < work->n_outputs)
         return nnt_fail(err, -EINVAL, "%zu outputs were asked for, but model \"%s\" has %zu",
                         work->n_outputs, work->body.model, parts->n_tensors);
@@ -154,8 +160,9 @@ static int request_in_parts(nnt_client *client, inference *work, const nnt_tenso
     return 0;
 }
 
-int nnt_infer(nnt_client *client, const char *model, const nnt_tensor *inputs, size_t n_inputs,
-              nnt_tensor *outputs, size_t n_outputs, nnt_error *err)
+/* Fails with -ESTALE rather than join the outputs of two checkpoints. */
+static int infer_once(nnt_client *client, const char *model, const nnt_tensor *inputs,
+                      size_t n_inputs, nnt_tensor *outputs, size_t n_outputs, nnt_error *err)
 {
     __attribute__((cleanup(inference_clear)))
     inference work = {.body = NNT__PB__INFER__INIT, .n_outputs = n_outputs};
@@ -183,4 +190,18 @@ int nnt_infer(nnt_client *client, const char *model, const nnt_tensor *inputs, s
                                   .shape = output->shape};
     }
     return 0;
+}
+
+int nnt_infer(nnt_client *client, const char *model, const nnt_tensor *inputs, size_t n_inputs,
+              nnt_tensor *outputs, size_t n_outputs, nnt_error *err)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        int rc = infer_once(client, model, inputs, n_inputs, outputs, n_outputs, err);
+        if (rc != -ESTALE)
+            return rc;
+    }
+    return nnt_fail(err, -EAGAIN,
+                    "the weights of model \"%s\" changed during each of %d attempts; "
+                    "give fewer samples at a time",
+                    model, ATTEMPTS);
 }

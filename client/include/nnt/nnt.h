@@ -251,7 +251,7 @@ typedef struct nnt_dataset_list {
 /* Stores all the samples of `source`, or on failure none. It is an IDX or .npy file, gzipped or
  * not, or one for each input ("a.npy,b.npy"), or a raw .dat file, or "random:N". Options:
  *   labels=FILE  class numbers or rows of targets, for an IDX or .npy source; likewise a list
- *   model=NAME   whose shapes a .dat or random source has
+ *   model=NAME   which the samples must fit; it gives a .dat or random source its shapes
  *   scale=X      multiplies the inputs as they are read (1/255 for bytes, else 1)
  *   seed=N       for a random source
  *   append=true  add to the dataset if it exists */
@@ -300,7 +300,7 @@ int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_sco
 
 /* Runs the current weights. Each input is one sample, or its first axis counts samples. Fills
  * `outputs` with the model's first `n_outputs`, as float32 of shape [samples, C, H, W]; release
- * each with nnt_tensor_clear(). */
+ * each with nnt_tensor_clear(). All come from one checkpoint, or the call fails with -EAGAIN. */
 int nnt_infer(nnt_client *client, const char *model, const nnt_tensor *inputs, size_t n_inputs,
               nnt_tensor *outputs, size_t n_outputs, nnt_error *err);
 
@@ -348,7 +348,7 @@ typedef struct nnt_run_info {
     double samples_per_second;
     double seconds_left;
     uint64_t peak_rss_bytes;
-    size_t n_epochs; /* The finished ones, in order. A list has none. */
+    size_t n_epochs; /* Finished ones, in order; past 10,000, with gaps. A list has none. */
     nnt_epoch_info **epochs;
     uint64_t best_checkpoint; /* On validation, or 0 if it keeps none. */
     uint64_t best_epoch;
