@@ -3,6 +3,11 @@
 
 #include "storage/internal.h"
 
+enum {
+    KEPT_LATEST_EPOCHS = 5000,
+    KEPT_EARLIER_EPOCHS = 5000,
+};
+
 /* Three values. Those of an absent score are NULL, so that SQL's aggregates skip them. */
 #define SQL_SCORE(score)                                                                           \
     SQL_REAL((score).samples ? (score).loss : NAN),                                                \
@@ -34,6 +39,21 @@ static int write_epoch(nnt_db *db, uint64_t run, const nnt_stored_epoch *epoch, 
     return nnt_db_run(db, sql, err);
 }
 
+/* The stride doubles, so the epochs that one stride keeps are among those that the last kept. */
+static int thin_epochs(nnt_db *db, uint64_t run, uint64_t latest, nnt_error *err)
+{
+    if (latest <= KEPT_LATEST_EPOCHS + KEPT_EARLIER_EPOCHS)
+        return 0;
+    uint64_t earlier = latest - KEPT_LATEST_EPOCHS;
+    uint64_t stride = 2;
+    while (earlier / stride > KEPT_EARLIER_EPOCHS)
+        stride *= 2;
+    nnt_sql sql = SQL("DELETE FROM epochs WHERE run = ?1 AND epoch BETWEEN 2 AND ?2 AND epoch % ?3"
+                      " AND epoch IS NOT (SELECT best_epoch FROM runs WHERE id = ?1)",
+                      SQL_INT(run), SQL_INT(earlier), SQL_INT(stride));
+    return nnt_db_run(db, sql, err);
+}
+
 int nnt_store_run_write_update(nnt_store *store, uint64_t run, const nnt_run_update *update,
                                nnt_error *err)
 {
@@ -43,6 +63,8 @@ int nnt_store_run_write_update(nnt_store *store, uint64_t run, const nnt_run_upd
         NNT_TRY(write_progress(store->db, run, update->progress, err));
     for (size_t i = 0; i < update->n_epochs; i++)
         NNT_TRY(write_epoch(store->db, run, &update->epochs[i], err));
+    if (update->n_epochs > 0)
+        NNT_TRY(thin_epochs(store->db, run, update->epochs[update->n_epochs - 1].epoch, err));
     return 0;
 }
 

@@ -72,7 +72,8 @@ typedef struct {
     int64_t ended_unix_ms; /* 0 while unfinished. */
 } nnt_stored_run;
 
-/* News of a run. An epoch that is stored again replaces the earlier one. */
+/* News of a run. An epoch that is stored again replaces the earlier one. Past 10,000 epochs, old
+ * ones are thinned out. */
 typedef struct {
     const nnt_stored_progress *progress; /* NULL leaves it as it is. */
     const nnt_stored_epoch *epochs;

@@ -117,6 +117,9 @@ static bool merge_epoch(nnt_run_info *run, const Nnt__Pb__Epoch *epoch)
     nnt_epoch_info **slot = NULL;
     if (run->n_epochs > 0)
         slot = bsearch(&epoch->epoch, run->epochs, run->n_epochs, sizeof *slot, compare_epoch);
+    /* One that was thinned out the first time stays out, which keeps the order. */
+    if (!slot && run->n_epochs > 0 && epoch->epoch < run->epochs[run->n_epochs - 1]->epoch)
+        return true;
     if (!slot)
         slot = append_epoch(run);
     return slot && nnt_result_part(nnt_result_region(run), &type, epoch, slot);

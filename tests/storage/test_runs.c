@@ -97,6 +97,24 @@ TEST(epochs_are_replaced_and_read_in_pages)
     assert_int_equal(query("SELECT avg(valid_loss) FROM epochs"), 3);
 }
 
+TEST(old_epochs_are_thinned_but_for_the_first_and_the_best)
+{
+    add_model(ALICE, "m", 64, 0);
+    uint64_t run = add_run("m", NULL);
+    query("UPDATE runs SET best_epoch = 777");
+    nnt_stored_epoch *batch = nnt_region_alloc(&region, 1000, sizeof *batch);
+    for (uint64_t done = 0; done < 30000;) {
+        for (size_t i = 0; i < 1000; i++)
+            batch[i].epoch = ++done;
+        OK(nnt_store_run_update(store, ALICE, run, &(nnt_run_update){NULL, batch, 1000}, &err));
+        int64_t stored = query("SELECT count(*) FROM epochs");
+        assert_true(done <= 10000 ? stored == (int64_t)done : stored <= 10002);
+    }
+    assert_int_equal(query("SELECT count(*) FROM epochs WHERE epoch > 25000"), 5000);
+    assert_int_equal(query("SELECT count(*) FROM epochs WHERE epoch <= 25000"), 25000 / 8 + 2);
+    assert_int_equal(query("SELECT count(*) FROM epochs WHERE epoch IN (1, 777)"), 2);
+}
+
 TEST(only_a_run_that_is_done_moves_the_current_checkpoint)
 {
     uint64_t start = add_model(ALICE, "m", 64, 0);
@@ -229,6 +247,7 @@ int main(void)
         STORE_TEST(an_unfinished_run_is_found_after_a_restart),
         STORE_TEST(a_queued_run_starts_from_what_is_current_when_its_turn_comes),
         STORE_TEST(epochs_are_replaced_and_read_in_pages),
+        STORE_TEST(old_epochs_are_thinned_but_for_the_first_and_the_best),
         STORE_TEST(only_a_run_that_is_done_moves_the_current_checkpoint),
         STORE_TEST(what_a_run_needs_cannot_be_removed),
         STORE_TEST(a_starting_checkpoint_lasts_until_the_run_has_its_own),
