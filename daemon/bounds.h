@@ -25,6 +25,8 @@ enum {
     /* How long a runner has to make its checkpoint after `stop`. */
     NNT_CANCEL_GRACE_MS = 10 * 1000,
     NNT_SHUTDOWN_GRACE_MS = 60 * 1000,
+    /* How soon the end of a run is stored again after that failed. */
+    NNT_RETRY_END_MS = 1000,
     /* How long a runner has to exit after its last word. */
     NNT_EXIT_GRACE_MS = 10 * 1000,
 };

@@ -32,20 +32,28 @@ static void announce(nnt_run *run)
 
 static void end(nnt_run *run, nnt_stored_run_state state);
 
+static void retry_ends(uv_timer_t *timer)
+{
+    nnt_service *service = timer->data;
+    nnt_run *run;
+    LIST_FOREACH (run, &service->runs, link) {
+        if (run->phase == NNT_RUN_UNRECORDED)
+            end(run, run->final_state);
+    }
+}
+
+/* Nobody is told of an end that a restart would undo. The run stays unfinished, and tries again. */
 static void on_end_not_stored(nnt_run *run, const nnt_error *failure)
 {
-    nnt_log(NNT_LOG_ERROR, "run %" PRIu64 ": cannot store its end: %s", run->id, failure->message);
-    if (run->final_state != NNT_STORED_RUN_FAILED) {
-        nnt_error_set(&run->reason, failure->code, "cannot store its end: %s", failure->message);
-        end(run, NNT_STORED_RUN_FAILED);
-        return;
-    }
+    if (!run->unstored.code)
+        nnt_log(NNT_LOG_ERROR, "run %" PRIu64 ": cannot store its end: %s", run->id,
+                failure->message);
+    nnt_error_set(&run->unstored, failure->code, "waiting %sto store its end: %s",
+                  failure->code == -ENOSPC ? "for disk space " : "", failure->message);
     run->phase = NNT_RUN_UNRECORDED;
     run->discard = false;
-    nnt_call_fail_all(&run->starters, &run->reason);
     announce(run);
-    nnt_queue_remove(run->service, &run->ticket);
-    nnt_queue_advance(run->service);
+    uv_timer_start(&run->service->retry_timer, retry_ends, NNT_RETRY_END_MS, 0);
 }
 
 static void on_end_stored(void *context, const nnt_error *failure)
@@ -121,7 +129,8 @@ static void stop(nnt_run *run, uint64_t grace_ms)
 void nnt_run_cancel(nnt_run *run)
 {
     if (run->phase == NNT_RUN_UNRECORDED) {
-        end(run, NNT_STORED_RUN_FAILED);
+        bool failed = run->final_state == NNT_STORED_RUN_FAILED;
+        end(run, failed ? NNT_STORED_RUN_FAILED : NNT_STORED_RUN_CANCELLED);
     } else if (run->phase == NNT_RUN_QUEUED) {
         nnt_queue_remove(run->service, &run->ticket);
         end(run, NNT_STORED_RUN_CANCELLED);
@@ -138,6 +147,7 @@ void nnt_run_suspend_all(nnt_service *service)
         if (!run->cancelled)
             stop(run, NNT_SHUTDOWN_GRACE_MS);
     }
+    retry_ends(&service->retry_timer);
 }
 
 void nnt_run_free_all(nnt_service *service)

@@ -11,7 +11,7 @@ typedef enum {
     NNT_RUN_STARTING, /* Its runner has yet to say Ready. */
     NNT_RUN_TRAINING,
     NNT_RUN_ENDING,     /* Its end is being stored. */
-    NNT_RUN_UNRECORDED, /* It has failed, and even that could not be stored. */
+    NNT_RUN_UNRECORDED, /* Its end could not be stored, and will be tried again. */
     NNT_RUN_SUSPENDED,  /* Until the daemon next starts. */
 } nnt_run_phase;
 
@@ -49,6 +49,7 @@ typedef struct nnt_run {
     nnt_task task;
     nnt_stored_run_state final_state;
     bool discard;
+    nnt_error unstored; /* Why its end has yet to be stored, once that has failed. */
 } nnt_run;
 
 /* Queues a run that is in the store. Park its starter, and then call nnt_queue_advance(). */

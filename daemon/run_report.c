@@ -5,6 +5,7 @@
  * still in the live run, and a run that is no longer live has its end in the record. */
 #include "daemon/run_report.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "daemon/bounds.h"
@@ -31,9 +32,11 @@ void nnt_run_overlay(const nnt_call *call, Nnt__Pb__Run *message, nnt_region *re
     nnt_run *run = nnt_run_find(call->service, call->user, message->id);
     if (!run)
         return;
-    if (run->phase == NNT_RUN_QUEUED || run->phase == NNT_RUN_UNRECORDED) {
-        bool queued = run->phase == NNT_RUN_QUEUED;
-        message->state = queued ? NNT__PB__RUN__STATE__QUEUED : NNT__PB__RUN__STATE__FAILED;
+    if (run->unstored.code) {
+        message->state = NNT__PB__RUN__STATE__PAUSED;
+        message->reason = run->unstored.message;
+    } else if (run->phase == NNT_RUN_QUEUED) {
+        message->state = NNT__PB__RUN__STATE__QUEUED;
         message->reason = run->reason.message;
     } else if (run->ticket.work.state == NNT_WORK_ACTIVE) {
         message->state = NNT__PB__RUN__STATE__RUNNING;
@@ -117,6 +120,10 @@ static void next_page(nnt_call *call)
 static int send_page(report *self, nnt_region *page, nnt_run *run, nnt_error *err)
 {
     nnt_call *call = self->call;
+    if (self->kind == NNT_REPORT_END && run && run->phase == NNT_RUN_UNRECORDED)
+        return nnt_fail(err, run->unstored.code,
+                        "run %" PRIu64 " has stopped, but a restart would resume it: it is %s",
+                        run->id, run->unstored.message);
     nnt_run_overlay(call, self->message, page);
     call->reply.body_case = NNT__PB__REPLY__BODY_RUN;
     call->reply.run = self->message;

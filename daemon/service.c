@@ -87,6 +87,9 @@ static int start(nnt_service *service, nnt_store *store, nnt_error *err)
 {
     uv_timer_init(&service->loop, &service->idle_timer);
     service->idle_timer.data = service;
+    uv_timer_init(&service->loop, &service->retry_timer);
+    service->retry_timer.data = service;
+    uv_unref((uv_handle_t *)&service->retry_timer);
     NNT_TRY(watch_signals(service, err));
     NNT_TRY(nnt_inference_new(service, &service->inference, err));
     NNT_TRY(nnt_run_load_unfinished(service, store, err));

@@ -17,6 +17,7 @@ typedef struct {
     uv_loop_t loop;
     uv_signal_t signals[2];
     uv_timer_t idle_timer;
+    uv_timer_t retry_timer; /* For runs whose end could not be stored. */
     nnt_listener *listener;
     nnt_store_thread *store;
 

@@ -121,10 +121,11 @@ int nnt_answer_upload_open(nnt_call *call, nnt_store *store, nnt_error *err)
     return rc;
 }
 
-static int write_bytes(upload *slot, ProtobufCBinaryData bytes, nnt_error *err)
+static int write_bytes(upload *slot, nnt_store *store, ProtobufCBinaryData bytes, nnt_error *err)
 {
     if (slot->writer)
         return nnt_dataset_writer_write(slot->writer, bytes.data, bytes.len, err);
+    NNT_TRY(nnt_store_check_room(store, bytes.len, err));
     if (nnt_pwrite_all(slot->fd, bytes.data, bytes.len, slot->size_bytes) < 0)
         return nnt_fail_errno(err, "cannot store the upload");
     return 0;
@@ -144,12 +145,11 @@ static void spoil(upload *slot, const nnt_error *why)
 
 int nnt_answer_upload_write(nnt_call *call, nnt_store *store, nnt_error *err)
 {
-    (void)store;
     const Nnt__Pb__UploadWrite *request = call->request->upload_write;
     upload *slot;
     NNT_TRY(find(call->uploads, request->upload, &slot, err));
     NNT_TRY(check_intact(slot, err));
-    int rc = request->data.len ? write_bytes(slot, request->data, err) : 0;
+    int rc = request->data.len ? write_bytes(slot, store, request->data, err) : 0;
     if (rc < 0)
         spoil(slot, err);
     else

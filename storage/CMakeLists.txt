@@ -15,6 +15,7 @@ add_library(nnt_storage STATIC
   record_encoder.c
   records.c
   retention.c
+  room.c
   run_stats.c
   runs.c
   schema.c

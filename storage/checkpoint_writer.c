@@ -69,6 +69,11 @@ uid_t nnt_checkpoint_writer_owner(const nnt_checkpoint_writer *writer)
     return writer->owner;
 }
 
+int nnt_checkpoint_writer_check_room(const nnt_checkpoint_writer *writer, nnt_error *err)
+{
+    return nnt_store_check_room(writer->store, writer->queued_bytes, err);
+}
+
 static int check_unique(nnt_checkpoint_writer *writer, const char *name, nnt_error *err)
 {
     uint64_t taken;
@@ -137,6 +142,7 @@ static int store_queue(nnt_checkpoint_writer *writer, nnt_error *err)
 
 static int spill(nnt_checkpoint_writer *writer, nnt_error *err)
 {
+    NNT_TRY(nnt_checkpoint_writer_check_room(writer, err));
     NNT_TRANSACTION(writer->store->db, NNT_DB_LAZY, err);
     NNT_TRY(store_queue(writer, err));
     return nnt_db_commit(writer->store->db, err);

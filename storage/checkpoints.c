@@ -133,6 +133,7 @@ int nnt_store_checkpoint_list(nnt_store *store, uid_t owner, const char *model, 
 int nnt_store_checkpoint_restore(nnt_store *store, uid_t owner, const char *model, uint64_t id,
                                  nnt_error *err)
 {
+    NNT_USE_RESERVE(store);
     NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     uint64_t model_id;
     uint64_t found;
@@ -170,6 +171,7 @@ static int check_removable(nnt_store *store, uid_t owner, uint64_t id, nnt_error
 
 int nnt_store_checkpoint_remove(nnt_store *store, uid_t owner, uint64_t id, nnt_error *err)
 {
+    NNT_USE_RESERVE(store);
     nnt_db *db = store->db;
     NNT_TRANSACTION(db, NNT_DB_DURABLE, err);
     NNT_TRY(check_removable(store, owner, id, err));

@@ -115,8 +115,10 @@ static int buffer_records(void *context, const void *data, size_t size_bytes, nn
 {
     nnt_dataset_writer *writer = context;
     for (size_t done = 0; done < size_bytes;) {
-        if (writer->buffered_bytes == BUFFER_BYTES)
+        if (writer->buffered_bytes == BUFFER_BYTES) {
+            NNT_TRY(nnt_store_check_room(writer->store, BUFFER_BYTES, err));
             NNT_TRY(stage_buffer(writer, err));
+        }
         size_t taken = nnt_min(size_bytes - done, BUFFER_BYTES - writer->buffered_bytes);
         memcpy(writer->buffer + writer->buffered_bytes, (const char *)data + done, taken);
         writer->buffered_bytes += taken;
@@ -211,9 +213,12 @@ static int commit_records(nnt_dataset_writer *writer, nnt_region *region, nnt_st
                           nnt_error *err)
 {
     nnt_store *store = writer->store;
-    NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     nnt_stored_dataset target;
     NNT_TRY(find_target(writer, region, &target, err));
+    uint64_t copied_bytes = target.id ? writer->staged_bytes : 0;
+    NNT_TRY(nnt_store_check_room(store, copied_bytes + writer->buffered_bytes, err));
+
+    NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     uint64_t id = target.id;
     if (!id)
         NNT_TRY(add_empty_dataset(writer, &id, err));

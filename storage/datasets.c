@@ -116,6 +116,7 @@ static int delete_dataset(nnt_store *store, uint64_t id, nnt_db_durability durab
 
 int nnt_store_dataset_remove(nnt_store *store, uid_t owner, const char *name, nnt_error *err)
 {
+    NNT_USE_RESERVE(store);
     uint64_t id;
     uint64_t run;
     NNT_TRY(find(store, owner, name, &id, err));

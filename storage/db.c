@@ -1,11 +1,15 @@
 /* The only file that calls SQLite. */
 #include "storage/db.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
 
 enum {
     /* Only an administrator's own sqlite3 shell can hold us up. */
@@ -19,6 +23,7 @@ typedef struct {
 
 struct nnt_db {
     sqlite3 *sqlite;
+    int fd; /* Of the same file. Closing it would drop SQLite's locks, so it is closed last. */
     nnt_db_durability durability;
     cached_statement *cache;
     size_t n_cached;
@@ -67,7 +72,9 @@ int nnt_db_open(const char *path, nnt_db **out, nnt_error *err)
     if (!db)
         return nnt_fail_memory(err);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
-    int rc = check(db, sqlite3_open_v2(path, &db->sqlite, flags, NULL), err);
+    db->fd = open(path, O_RDWR | O_CLOEXEC);
+    int rc = db->fd < 0 ? nnt_fail_errno(err, "cannot open the database")
+                        : check(db, sqlite3_open_v2(path, &db->sqlite, flags, NULL), err);
     if (rc == 0)
         rc = nnt_db_script(db, "PRAGMA synchronous = FULL", err);
     if (rc < 0) {
@@ -87,8 +94,20 @@ void nnt_db_close(nnt_db *db)
     for (size_t i = 0; i < db->n_cached; i++)
         sqlite3_finalize(db->cache[i].statement);
     sqlite3_close(db->sqlite);
+    nnt_close(&db->fd);
     free(db->cache);
     free(db);
+}
+
+uint64_t nnt_db_file_bytes(const nnt_db *db)
+{
+    struct stat about;
+    return fstat(db->fd, &about) == 0 ? (uint64_t)about.st_size : 0;
+}
+
+int nnt_db_empty_log(nnt_db *db, nnt_error *err)
+{
+    return nnt_db_script(db, "PRAGMA wal_checkpoint(TRUNCATE)", err);
 }
 
 void nnt_db_leave_untouched(nnt_db *db)
@@ -320,8 +339,25 @@ int nnt_db_begin(nnt_db *db, nnt_db_durability durability, nnt_error *err)
     return nnt_db_run(db, SQL("BEGIN IMMEDIATE"), err);
 }
 
+/* New pages go to the log, and only later to the file. If the disk filled in between, the log could
+ * never be emptied again. So their place in the file is claimed first, where that is possible. */
+static int claim_pages(nnt_db *db, nnt_error *err)
+{
+    uint64_t pages;
+    uint64_t page_bytes;
+    NNT_TRY(nnt_db_integer(db, SQL("PRAGMA page_count"), &pages, err));
+    NNT_TRY(nnt_db_integer(db, SQL("PRAGMA page_size"), &page_bytes, err));
+    off_t end = (off_t)nnt_db_file_bytes(db);
+    off_t missing = (off_t)(pages * page_bytes) - end;
+    if (missing > 0 && fallocate(db->fd, FALLOC_FL_KEEP_SIZE, end, missing) < 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+        return nnt_fail(err, -ENOSPC, "the database cannot grow: the disk is full");
+    return 0;
+}
+
 int nnt_db_commit(nnt_db *db, nnt_error *err)
 {
+    NNT_TRY(claim_pages(db, err));
     return nnt_db_run(db, SQL("COMMIT"), err);
 }
 

@@ -10,6 +10,12 @@ typedef struct nnt_db nnt_db;
 int nnt_db_open(const char *path, nnt_db **out, nnt_error *err);
 void nnt_db_close(nnt_db *db);
 
+/* The size of the database file, without its log. */
+uint64_t nnt_db_file_bytes(const nnt_db *db);
+
+/* Outside a transaction: moves the log into the file, and gives the log's space back. */
+int nnt_db_empty_log(nnt_db *db, nnt_error *err);
+
 /* Makes closing leave the write-ahead log as it is. */
 void nnt_db_leave_untouched(nnt_db *db);
 

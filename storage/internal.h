@@ -12,6 +12,9 @@ struct nnt_store {
     int datasets_fd; /* The folder of record files. */
     int staging_fd;  /* The folder of files that are still being written. */
     uint64_t last_staged;
+    int reserve_fd;
+    unsigned reserve_borrowers;
+    bool reserve_released;
     nnt_db *db;
     nnt_id_set pinned; /* Checkpoints; `pinned(id)` in SQL. */
     nnt_id_set held;   /* Temporary datasets; `held(id)` in SQL. */
@@ -68,6 +71,9 @@ typedef struct {
 
 uid_t nnt_checkpoint_writer_owner(const nnt_checkpoint_writer *writer);
 
+/* Before a transaction: fails unless the disk has room for what is yet to be stored. */
+int nnt_checkpoint_writer_check_room(const nnt_checkpoint_writer *writer, nnt_error *err);
+
 /* In a transaction: stores the rest of the checkpoint, and gives it to its model. */
 int nnt_checkpoint_writer_finish(nnt_checkpoint_writer *writer, const nnt_checkpoint_label *label,
                                  uint64_t *id, nnt_error *err);
@@ -99,6 +105,20 @@ int nnt_store_apply_retention(nnt_store *store, uint64_t model, nnt_error *err);
 /* Outside a transaction: deletes the checkpoints and temporary datasets that nothing refers to,
  * and gives space back. A failure is only logged, since the next call makes up for it. */
 void nnt_store_tidy(nnt_store *store);
+
+/* room.c */
+
+/* What the disk has left, or UINT64_MAX if it does not tell. */
+uint64_t nnt_store_free_bytes(const nnt_store *store);
+
+nnt_store *nnt_store_borrow_reserve(nnt_store *store);
+void nnt_store_return_reserve(nnt_store **borrowed);
+
+/* Before a transaction that must work on a full disk: frees the reserve, if space is short, until
+ * the scope ends. It is for changes that add next to nothing. Scopes may nest. */
+#define NNT_USE_RESERVE(store)                                                                     \
+    __attribute__((cleanup(nnt_store_return_reserve), unused)) nnt_store *nnt_borrower =           \
+        nnt_store_borrow_reserve(store)
 
 /* datasets.c */
 

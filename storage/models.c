@@ -47,6 +47,7 @@ int nnt_store_model_promote(nnt_store *store, uint64_t model, uint64_t checkpoin
 static int add_model(nnt_store *store, nnt_stored_model *model, nnt_checkpoint_writer *writer,
                      nnt_checkpoint_label label, nnt_error *err)
 {
+    NNT_TRY(nnt_checkpoint_writer_check_room(writer, err));
     uid_t owner = nnt_checkpoint_writer_owner(writer);
     nnt_stored_model added = *model;
     added.created_unix_ms = nnt_clock_unix_ms();
@@ -137,6 +138,7 @@ int nnt_store_model_copy(nnt_store *store, uid_t owner, const char *from, const 
 
 int nnt_store_model_remove(nnt_store *store, uid_t owner, const char *name, nnt_error *err)
 {
+    NNT_USE_RESERVE(store);
     NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     uint64_t id;
     uint64_t run;

@@ -2,6 +2,9 @@
  *
  * A checkpoint with no model is invisible: it is being written, or was retired or removed. It is
  * deleted once no pin holds it and no run still starts from it. */
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/log.h"
 #include "storage/internal.h"
 
@@ -17,6 +20,8 @@ enum {
 enum {
     /* 4 MiB, which is also what one step of the vacuum moves. */
     SLACK_PAGES = 512,
+    /* The page itself, and with room to spare those that point to it. */
+    LOG_BYTES_PER_MOVED_PAGE = 32 << 10,
 };
 
 static int retire_checkpoints(nnt_store *store, uint64_t model, nnt_error *err)
@@ -72,12 +77,20 @@ static int collect_checkpoints(nnt_store *store, nnt_error *err)
 }
 
 /* Every free page is either overwritten or cut off the file, so its old bytes go with it. Small
- * transactions keep the log short. */
-static int vacuum(nnt_db *db, uint64_t free_pages, nnt_error *err)
+ * transactions keep the log short. On a nearly full disk, each makes room for a larger one. */
+static int vacuum(nnt_store *store, uint64_t free_pages, nnt_error *err)
 {
-    for (uint64_t done = 0; done < free_pages; done += SLACK_PAGES)
-        NNT_TRY(nnt_db_script(db, "PRAGMA incremental_vacuum(512)", err));
-    return nnt_db_script(db, "PRAGMA wal_checkpoint(TRUNCATE)", err);
+    for (uint64_t done = 0; done < free_pages;) {
+        uint64_t affordable = nnt_store_free_bytes(store) / LOG_BYTES_PER_MOVED_PAGE;
+        uint64_t pages = affordable < SLACK_PAGES ? affordable + 1 : SLACK_PAGES;
+        char step[64];
+        snprintf(step, sizeof step, "PRAGMA incremental_vacuum(%" PRIu64 ")", pages);
+        NNT_TRY(nnt_db_script(store->db, step, err));
+        if (pages < SLACK_PAGES)
+            NNT_TRY(nnt_db_empty_log(store->db, err));
+        done += pages;
+    }
+    return nnt_db_empty_log(store->db, err);
 }
 
 #define DUE_ERASURES "erasures WHERE checkpoint NOT IN (SELECT id FROM checkpoints)"
@@ -90,9 +103,11 @@ static int forget_erasures(nnt_db *db, nnt_error *err)
 }
 
 /* Shrinking the file rewrites pages, and the next checkpoint would reuse the free ones at no cost.
- * So it is done only when a user removed something, or when most of the file is free. */
-static int give_space_back(nnt_db *db, nnt_error *err)
+ * So it is done only when a user removed something, when most of the file is free, or when the
+ * disk is full. */
+static int give_space_back(nnt_store *store, nnt_error *err)
 {
+    nnt_db *db = store->db;
     uint64_t erasures;
     uint64_t pages;
     uint64_t free_pages;
@@ -100,15 +115,17 @@ static int give_space_back(nnt_db *db, nnt_error *err)
     NNT_TRY(nnt_db_integer(db, SQL("PRAGMA page_count"), &pages, err));
     NNT_TRY(nnt_db_integer(db, SQL("PRAGMA freelist_count"), &free_pages, err));
 
-    if (erasures > 0 || (free_pages > SLACK_PAGES && free_pages > pages / 2))
-        NNT_TRY(vacuum(db, free_pages, err));
+    bool mostly_free = free_pages > SLACK_PAGES && free_pages > pages / 2;
+    if (erasures > 0 || mostly_free || store->reserve_released)
+        NNT_TRY(vacuum(store, free_pages, err));
     return erasures > 0 ? forget_erasures(db, err) : 0;
 }
 
 void nnt_store_tidy(nnt_store *store)
 {
+    NNT_USE_RESERVE(store);
     nnt_error err;
     if (nnt_store_collect_datasets(store, &err) < 0 || collect_checkpoints(store, &err) < 0 ||
-        give_space_back(store->db, &err) < 0)
+        give_space_back(store, &err) < 0)
         nnt_log(NNT_LOG_WARNING, "cannot free unused storage: %s", err.message);
 }

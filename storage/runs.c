@@ -72,6 +72,7 @@ static int add_source(nnt_store *store, const nnt_stored_run *run, const char *r
 
 int nnt_store_run_add(nnt_store *store, nnt_stored_run *run, nnt_error *err)
 {
+    NNT_TRY(nnt_store_check_room(store, run->request.size_bytes, err));
     nnt_stored_run added = *run;
     added.state = NNT_STORED_RUN_QUEUED;
     added.reason = "";
@@ -200,6 +201,7 @@ static int point_to(nnt_store *store, uint64_t id, uint64_t checkpoint, const nn
 int nnt_store_run_commit(nnt_store *store, uint64_t id, nnt_checkpoint_writer *writer,
                          const nnt_run_commit *commit, uint64_t *checkpoint, nnt_error *err)
 {
+    NNT_TRY(nnt_checkpoint_writer_check_room(writer, err));
     nnt_checkpoint_label label = {
         .run = id,
         .step = commit->step,
@@ -248,6 +250,7 @@ static int start_from_current(nnt_store *store, uint64_t id, nnt_error *err)
 int nnt_store_run_set_state(nnt_store *store, uid_t owner, uint64_t id, nnt_stored_run_state state,
                             const char *reason, const nnt_run_update *update, nnt_error *err)
 {
+    NNT_USE_RESERVE(store);
     bool ends = state >= NNT_STORED_RUN_DONE;
     NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     uint64_t model;
@@ -268,6 +271,7 @@ int nnt_store_run_set_state(nnt_store *store, uid_t owner, uint64_t id, nnt_stor
 
 int nnt_store_run_discard(nnt_store *store, uid_t owner, uint64_t id, nnt_error *err)
 {
+    NNT_USE_RESERVE(store);
     NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     uint64_t model;
     NNT_TRY(find_unfinished(store, owner, id, &model, err));

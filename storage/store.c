@@ -78,7 +78,12 @@ static int open_database(nnt_store *store, nnt_error *err)
     if (!path)
         return nnt_fail_memory(err);
     NNT_TRY(nnt_db_open(path, &store->db, err));
-    NNT_TRY(nnt_schema_prepare(store->db, err));
+    int rc = nnt_schema_prepare(store->db, err);
+    if (rc < 0) {
+        /* Returning the reserve must not write to a database that was refused. */
+        nnt_db_close(NNT_MOVE(store->db));
+        return rc;
+    }
     NNT_TRY(nnt_db_expose_set(store->db, "pinned", &store->pinned, err));
     return nnt_db_expose_set(store->db, "held", &store->held, err);
 }
@@ -90,6 +95,8 @@ static int open_folder(nnt_store *store, const char *folder, nnt_error *err)
     if (!store->folder)
         return nnt_fail_errno(err, "cannot find it");
     NNT_TRY(take_lock(store, err));
+    NNT_TRY(open_entry(store, "reserve", O_RDWR | O_CREAT, &store->reserve_fd, err));
+    NNT_USE_RESERVE(store);
     NNT_TRY(open_database(store, err));
     NNT_TRY(open_entry(store, "datasets", O_RDONLY | O_DIRECTORY, &store->datasets_fd, err));
     NNT_TRY(open_entry(store, "staging", O_RDONLY | O_DIRECTORY, &store->staging_fd, err));
@@ -105,7 +112,7 @@ int nnt_store_open(const char *folder, nnt_store **out, nnt_error *err)
     NNT_AUTO(nnt_store) store = nnt_malloc(sizeof *store);
     if (!store)
         return nnt_fail_memory(err);
-    *store = (nnt_store){.lock_fd = -1, .datasets_fd = -1, .staging_fd = -1};
+    *store = (nnt_store){.lock_fd = -1, .datasets_fd = -1, .staging_fd = -1, .reserve_fd = -1};
 
     int rc = open_folder(store, folder, err);
     if (rc < 0)
@@ -121,6 +128,7 @@ void nnt_store_close(nnt_store *store)
     nnt_db_close(store->db);
     nnt_close(&store->staging_fd);
     nnt_close(&store->datasets_fd);
+    nnt_close(&store->reserve_fd);
     nnt_close(&store->lock_fd);
     nnt_id_set_clear(&store->pinned);
     nnt_id_set_clear(&store->held);

@@ -49,6 +49,10 @@ const char *nnt_store_folder(const nnt_store *store);
 
 int nnt_store_get_usage(nnt_store *store, uid_t owner, nnt_store_usage *out, nnt_error *err);
 
+/* Fails with -ENOSPC if writing that much would leave the disk nearly full. Writers check it
+ * themselves; call it before writing to a spool. */
+int nnt_store_check_room(nnt_store *store, uint64_t size_bytes, nnt_error *err);
+
 /* Gives the caller an empty, unlinked, read-write file in the state folder. */
 int nnt_store_open_spool(nnt_store *store, int *fd, nnt_error *err);
 

@@ -8,6 +8,7 @@ foreach(suite
     checkpoints
     command_line
     formats
+    full_disk
     ini_files
     layer_reference
     ports

@@ -159,7 +159,7 @@ TEST(removing_a_model_erases_its_bytes)
     assert_true(state_contains(weights + 16, 32));
 
     OK(nnt_store_model_remove(store, ALICE, "private-name", &err));
-    assert_true(folder_bytes("") < MIB);
+    assert_true(folder_bytes("") - file_bytes("reserve") < MIB);
     for (size_t offset = 0; offset < SIZE; offset += 128 * KIB)
         assert_false(state_contains(weights + offset + 16, 32));
     assert_false(state_contains("private-name", 12));
@@ -178,7 +178,7 @@ TEST(a_pin_keeps_a_removed_checkpoint_readable)
     assert_tensor(ALICE, id, "w", 2 * MIB, 1);
     nnt_store_checkpoint_unpin(store, id);
     assert_fails(nnt_store_checkpoint_pin(store, ALICE, id, &err), ENOENT, "no checkpoint");
-    assert_true(folder_bytes("") < MIB / 2);
+    assert_true(folder_bytes("") - file_bytes("reserve") < MIB / 2);
 
     reopen_store();
     assert_true(add_model(ALICE, "m", 4, 1) > id);
