@@ -184,21 +184,25 @@ static void a_run_goes_on_after_a_stop_and_a_crash(void **state)
     close(fd);
 }
 
-static void expect_every_epoch_once(int fd, uint64_t count)
+static void expect_every_kept_epoch_once(int fd, uint64_t count)
 {
     uint64_t seen = 0;
     const Nnt__Pb__Reply *reply;
     do {
         reply = wire_receive(fd);
         assert_in_range(reply->run->n_epochs, 0, NNT_EPOCHS_PER_BATCH);
-        for (size_t i = 0; i < reply->run->n_epochs; i++)
-            assert_int_equal(reply->run->epochs[i]->epoch, ++seen);
+        for (size_t i = 0; i < reply->run->n_epochs; i++) {
+            /* Of 20,000 epochs, the store keeps every fourth, and the last 5,000. */
+            uint64_t next_kept = seen == 0 || seen >= count - 5000 ? seen + 1 : seen / 4 * 4 + 4;
+            assert_in_range(reply->run->epochs[i]->epoch, seen + 1, next_kept);
+            seen = reply->run->epochs[i]->epoch;
+        }
     } while (reply->more);
     assert_int_equal(reply->run->state, STATE(DONE));
     assert_int_equal(seen, count);
 }
 
-static void a_watcher_that_reads_late_loses_no_epoch(void **state)
+static void a_watcher_that_reads_late_loses_no_kept_epoch(void **state)
 {
     enum {
         EPOCHS = 20000
@@ -209,10 +213,10 @@ static void a_watcher_that_reads_late_loses_no_epoch(void **state)
     uint64_t run = train(fd, "m", 1, EPOCHS)->id;
     wire_send(late, REQUEST(RUN_WATCH, ID(run)));
     wire_send(fd, REQUEST(RUN_WATCH, ID(run)));
-    expect_every_epoch_once(fd, EPOCHS);
-    expect_every_epoch_once(late, EPOCHS);
+    expect_every_kept_epoch_once(fd, EPOCHS);
+    expect_every_kept_epoch_once(late, EPOCHS);
     wire_send(fd, REQUEST(RUN_SHOW, ID(run)));
-    expect_every_epoch_once(fd, EPOCHS);
+    expect_every_kept_epoch_once(fd, EPOCHS);
 }
 
 static void watches_are_limited_and_end_with_their_client(void **state)
@@ -325,7 +329,7 @@ int main(void)
         DAEMON_TEST(a_refused_run_leaves_no_record),
         DAEMON_TEST(a_killed_runner_fails_only_its_run),
         DAEMON_TEST(a_run_goes_on_after_a_stop_and_a_crash),
-        DAEMON_TEST(a_watcher_that_reads_late_loses_no_epoch),
+        DAEMON_TEST(a_watcher_that_reads_late_loses_no_kept_epoch),
         DAEMON_TEST(watches_are_limited_and_end_with_their_client),
         DAEMON_TEST(short_jobs_are_bounded_and_end_with_their_client),
         DAEMON_TEST(clients_that_do_not_read_hold_up_nobody),
