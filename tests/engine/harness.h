@@ -12,6 +12,10 @@ nnt_model *harness_model(const char *text);
 /* Fails unless the model is refused with a message that contains `cause`. */
 void harness_expect_refusal(const char *text, const char *cause);
 
+/* The text of a seeded branching model, for the caller to free(). Layers that nothing reads become
+ * outputs, so most have several losses. */
+char *harness_random_model(uint64_t state);
+
 /* The best kernels for this CPU. */
 const nnt_kernels *harness_kernels(void);
 

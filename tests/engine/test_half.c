@@ -179,11 +179,8 @@ static void expect_case_near_float32(const char *layers)
 
 TEST(every_layer_trains_in_fp16)
 {
-    static const char *const *const lists[] = {core_layer_cases,      tensor_layer_cases,
-                                               image_layer_cases,     attention_layer_cases,
-                                               recurrent_layer_cases, precision_layer_cases};
-    for (size_t i = 0; i < NNT_COUNT(lists); i++) {
-        for (const char *const *layers = lists[i]; *layers; layers++)
+    for (size_t i = 0; layer_case_lists[i]; i++) {
+        for (const char *const *layers = layer_case_lists[i]; *layers; layers++)
             expect_case_near_float32(*layers);
     }
 }

@@ -3,10 +3,6 @@
 
 #include "tests/engine/layer_cases/cases.h"
 
-static const char *const *const lists[] = {core_layer_cases,      tensor_layer_cases,
-                                           image_layer_cases,     attention_layer_cases,
-                                           recurrent_layer_cases, precision_layer_cases};
-
 static const nnt_layer_def *tested_layer(const char *text)
 {
     NNT_AUTO(nnt_model) model = harness_model(text);
@@ -33,8 +29,8 @@ static void check_case(const char *layers, const char *trainable)
 
 static void check_all(const char *trainable)
 {
-    for (size_t i = 0; i < NNT_COUNT(lists); i++) {
-        for (const char *const *text = lists[i]; *text; text++)
+    for (size_t i = 0; layer_case_lists[i]; i++) {
+        for (const char *const *text = layer_case_lists[i]; *text; text++)
             check_case(*text, trainable);
     }
 }
@@ -51,8 +47,8 @@ TEST(frozen_layers_pass_gradients_back_and_stay_unchanged)
 
 static bool has_case(const nnt_layer_def *def)
 {
-    for (size_t i = 0; i < NNT_COUNT(lists); i++) {
-        for (const char *const *text = lists[i]; *text; text++) {
+    for (size_t i = 0; layer_case_lists[i]; i++) {
+        for (const char *const *text = layer_case_lists[i]; *text; text++) {
             if (strstr(*text, def->type) && tested_layer(*text) == def)
                 return true;
         }

@@ -1,67 +1,14 @@
 /* The optimised program against the plain one, on seeded random graphs. */
 #include "tests/engine/harness.h"
 
-#include <stdio.h>
-
-#include "engine/graph/random.h"
 #include "engine/ops/activation.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/movement.h"
 
 enum {
     BATCH = 3,
-    GRAPHS = 150
+    GRAPHS = 300
 };
-
-/* Each keeps the shape 4:5:4, so any layer can read any earlier one. */
-static const char *const one_input[] = {
-    "type=conv2d filters=4 kernel_size=3,3 padding=same",
-    "type=conv2d filters=4 kernel_size=1,1 disable_bias=true",
-    "type=conv2d filters=4 kernel_size=2,2 dilation=2,1 padding=same trainable=false",
-    "type=fully_connected unit=4",
-    "type=fully_connected unit=4 weight_regularizer=l2norm weight_regularizer_constant=0.01",
-    "type=batch_normalization",
-    "type=batch_normalization axis=2",
-    "type=batch_normalization axis=3",
-    "type=pooling2d pooling=max pool_size=2,2 padding=same",
-    "type=pooling2d pooling=average pool_size=3,2 padding=same",
-    "type=dropout dropout_rate=0.3",
-};
-
-static const char *const two_inputs[] = {"type=addition"};
-
-static const char *const activations[] = {"none", "none",    "relu",   "relu",
-                                          "tanh", "sigmoid", "softmax"};
-
-static size_t pick(uint64_t *state, size_t count)
-{
-    *state = nnt_random_mix(*state, 1);
-    return *state % count;
-}
-
-/* Layers that nothing reads become outputs, so most graphs have several losses. */
-static char *random_model(uint64_t state)
-{
-    char *text;
-    size_t length;
-    FILE *out = open_memstream(&text, &length);
-    assert_non_null(out);
-    fputs("[model] loss=mse [optimizer] type=sgd [l0] type=input input_shape=4:5:4 ", out);
-    size_t layers = 4 + pick(&state, 9);
-    for (size_t i = 1; i <= layers; i++) {
-        size_t first = pick(&state, 3) ? i - 1 : pick(&state, i);
-        fprintf(out, "[l%zu] input_layers=l%zu", i, first);
-        if (pick(&state, 3) == 0) {
-            fprintf(out, ",l%zu ", pick(&state, i));
-            fputs(two_inputs[pick(&state, NNT_COUNT(two_inputs))], out);
-        } else {
-            fprintf(out, " %s", one_input[pick(&state, NNT_COUNT(one_input))]);
-        }
-        fprintf(out, " activation=%s ", activations[pick(&state, NNT_COUNT(activations))]);
-    }
-    fclose(out);
-    return text;
-}
 
 static nnt_program *program_of(nnt_session *session, nnt_mode mode)
 {
@@ -110,10 +57,13 @@ static void assert_no_overlap(const nnt_plan *plan)
 TEST(optimised_programs_equal_plain_ones)
 {
     for (uint64_t seed = 0; seed < GRAPHS; seed++) {
-        NNT_AUTO_FREE char *text = random_model(seed);
+        NNT_AUTO_FREE char *text = harness_random_model(seed);
         NNT_AUTO(nnt_model) model = harness_model(text);
         NNT_AUTO(nnt_session) fast = harness_session(model, false);
         NNT_AUTO(nnt_session) plain = harness_session(model, true);
+        /* From zero biases, x - x puts whole tensors on relu's kink, where rounding decides. */
+        harness_randomize(nnt_session_machine(fast)->arena, &model->variables);
+        harness_randomize(nnt_session_machine(plain)->arena, &model->variables);
         for (uint64_t i = 0; i < 2; i++)
             assert_close(run(fast, NNT_MODE_TRAIN, i), run(plain, NNT_MODE_TRAIN, i), 2e-5);
         assert_same_variables(fast, plain, text);

@@ -19,3 +19,6 @@ extern const char *const image_layer_cases[];
 extern const char *const attention_layer_cases[];
 extern const char *const recurrent_layer_cases[];
 extern const char *const precision_layer_cases[];
+
+/* All of those, ending with NULL. */
+extern const char *const *const layer_case_lists[];

@@ -30,3 +30,13 @@ const char *const core_layer_cases[] = {
     VECTOR "[x] type=cross_sigmoid",
     NULL,
 };
+
+const char *const *const layer_case_lists[] = {
+    core_layer_cases,
+    tensor_layer_cases,
+    image_layer_cases,
+    attention_layer_cases,
+    recurrent_layer_cases,
+    precision_layer_cases,
+    NULL,
+};
