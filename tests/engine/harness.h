@@ -14,7 +14,7 @@ void harness_expect_refusal(const char *text, const char *cause);
 
 /* The text of a seeded branching model, for the caller to free(). Layers that nothing reads become
  * outputs, so most have several losses. */
-char *harness_random_model(uint64_t state);
+char *harness_random_model(uint64_t state, size_t height);
 
 /* The best kernels for this CPU. */
 const nnt_kernels *harness_kernels(void);

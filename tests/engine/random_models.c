@@ -5,7 +5,7 @@
 
 #include "engine/graph/random.h"
 
-/* Each keeps the shape 4:5:4, so any layer can read any earlier one. */
+/* Each keeps the shape 4:H:4, so any layer can read any earlier one. */
 static const char *const one_input[] = {
     "type=conv2d filters=4 kernel_size=3,3 padding=same",
     "type=conv2d filters=4 kernel_size=1,1 disable_bias=true",
@@ -44,13 +44,14 @@ static size_t pick(uint64_t *state, size_t count)
     return *state % count;
 }
 
-char *harness_random_model(uint64_t state)
+char *harness_random_model(uint64_t state, size_t height)
 {
     char *text;
     size_t length;
     FILE *out = open_memstream(&text, &length);
     assert_non_null(out);
-    fputs("[model] loss=mse [optimizer] type=sgd [l0] type=input input_shape=4:5:4 ", out);
+    fprintf(out, "[model] loss=mse [optimizer] type=sgd [l0] type=input input_shape=4:%zu:4 ",
+            height);
     size_t layers = 4 + pick(&state, 9);
     for (size_t i = 1; i <= layers; i++) {
         size_t first = pick(&state, 3) ? i - 1 : pick(&state, i);

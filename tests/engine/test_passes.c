@@ -57,7 +57,7 @@ static void assert_no_overlap(const nnt_plan *plan)
 TEST(optimised_programs_equal_plain_ones)
 {
     for (uint64_t seed = 0; seed < GRAPHS; seed++) {
-        NNT_AUTO_FREE char *text = harness_random_model(seed);
+        NNT_AUTO_FREE char *text = harness_random_model(seed, 5);
         NNT_AUTO(nnt_model) model = harness_model(text);
         NNT_AUTO(nnt_session) fast = harness_session(model, false);
         NNT_AUTO(nnt_session) plain = harness_session(model, true);
