@@ -18,6 +18,9 @@
 #define BYTES_PER_NODE ((uint64_t)8 << 10)
 #define BYTES_PER_LAYER ((uint64_t)4 << 10)
 
+/* Counted whether or not they are given, so that a plan holds for any run. */
+#define DATASETS_OF_A_RUN 3
+
 static uint64_t sample_bytes(const nnt_port *ports, size_t count)
 {
     uint64_t size_bytes = 0;
@@ -34,7 +37,8 @@ static uint64_t buffer_bytes(const Nnt__Pb__Job *job, const nnt_model *model, si
                2 * nnt_max(NNT_SERVED_BYTES, sample_bytes(model->outputs, model->n_outputs));
     if (job->kind == NNT__PB__JOB__KIND__PREPARE || job->kind == NNT__PB__JOB__KIND__EXPORT)
         return 0;
-    return threads * sample_bytes(model->slots, model->n_inputs + model->n_labels);
+    return DATASETS_OF_A_RUN * threads *
+           sample_bytes(model->slots, model->n_inputs + model->n_labels);
 }
 
 static uint64_t process_bytes(const Nnt__Pb__Job *job, const nnt_fit *fit)

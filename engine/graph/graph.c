@@ -133,6 +133,12 @@ static void add_outputs(nnt_graph *graph, nnt_node *node)
 nnt_tensor *nnt_graph_emit(nnt_graph *graph, const nnt_op_def *op, const void *attrs,
                            nnt_tensor *const *inputs, size_t n_inputs)
 {
+    for (size_t i = 0; i < n_inputs; i++) {
+        const nnt_variable *variable = inputs[i] ? inputs[i]->variable : NULL;
+        if (variable && variable->n_tiles)
+            return nnt_graph_fail(graph, "%s is in tiles, which %s cannot take", variable->name,
+                                  op->name);
+    }
     nnt_node *node = nnt_graph_alloc(graph, 1, sizeof *node);
     if (graph->failure.code)
         return &graph->placeholder;

@@ -45,8 +45,8 @@ struct nnt_variable {
     const nnt_variable *state[NNT_MAX_OPTIMIZER_STATES];
     const nnt_variable *gradient_sum; /* Over the batches of an update, or the parts of a batch. */
 
-    /* A large matrix is cut into tiles of rows, and programs then use only those. */
-    bool tileable;
+    /* A large weight is cut into tiles along its first axis, and programs then use only those. */
+    bool wants_tiles;
     nnt_variable *const *tiles;
     size_t n_tiles;
     const nnt_variable *whole; /* Of a tile. */

@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "base/checked.h"
+#include "engine/layers/tiles.h"
 #include "engine/ops/attention.h"
 #include "engine/ops/broadcast.h"
-#include "engine/ops/matmul.h"
 #include "engine/ops/movement.h"
 
 typedef struct {
@@ -140,7 +140,7 @@ static nnt_tensor *project(nnt_lowering *at, nnt_tensor *x, const char *weight_n
     nnt_shape shape = NNT_SHAPE(nnt_shape_last(&x->type.shape), width);
     nnt_tensor *weight = nnt_lower_weight(at, weight_name, shape, NNT_ROW_MAJOR);
     nnt_tensor *bias = nnt_lower_bias(at, bias_name, width);
-    return nnt_emit_matmul(at->graph, x, weight, bias);
+    return nnt_lower_product(at, x, weight, bias);
 }
 
 static nnt_tensor *average_heads(nnt_graph *graph, nnt_tensor *weights)

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "engine/layers/tiles.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/grouped_conv.h"
 #include "engine/ops/movement.h"
@@ -103,8 +104,10 @@ static nnt_tensor *lower_conv(nnt_lowering *at, const conv_config *conv, bool al
         nnt_variable kept = {"bias", .type = nnt_type_of_floats(NNT_SHAPE(conv->filters))};
         bias = nnt_lower_variable(at, &kept);
     }
-    return nnt_emit_conv(at->graph, (nnt_grouped_conv_attrs){window, conv->groups}, x, filter,
-                         bias);
+    if (conv->groups == 1)
+        return nnt_lower_convolution(at, window, x, filter, bias);
+    return nnt_emit_grouped_conv(at->graph, (nnt_grouped_conv_attrs){window, conv->groups}, x,
+                                 filter, bias);
 }
 
 static nnt_tensor *conv1d_lower(nnt_lowering *at, const void *config)

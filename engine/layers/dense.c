@@ -1,10 +1,10 @@
 /* The fully connected layer, with an optional low-rank adapter (LoRA). */
 #include "engine/layers/layer.h"
 
+#include "engine/layers/tiles.h"
 #include "engine/model/model.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/matmul.h"
-#include "engine/ops/matmul_tile.h"
 #include "engine/ops/unary.h"
 
 typedef struct {
@@ -54,28 +54,6 @@ static nnt_tensor *lower_adapter(nnt_lowering *at, const dense_config *dense, nn
     return nnt_emit_matmul(at->graph, narrow, b, NULL);
 }
 
-/* Tiles are cut once the survey has found the weight, so the survey itself sees it whole. */
-static nnt_tensor *lower_product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight,
-                                 nnt_tensor *bias)
-{
-    const nnt_variable *whole = weight->variable;
-    if (whole && at->survey)
-        at->survey->variables.items[whole->index]->tileable = true;
-    if (!whole || !whole->n_tiles)
-        return nnt_emit_matmul(at->graph, x, weight, bias);
-
-    nnt_tensor *sum = NULL;
-    nnt_matmul_tile_attrs attrs = {.width = nnt_shape_last(&x->type.shape)};
-    for (size_t i = 0; i < whole->n_tiles; i++) {
-        nnt_tensor *tile = nnt_graph_variable(at->graph, whole->tiles[i]);
-        attrs.rows = whole->tiles[i]->type.shape.dims[0];
-        sum = NNT_EMIT(at->graph, &nnt_op_matmul_tile, &attrs, sum, x, tile,
-                       i + 1 == whole->n_tiles ? bias : NULL);
-        attrs.first += attrs.rows;
-    }
-    return sum;
-}
-
 static nnt_tensor *dense_lower(nnt_lowering *at, const void *config)
 {
     const dense_config *dense = config;
@@ -84,7 +62,7 @@ static nnt_tensor *dense_lower(nnt_lowering *at, const void *config)
     nnt_shape shape = NNT_SHAPE(nnt_shape_last(&x->type.shape), dense->unit);
     nnt_tensor *weight = nnt_lower_weight(at, "weight", shape, NNT_ROW_MAJOR);
     nnt_tensor *bias = nnt_lower_bias(at, "bias", dense->unit);
-    nnt_tensor *y = lower_product(at, x, weight, bias);
+    nnt_tensor *y = nnt_lower_product(at, x, weight, bias);
     if (!dense->lora_rank) {
         if (dense->lora_alpha > 0)
             nnt_lower_warning(at, "lora_alpha does nothing without lora_rank");

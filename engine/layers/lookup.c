@@ -1,6 +1,7 @@
 /* Layers that pick values by index. */
 #include "engine/layers/layer.h"
 
+#include "engine/layers/tiles.h"
 #include "engine/ops/lookup.h"
 #include "engine/ops/movement.h"
 
@@ -28,7 +29,7 @@ static nnt_tensor *embedding_lower(nnt_lowering *at, const void *config)
         nnt_lower_weight(at, "weight", NNT_SHAPE(embedding->rows, embedding->width), NNT_ROW_MAJOR);
     nnt_tensor *indices =
         nnt_emit_reshape(at->graph, at->inputs[0], NNT_SHAPE(shape->dims[0], 1, shape->dims[3]));
-    return NNT_EMIT(at->graph, &nnt_op_embedding, NULL, table, indices);
+    return nnt_lower_lookup(at, table, indices);
 }
 
 const nnt_layer_def nnt_layer_embedding = {

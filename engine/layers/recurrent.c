@@ -1,8 +1,8 @@
 /* The weights of a recurrent layer, and their lowering to a matmul and a recurrence. */
 #include "engine/layers/recurrent.h"
 
+#include "engine/layers/tiles.h"
 #include "engine/ops/arithmetic.h"
-#include "engine/ops/matmul.h"
 
 typedef struct {
     const char *input_weight, *state_weight, *input_bias, *state_bias, *only_bias;
@@ -46,7 +46,7 @@ nnt_tensor *nnt_lower_recurrence(nnt_lowering *at, const nnt_recurrent_config *c
         .reverse = pass->reverse,
         .dropout = {nnt_lower_dropout_rate(at, config->dropout_rate), nnt_lower_stream(at)},
     };
-    nnt_tensor *projected = nnt_emit_matmul(at->graph, pass->x, input_weight, input_bias);
+    nnt_tensor *projected = nnt_lower_product(at, pass->x, input_weight, input_bias);
     return NNT_EMIT(at->graph, &nnt_op_recurrence, &attrs, projected, state_weight, state_bias,
                     pass->first_hidden, pass->first_cell);
 }

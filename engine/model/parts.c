@@ -6,7 +6,6 @@
 
 enum {
     TILE_BYTES = 2 << 20,
-    TILED_FROM_BYTES = 8 << 20,
     TILE_ROW_MULTIPLE = 16,
 };
 
@@ -38,7 +37,7 @@ static int cut_into_tiles(nnt_variables *variables, const nnt_variable *known, s
 
 static int tile_weight(nnt_variables *variables, const nnt_variable *weight, nnt_error *err)
 {
-    size_t row_bytes = nnt_shape_last(&weight->type.shape) * sizeof(float);
+    size_t row_bytes = nnt_type_bytes(&weight->type) / weight->type.shape.dims[0];
     size_t tile_rows = nnt_round_up(nnt_div_up(TILE_BYTES, row_bytes), TILE_ROW_MULTIPLE);
     for (size_t s = 0; s < NNT_MAX_OPTIMIZER_STATES && weight->state[s]; s++)
         NNT_TRY(cut_into_tiles(variables, weight->state[s], tile_rows, err));
@@ -52,7 +51,7 @@ int nnt_model_add_parts(nnt_model *model, nnt_error *err)
     nnt_variables *variables = &model->variables;
     for (size_t i = 0; i < variables->count; i++) {
         const nnt_variable *weight = variables->items[i];
-        if (weight->tileable && nnt_type_bytes(&weight->type) >= TILED_FROM_BYTES)
+        if (weight->wants_tiles)
             NNT_TRY(tile_weight(variables, weight, err));
     }
     size_t count = variables->count + variables->n_parts;

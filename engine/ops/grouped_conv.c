@@ -216,12 +216,10 @@ const nnt_op_def nnt_op_grouped_conv_grad_filter = {
     .run = grouped_run,
 };
 
-nnt_tensor *nnt_emit_conv(nnt_graph *graph, nnt_grouped_conv_attrs attrs, nnt_tensor *x,
-                          nnt_tensor *filter, nnt_tensor *bias)
+nnt_tensor *nnt_emit_grouped_conv(nnt_graph *graph, nnt_grouped_conv_attrs attrs, nnt_tensor *x,
+                                  nnt_tensor *filter, nnt_tensor *bias)
 {
     nnt_window *window = &attrs.window;
-    if (attrs.groups == 1)
-        return NNT_EMIT(graph, &nnt_op_conv, window, x, filter, bias);
     /* Several filters for each channel are one filter each for as many copies of it. */
     if (attrs.groups == window->in_c) {
         x = nnt_emit_stretch(graph, x, (nnt_stretch_attrs){1, window->out_c / window->in_c, false});

@@ -17,6 +17,6 @@ extern const nnt_op_def nnt_op_grouped_conv_grad_input;
 /* (x, dy) -> dfilter */
 extern const nnt_op_def nnt_op_grouped_conv_grad_filter;
 
-/* Emits the quickest ops for any number of groups, one included. */
-nnt_tensor *nnt_emit_conv(nnt_graph *graph, nnt_grouped_conv_attrs attrs, nnt_tensor *x,
-                          nnt_tensor *filter, nnt_tensor *bias);
+/* Emits the quickest ops for two groups or more. */
+nnt_tensor *nnt_emit_grouped_conv(nnt_graph *graph, nnt_grouped_conv_attrs attrs, nnt_tensor *x,
+                                  nnt_tensor *filter, nnt_tensor *bias);

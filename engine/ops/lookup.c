@@ -23,6 +23,7 @@ static bool read_index(const nnt_call *call, size_t position, size_t limit, size
 typedef struct {
     nnt_type type;
     size_t axis;
+    nnt_embedding_attrs place;
 } grad_attrs;
 
 static int grad_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
@@ -30,13 +31,6 @@ static int grad_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
     (void)err;
     outputs[0] = ((const grad_attrs *)node->attrs)->type;
     return 1;
-}
-
-static void emit_grad(const nnt_grad *grad, const nnt_op_def *op, size_t axis)
-{
-    grad_attrs attrs = {grad->x[0]->type, axis};
-    if (grad->wanted[0])
-        grad->dx[0] = NNT_EMIT(grad->graph, op, &attrs, grad->dy[0], grad->x[1]);
 }
 
 static void clear_span(const nnt_call *call, size_t first, size_t count)
@@ -54,37 +48,52 @@ static int embedding_infer(const nnt_node *node, nnt_type *outputs, nnt_error *e
     nnt_shape shape = *nnt_input_shape(node, 1);
     if (shape.rank == NNT_MAX_RANK)
         return nnt_fail(err, -EINVAL, "indices may have at most %d axes", NNT_MAX_RANK - 1);
-    shape.dims[shape.rank++] = nnt_shape_last(nnt_input_shape(node, 0));
+    shape.dims[shape.rank++] = nnt_shape_last(nnt_input_shape(node, 2));
     outputs[0] = nnt_type_of_floats(shape);
     return 1;
 }
 
 static void embedding_rows(const nnt_call *call, size_t first, size_t count)
 {
-    size_t width = nnt_shape_last(nnt_input_shape(call->node, 0));
-    size_t rows = nnt_input_count(call->node, 0) / width;
+    const nnt_embedding_attrs *attrs = call->attrs;
+    const size_t *tile = nnt_input_shape(call->node, 2)->dims;
+    size_t row_bytes = tile[1] * sizeof(float);
     size_t row;
-    for (size_t i = first; i < first + count && read_index(call, i, rows, &row); i++)
-        memcpy(nnt_out(call, 0) + i * width, nnt_in(call, 0) + row * width, width * sizeof(float));
+    for (size_t i = first; i < first + count && read_index(call, i, attrs->rows, &row); i++) {
+        float *out = nnt_out(call, 0) + i * tile[1];
+        if (row >= attrs->first && row - attrs->first < tile[0])
+            memcpy(out, nnt_in(call, 2) + (row - attrs->first) * tile[1], row_bytes);
+        else if (!call->in[0])
+            memset(out, 0, row_bytes);
+        else if (call->in[0] != call->out[0])
+            memcpy(out, nnt_in(call, 0) + i * tile[1], row_bytes);
+    }
 }
 
 static void embedding_run(const nnt_call *call)
 {
-    size_t width = nnt_shape_last(nnt_input_shape(call->node, 0));
+    size_t width = nnt_shape_last(nnt_input_shape(call->node, 2));
     nnt_call_rows(call, nnt_input_count(call->node, 1), width, embedding_rows);
 }
 
+/* Tiles do not overlap, so the ones before need no masking of what this one found. */
 static void embedding_build_grad(const nnt_grad *grad)
 {
-    emit_grad(grad, &nnt_op_embedding_grad, 0);
+    grad_attrs attrs = {grad->x[2]->type, .place = *(const nnt_embedding_attrs *)grad->attrs};
+    grad->dx[0] = grad->dy[0];
+    if (grad->wanted[2])
+        grad->dx[2] =
+            NNT_EMIT(grad->graph, &nnt_op_embedding_grad, &attrs, grad->dy[0], grad->x[1]);
 }
 
 const nnt_op_def nnt_op_embedding = {
     .name = "embedding",
-    .n_inputs = 2,
+    .n_inputs = 3,
+    .attrs_bytes = sizeof(nnt_embedding_attrs),
     .infer = embedding_infer,
     .run = embedding_run,
     .build_grad = embedding_build_grad,
+    .in_place_inputs = 1,
 };
 
 /* Tasks take the table's rows in turn, since vocabularies put their common words together. */
@@ -94,13 +103,15 @@ static void embedding_grad_task(void *context, size_t task, size_t thread)
     const nnt_call *call = context;
     size_t tasks = nnt_pool_threads(call->workers.pool);
     size_t width = nnt_shape_last(nnt_input_shape(call->node, 0));
-    size_t rows = nnt_tensor_count(call->node->outputs[0]) / width;
+    const grad_attrs *attrs = call->attrs;
     size_t count = nnt_input_count(call->node, 1);
     size_t row;
-    for (size_t i = 0; i < count && read_index(call, i, rows, &row); i++) {
-        float *sum = nnt_out(call, 0) + row * width;
-        if (row % tasks == task)
-            call->kernels->span->add(width, sum, nnt_in(call, 0) + i * width, sum);
+    for (size_t i = 0; i < count && read_index(call, i, attrs->place.rows, &row); i++) {
+        size_t within = row - attrs->place.first;
+        if (row % tasks != task || row < attrs->place.first || within >= attrs->type.shape.dims[0])
+            continue;
+        float *sum = nnt_out(call, 0) + within * width;
+        call->kernels->span->add(width, sum, nnt_in(call, 0) + i * width, sum);
     }
 }
 
@@ -193,7 +204,8 @@ static void gather_run(const nnt_call *call)
 
 static void gather_build_grad(const nnt_grad *grad)
 {
-    emit_grad(grad, &nnt_op_gather_grad, *(const size_t *)grad->attrs);
+    grad_attrs attrs = {grad->x[0]->type, .axis = *(const size_t *)grad->attrs};
+    grad->dx[0] = NNT_EMIT(grad->graph, &nnt_op_gather_grad, &attrs, grad->dy[0], grad->x[1]);
 }
 
 const nnt_op_def nnt_op_gather = {

@@ -213,7 +213,7 @@ static int search(nnt_fit *fit, nnt_error *err)
         if (part == request->batch)
             NNT_TRY(measure_unlimited(&a, err));
 
-        bool last = part == 1 || !is_splittable(request, graph);
+        bool last = part == 1 || part == request->part || !is_splittable(request, graph);
         if (!roomy && (!request->part || request->part == part))
             NNT_TRY(try_part(&a, &roomy, err));
         /* A run that must keep its split can do with no less than that split needs. */

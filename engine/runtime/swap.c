@@ -159,12 +159,9 @@ int nnt_swap_reserve(nnt_swap *swap, uint64_t size_bytes, nnt_error *err)
     if (size_bytes <= swap->reserved_bytes)
         return 0;
     if (fallocate(swap->fd, 0, 0, (off_t)size_bytes) < 0 &&
-        (errno != EOPNOTSUPP || ftruncate(swap->fd, (off_t)size_bytes) < 0)) {
-        /* Not ENOSPC, which would be taken to mean that the budget is too small. */
-        nnt_error_set_errno(err, "cannot reserve %.1f MiB for swap in %s",
-                            (double)size_bytes / (1 << 20), swap->folder);
-        return nnt_fail(err, -EIO, "%s", err->message);
-    }
+        (errno != EOPNOTSUPP || ftruncate(swap->fd, (off_t)size_bytes) < 0))
+        return nnt_fail_errno(err, "cannot reserve %.1f MiB for swap in %s",
+                              (double)size_bytes / (1 << 20), swap->folder);
     swap->reserved_bytes = size_bytes;
     return 0;
 }

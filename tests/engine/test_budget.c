@@ -42,15 +42,21 @@ static nnt_fit *fit_to(const nnt_model *model, nnt_mode mode, uint64_t arena_byt
     return fit;
 }
 
+static void open_session(fitted *f)
+{
+    assert_non_null(f->fit->homes);
+    assert_true(f->fit->homes->resident_bytes + f->fit->workspace_bytes <=
+                f->fit->request.arena_bytes);
+    nnt_session_options options = {harness_kernels(), THREADS, .fit = f->fit, .swap_dir = SWAP_DIR};
+    nnt_error err;
+    assert_ok(nnt_session_new(f->fit->request.model, &options, &f->session, &err), err);
+    nnt_session_initialize(f->session, 1);
+}
+
 static fitted start(const nnt_model *model, nnt_mode mode, uint64_t arena_bytes, size_t part)
 {
     fitted f = {fit_to(model, mode, arena_bytes, part), NULL};
-    assert_non_null(f.fit->homes);
-    assert_true(f.fit->homes->resident_bytes + f.fit->workspace_bytes <= arena_bytes);
-    nnt_session_options options = {harness_kernels(), THREADS, .fit = f.fit, .swap_dir = SWAP_DIR};
-    nnt_error err;
-    assert_ok(nnt_session_new(model, &options, &f.session, &err), err);
-    nnt_session_initialize(f.session, 1);
+    open_session(&f);
     harness_randomize(nnt_session_machine(f.session)->arena, &model->variables);
     return f;
 }
@@ -82,9 +88,9 @@ static void assert_same_variables(const fitted *a, const fitted *b, double toler
     const nnt_variables *variables = &nnt_session_model(a->session)->variables;
     for (size_t v = 0; v < variables->count; v++) {
         const nnt_variable *variable = variables->items[v];
+        const nnt_variable *twin = nnt_session_model(b->session)->variables.items[v];
         NNT_AUTO_FREE float *got = harness_values(nnt_session_machine(a->session)->arena, variable);
-        NNT_AUTO_FREE float *want =
-            harness_values(nnt_session_machine(b->session)->arena, variable);
+        NNT_AUTO_FREE float *want = harness_values(nnt_session_machine(b->session)->arena, twin);
         if (tolerance == 0)
             assert_memory_equal(got, want, nnt_type_bytes(&variable->type));
         for (size_t i = 0; tolerance > 0 && i < nnt_shape_count(&variable->type.shape); i++)
@@ -236,12 +242,11 @@ TEST(a_weight_larger_than_the_arena_trains_in_tiles)
     model = harness_model("[model] loss=mse [optimizer] type=sgd [wide] type=fully_connected "
                           "input_shape=36000 unit=100 "
                           "weight_initializer=zeros");
-    NNT_AUTO(nnt_fit) fit = fit_to(model, NNT_MODE_TRAIN, ARENA_BYTES, 0);
-    assert_true(fit->homes && nnt_type_bytes(&model->variables.items[0]->type) > ARENA_BYTES);
-    nnt_session_options options = {harness_kernels(), THREADS, .fit = fit, .swap_dir = SWAP_DIR};
-    NNT_AUTO(nnt_session) session = NULL;
+    AUTO_FITTED f = {fit_to(model, NNT_MODE_TRAIN, ARENA_BYTES, 0), NULL};
+    assert_true(nnt_type_bytes(&model->variables.items[0]->type) > ARENA_BYTES);
+    open_session(&f);
+    nnt_session *session = f.session;
     nnt_error err;
-    assert_ok(nnt_session_new(model, &options, &session, &err), err);
 
     static float x[ROWS];
     static float y[UNITS];
@@ -257,6 +262,44 @@ TEST(a_weight_larger_than_the_arena_trains_in_tiles)
         harness_values(nnt_session_machine(session)->arena, model->variables.items[0]);
     for (size_t i = 0; i < (size_t)ROWS * UNITS; i += 97)
         assert_close(w[i], x[i / UNITS] * y[i % UNITS], 1e-6);
+}
+
+/* The same model with its tiles taken away again. */
+static nnt_model *untiled_model(const char *text)
+{
+    nnt_model *model = harness_model(text);
+    assert_true(model->variables.items[0]->n_tiles + model->variables.items[2]->n_tiles > 3);
+    for (size_t i = 0; i < model->variables.count; i++)
+        model->variables.items[i]->n_tiles = 0;
+    model->variables.n_parts = 0;
+    return model;
+}
+
+TEST(tiles_train_as_whole_weights_do)
+{
+#define TILED "[model] loss=mse batch_size=2 [optimizer] type=sgd momentum=0.5 "
+    static const char *const texts[] = {
+        TILED "[a] input_shape=3 unit=2100 " DENSE "[b] unit=1000 weight_regularizer=l2norm "
+              "weight_regularizer_constant=0.001 activation=relu type=fully_connected",
+        TILED "[index] type=input input_shape=6 [far] type=pow exponent=16 "
+              "[e] type=embedding in_dim=70000 out_dim=30 [b] unit=2 " DENSE,
+        TILED "[a] type=conv2d input_shape=2:3:3 filters=1100 kernel_size=1 "
+              "[b] type=conv2d filters=430 kernel_size=3",
+    };
+    for (size_t i = 0; i < NNT_COUNT(texts); i++) {
+        NNT_AUTO(nnt_model) tiled = harness_model(texts[i]);
+        NNT_AUTO(nnt_model) whole = untiled_model(texts[i]);
+        NNT_AUTO(nnt_fit) free_fit = fit_to(tiled, NNT_MODE_TRAIN, NNT_NO_LIMIT, 2);
+        assert_true(free_fit->least_bytes < 9 << 20);
+        AUTO_FITTED tight = {fit_to(tiled, NNT_MODE_TRAIN, free_fit->least_bytes, 2), NULL};
+        AUTO_FITTED plain = {fit_to(whole, NNT_MODE_TRAIN, NNT_NO_LIMIT, 2), NULL};
+        open_session(&tight);
+        open_session(&plain);
+        for (uint64_t step = 0; step < 2; step++)
+            assert_close(run(&tight, NNT_MODE_TRAIN, step, 2), run(&plain, NNT_MODE_TRAIN, step, 2),
+                         1e-5);
+        assert_same_variables(&tight, &plain, 1e-6);
+    }
 }
 
 TEST(a_failed_write_fails_the_step_and_all_after_it)
@@ -287,6 +330,7 @@ int main(void)
         cmocka_unit_test(swapped_weights_and_moments_give_the_same_bits),
         cmocka_unit_test(only_changed_variables_are_written),
         cmocka_unit_test(a_weight_larger_than_the_arena_trains_in_tiles),
+        cmocka_unit_test(tiles_train_as_whole_weights_do),
         cmocka_unit_test(a_failed_write_fails_the_step_and_all_after_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

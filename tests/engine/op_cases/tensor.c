@@ -115,8 +115,11 @@ static nnt_tensor *indices(case_builder *b, nnt_shape shape)
 
 static nnt_tensor *embedding(case_builder *b, const nnt_op_def *op)
 {
-    nnt_tensor *table = case_variable(b, NNT_SHAPE(4, 5));
-    return NNT_EMIT(b->graph, op, NULL, table, indices(b, NNT_SHAPE(2, 4)));
+    nnt_tensor *rows = indices(b, NNT_SHAPE(2, 4));
+    nnt_embedding_attrs tiles[] = {{0, 4}, {1, 4}};
+    nnt_tensor *found =
+        NNT_EMIT(b->graph, op, &tiles[0], NULL, rows, case_variable(b, NNT_SHAPE(1, 5)));
+    return NNT_EMIT(b->graph, op, &tiles[1], found, rows, case_variable(b, NNT_SHAPE(3, 5)));
 }
 
 static nnt_tensor *gather(case_builder *b, const nnt_op_def *op)
