@@ -46,7 +46,7 @@ static void totals_run(const nnt_call *call)
 const nnt_op_def nnt_op_class_totals = {
     .name = "class_totals",
     .n_inputs = 2,
-    .flags = NNT_OP_NO_GRADIENT,
+    .flags = NNT_OP_NO_GRADIENT | NNT_OP_MIXES_SAMPLES,
     .infer = totals_infer,
     .run = totals_run,
 };
@@ -109,10 +109,16 @@ static void scores_run(const nnt_call *call)
                   score_pairs);
 }
 
+static double scores_flops(const nnt_node *node)
+{
+    return 3 * (double)samples_of(node) * (double)nnt_input_count(node, 1);
+}
+
 const nnt_op_def nnt_op_centroid_scores = {
     .name = "centroid_scores",
     .n_inputs = 3,
     .flags = NNT_OP_NO_GRADIENT,
     .infer = scores_infer,
+    .flops = scores_flops,
     .run = scores_run,
 };

@@ -31,11 +31,15 @@ static void conv_build_grad(const nnt_grad *grad)
         grad->dx[2] = NNT_EMIT(graph, &nnt_op_channel_sum, NULL, dy);
 }
 
-static double conv_flops(const nnt_node *node)
+double nnt_conv_flops(const nnt_window *window)
 {
-    const nnt_window *window = node->attrs;
     double outputs = (double)(window->batch * window->out_h * window->out_w * window->out_c);
     return 2 * outputs * (double)(window->kernel_h * window->kernel_w * window->in_c);
+}
+
+static double conv_flops(const nnt_node *node)
+{
+    return nnt_conv_flops(node->attrs);
 }
 
 const nnt_op_def nnt_op_conv = {
@@ -140,6 +144,7 @@ const nnt_op_def nnt_op_conv_transpose = {
     .infer = nnt_infer_window_input,
     .layout = nnt_layout_conv,
     .scratch = grad_input_scratch,
+    .flops = conv_flops,
     .run = transpose_run,
     .build_grad = transpose_build_grad,
 };

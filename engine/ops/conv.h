@@ -18,3 +18,6 @@ extern const nnt_op_def nnt_op_conv_transpose;
 
 /* The layouts of (images, filter, bias). */
 nnt_layout nnt_layout_conv(const nnt_node *node, size_t input);
+
+/* The same in all three directions. */
+double nnt_conv_flops(const nnt_window *window);

@@ -176,6 +176,12 @@ static void grouped_build_grad(const nnt_grad *grad)
 }
 
 /* The window's shape rules serve, since the attributes start with it. */
+static double grouped_flops(const nnt_node *node)
+{
+    const nnt_grouped_conv_attrs *attrs = node->attrs;
+    return nnt_conv_flops(&attrs->window) / (double)attrs->groups;
+}
+
 const nnt_op_def nnt_op_grouped_conv = {
     .name = "grouped_conv",
     .n_inputs = 3,
@@ -184,6 +190,7 @@ const nnt_op_def nnt_op_grouped_conv = {
     .infer = nnt_infer_window_output,
     .layout = nnt_layout_conv,
     .scratch = grouped_scratch,
+    .flops = grouped_flops,
     .run = grouped_run,
     .build_grad = grouped_build_grad,
 };
@@ -195,6 +202,7 @@ const nnt_op_def nnt_op_grouped_conv_grad_input = {
     .flags = NNT_OP_NO_GRADIENT,
     .infer = nnt_infer_window_input,
     .scratch = grouped_scratch,
+    .flops = grouped_flops,
     .run = grouped_run,
 };
 
@@ -213,6 +221,7 @@ const nnt_op_def nnt_op_grouped_conv_grad_filter = {
     .flags = NNT_OP_NO_GRADIENT,
     .infer = grad_filter_infer,
     .scratch = grouped_scratch,
+    .flops = grouped_flops,
     .run = grouped_run,
 };
 

@@ -233,6 +233,7 @@ static void constant_build_grad(const nnt_grad *grad)
 const nnt_op_def nnt_op_constant_derivative = {
     .name = "constant_derivative",
     .n_inputs = 2,
+    .flags = NNT_OP_MIXES_SAMPLES,
     .infer = loss_infer,
     .run = constant_run,
     .build_grad = constant_build_grad,

@@ -21,8 +21,10 @@ static image_plane plane_at(const nnt_call *call, uint64_t stream, size_t index)
     size_t offset = index * dims[2] * dims[3];
     image_plane plane = {dims[2], dims[3], .x = nnt_in(call, 0) + offset,
                          .y = nnt_out(call, 0) + offset};
-    uint64_t position = call->step->position + index / dims[1];
-    uint64_t key = nnt_random_mix(nnt_step_key(call->step, stream), position);
+    const nnt_step *step = call->step;
+    size_t image = nnt_step_preceding(step, dims[0]) + index / dims[1];
+    uint64_t position = step->position - step->first_sample + image;
+    uint64_t key = nnt_random_mix(nnt_step_key(step, stream), position);
     call->kernels->span->uniform(2, key, 0, plane.draws);
     return plane;
 }

@@ -162,9 +162,11 @@ static int cycle_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 static void cycle_span(const nnt_call *call, size_t first, size_t count)
 {
     size_t period = nnt_input_count(call->node, 0);
+    size_t preceding = nnt_step_preceding(call->step, nnt_tensor_count(call->node->outputs[0]));
     for (size_t at = first, end = first + count; at < end;) {
-        size_t part = nnt_min(period - at % period, end - at);
-        memcpy(nnt_out(call, 0) + at, nnt_in(call, 0) + at % period, part * sizeof(float));
+        size_t phase = (preceding + at) % period;
+        size_t part = nnt_min(period - phase, end - at);
+        memcpy(nnt_out(call, 0) + at, nnt_in(call, 0) + phase, part * sizeof(float));
         at += part;
     }
 }
@@ -193,10 +195,17 @@ static void cycle_grad_span(const nnt_call *call, size_t first, size_t count)
 {
     size_t period = nnt_tensor_count(call->node->outputs[0]);
     size_t total = nnt_input_count(call->node, 0);
-    float *dx = nnt_out(call, 0) + first;
-    memset(dx, 0, count * sizeof *dx);
-    for (size_t at = first; at < total; at += period)
-        call->kernels->span->add(nnt_min(count, total - at), dx, nnt_in(call, 0) + at, dx);
+    size_t phase = nnt_step_preceding(call->step, total) % period;
+    memset(nnt_out(call, 0) + first, 0, count * sizeof(float));
+    /* Places count from the start of the period in which dy begins. */
+    for (size_t at = first; at < phase + total; at += period) {
+        size_t from = nnt_max(at, phase);
+        size_t end = nnt_min(at + count, phase + total);
+        if (from >= end)
+            continue;
+        float *dx = nnt_out(call, 0) + from % period;
+        call->kernels->span->add(end - from, dx, nnt_in(call, 0) + (from - phase), dx);
+    }
 }
 
 static void cycle_grad_run(const nnt_call *call)

@@ -17,7 +17,8 @@ nnt_tensor *nnt_emit_stretch(nnt_graph *graph, nnt_tensor *x, nnt_stretch_attrs 
 /* (dy) -> dx */
 extern const nnt_op_def nnt_op_stretch_grad;
 
-/* (x) -> y, whose first axis has the length in the size_t attribute: y[i] is x[i mod length]. */
+/* (x) -> y, whose first axis has the length in the size_t attribute: y[i] is x[i mod length],
+ * where i counts through the whole batch even if that is split. */
 extern const nnt_op_def nnt_op_cycle;
 
 /* (dy) -> dx, whose first axis has the length in the size_t attribute. */

@@ -26,6 +26,7 @@
 #include "engine/ops/positions.h"
 #include "engine/ops/preprocess.h"
 #include "engine/ops/recurrence.h"
+#include "engine/ops/relu_mask.h"
 #include "engine/ops/rescale.h"
 #include "engine/ops/stretch.h"
 #include "engine/ops/unary.h"
@@ -35,6 +36,8 @@
 const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_relu,
     &nnt_op_relu_grad,
+    &nnt_op_relu_mask,
+    &nnt_op_masked_relu_grad,
     &nnt_op_sigmoid,
     &nnt_op_sigmoid_grad,
     &nnt_op_tanh,

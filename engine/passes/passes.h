@@ -42,6 +42,9 @@ void nnt_pass_prune(nnt_graph *graph, const nnt_compile_options *options);
 /* Merges neighbours that one kernel can do in one sweep over memory. */
 void nnt_pass_fuse(nnt_graph *graph, const nnt_compile_options *options);
 
+/* Where a relu's output is kept only for its own gradient, keeps something smaller instead. */
+void nnt_pass_shrink_relu(nnt_graph *graph, const nnt_compile_options *options);
+
 /* Keeps FP16 activations in 16 bits until the backward pass reads them. */
 void nnt_pass_store_half(nnt_graph *graph, const nnt_compile_options *options);
 

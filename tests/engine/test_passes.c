@@ -21,7 +21,8 @@ static nnt_program *program_of(nnt_session *session, nnt_mode mode)
 static double run(nnt_session *session, nnt_mode mode, uint64_t iteration)
 {
     harness_source samples = harness_samples(nnt_session_model(session)->slots);
-    nnt_step step = {&samples.source, iteration * BATCH, 1, iteration, .learning_rate = 0.02};
+    nnt_step step = {&samples.source, iteration * BATCH, .seed = 1, .iteration = iteration,
+                     .learning_rate = 0.02};
     nnt_error err;
     assert_ok(nnt_program_run(program_of(session, mode), &step, &err), err);
     return step.loss;
