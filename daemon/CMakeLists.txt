@@ -5,10 +5,11 @@ pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
 add_subdirectory(runner)
 
 # The policy stands alone, so that it is tested without a daemon.
-add_library(nnt_schedule STATIC schedule.c)
+add_library(nnt_schedule STATIC schedule.c share.c system_memory.c)
 target_link_libraries(nnt_schedule PUBLIC nnt_base)
 
 add_executable(nntd
+  allowance.c
   call.c
   channel.c
   checkpoint_requests.c

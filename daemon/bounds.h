@@ -19,6 +19,8 @@ enum {
     NNT_MAX_WARM_MODELS = 4,
     NNT_EPOCHS_PER_BATCH = 1024, /* In one reply, and the most that wait to be stored. */
 
+    /* How long others wait for a new runner to say how much memory it takes. */
+    NNT_OFFER_MS = 200,
     NNT_WARM_MS = 60 * 1000,
     /* How long a runner may wait for a client to read its output. */
     NNT_STALL_MS = 60 * 1000,

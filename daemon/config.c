@@ -16,6 +16,7 @@
 #include "base/paths.h"
 #include "base/suggest.h"
 #include "daemon/bounds.h"
+#include "daemon/system_memory.h"
 
 NNT_DEFINE_AUTO(FILE, fclose)
 
@@ -70,6 +71,13 @@ static int set_threads(nnt_config *config, const char *value, nnt_error *err)
     return 0;
 }
 
+static int set_memory(nnt_config *config, const char *value, nnt_error *err)
+{
+    if (!nnt_parse_size(value, &config->memory_bytes))
+        return nnt_fail(err, -EINVAL, "expected " NNT_SIZE_EXPECTED ", got \"%s\"", value);
+    return 0;
+}
+
 static int set_idle_exit(nnt_config *config, const char *value, nnt_error *err)
 {
     double seconds;
@@ -91,6 +99,8 @@ static const struct {
      set_plugin_dir},
     {"swap-dir", "DIR", "swap to unlinked files here (default: swap in the state folder)",
      set_swap_dir},
+    {"memory", "SIZE", "memory for all jobs together (default: most of what is available)",
+     set_memory},
     {"threads", "N", "threads for a job that names none (default: usable CPUs)", set_threads},
     {"idle-exit", "SECONDS", "exit after this long without clients or runs (default: never)",
      set_idle_exit},
@@ -202,6 +212,8 @@ static int fill_defaults(nnt_config *config, nnt_error *err)
 {
     if (!config->threads)
         config->threads = usable_cpus();
+    if (!config->memory_bytes)
+        NNT_TRY(nnt_default_allowance("", &config->memory_bytes, err));
     if (!config->state_dir)
         NNT_TRY(nnt_user_state_dir(&config->state_dir, err));
     config->socket_is_default = !config->socket;

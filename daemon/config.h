@@ -13,6 +13,7 @@ typedef struct {
     char *plugin_dir; /* Absolute, or NULL for no plugins. */
     char *swap_dir;   /* Absolute, or NULL for a folder in the state folder. */
     uint32_t threads;
+    uint64_t memory_bytes; /* The allowance of all runners together. */
     uint64_t idle_exit_ms; /* 0 for never. */
     bool show_version;
 } nnt_config;

@@ -119,6 +119,13 @@ static void become_idle(server *self)
         nnt_job_set_deadline(self->job, NNT_WARM_MS, &unused);
     dispatch(inference);
     evict_surplus(inference);
+    if (!self->busy)
+        nnt_job_set_idle(self->job, true);
+}
+
+static void on_evicted(void *owner)
+{
+    retire(owner);
 }
 
 static void set_stalled(server *self, bool stalled)
@@ -140,8 +147,11 @@ static void on_caught_up(nnt_call *call)
 /* The runner cannot be interrupted, so the rest of its answer is read and dropped. */
 static void on_abandoned(nnt_call *call)
 {
+    static const nnt_error gone = {-ECANCELED, "the client has gone"};
     server *self = call->context;
     self->call = NULL;
+    if (nnt_job_is_starved(self->job))
+        nnt_job_abort(self->job, &gone);
     set_stalled(self, false);
     nnt_call_finish(call);
 }
@@ -215,7 +225,6 @@ static int prepare(void *owner, nnt_store *store, nnt_job_spec *spec, nnt_error 
 {
     server *self = owner;
     NNT_PB_SET(&spec->message, threads, self->inference->service->config->threads);
-    NNT_PB_SET(&spec->message, budget_bytes, self->budget_bytes);
     NNT_TRY(nnt_job_spec_set_model(spec, store, self->model, 0, err));
     self->checkpoint = spec->checkpoint;
     return 0;
@@ -232,8 +241,8 @@ static void assign(server *self, nnt_call *call)
 
 static void start_server(nnt_inference *inference, nnt_call *call)
 {
-    static const nnt_job_ops ops = {NNT__PB__JOB__KIND__SERVE, prepare, on_received,
-                                    .ended = on_ended};
+    static const nnt_job_ops ops = {NNT__PB__JOB__KIND__SERVE, prepare, .evicted = on_evicted,
+                                    .received = on_received, .ended = on_ended};
     const char *model = call->request->infer->model;
     server *self = nnt_calloc(1, sizeof *self);
     nnt_job *job =
@@ -251,7 +260,7 @@ static void start_server(nnt_inference *inference, nnt_call *call)
     snprintf(self->model, sizeof self->model, "%s", model);
     TAILQ_INSERT_TAIL(&inference->servers, self, link);
     assign(self, call);
-    nnt_job_start(job);
+    nnt_job_start(job, self->budget_bytes);
 }
 
 static bool has_room(const nnt_inference *inference)
@@ -259,7 +268,7 @@ static bool has_room(const nnt_inference *inference)
     size_t working = 0;
     const server *each;
     TAILQ_FOREACH (each, &inference->servers, link)
-        working += each->busy && !each->stalled;
+        working += each->busy && !each->stalled && !nnt_job_is_starved(each->job);
     return working < NNT_MAX_WARM_MODELS;
 }
 
@@ -283,6 +292,7 @@ static void place(nnt_inference *inference, nnt_call *call)
         retire(NNT_MOVE(found));
 
     if (found && !found->busy) {
+        nnt_job_set_idle(found->job, false);
         assign(found, call);
         send_request(found);
     } else if (!found && has_room(inference)) {

@@ -1,11 +1,16 @@
 /* Supervises a runner. A job first comes to its outcome, whether by the runner's word, its death
  * or our decision. Then it waits until the process, the channel and the store thread have all let
- * go of it, and only then tells its owner. */
+ * go of it, and only then tells its owner.
+ *
+ * A runner that cannot have the memory that it needs, for now, is replaced by another later. It
+ * has done no work by then, so the owner does not notice. */
 #include "daemon/job.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "base/log.h"
+#include "daemon/allowance.h"
 #include "daemon/bounds.h"
 #include "daemon/channel.h"
 #include "daemon/job_transfer.h"
@@ -19,10 +24,12 @@ struct nnt_job {
 
     nnt_job_spec spec;
     nnt_job_transfer transfer;
+    nnt_reservation memory;
     nnt_process *process;
     nnt_channel *channel;
     bool prepared;
     bool paused;
+    bool replacing; /* Its runner is making way for another. */
     char exit_text[128];
 
     uv_timer_t timer;
@@ -35,16 +42,14 @@ struct nnt_job {
     void (*owner_next)(void *owner);
 
     bool ending;
+    bool released;
     Nnt__Pb__FromRunner *done; /* The outcome is this, or `failure` if its code is set. */
     nnt_error failure;
 };
 
-nnt_job *nnt_job_new(nnt_service *service, uid_t user, const nnt_job_ops *ops, void *owner,
-                     const char *format, ...)
+static void init(nnt_job *job, nnt_service *service, uid_t user, const nnt_job_ops *ops,
+                 void *owner)
 {
-    nnt_job *job = nnt_malloc(sizeof *job);
-    if (!job)
-        return NULL;
     *job = (nnt_job){
         .service = service,
         .ops = ops,
@@ -53,6 +58,15 @@ nnt_job *nnt_job_new(nnt_service *service, uid_t user, const nnt_job_ops *ops, v
         .transfer = {.spec = &job->spec, .ops = ops, .owner = owner},
     };
     NNT_PB_SET(&job->spec.message, kind, ops->kind);
+}
+
+nnt_job *nnt_job_new(nnt_service *service, uid_t user, const nnt_job_ops *ops, void *owner,
+                     const char *format, ...)
+{
+    nnt_job *job = nnt_malloc(sizeof *job);
+    if (!job)
+        return NULL;
+    init(job, service, user, ops, owner);
     va_list args;
     va_start(args, format);
     vsnprintf(job->title, sizeof job->title, format, args);
@@ -70,9 +84,8 @@ void nnt_job_free(nnt_job *job)
 
 /* Ending. */
 
-static void on_timer_closed(uv_handle_t *handle)
+static void tell_owner(nnt_job *job)
 {
-    nnt_job *job = handle->data;
     if (!job->failure.code) {
         job->ops->ended(job->owner, job->done->done, NULL);
         return;
@@ -80,6 +93,15 @@ static void on_timer_closed(uv_handle_t *handle)
     if (job->prepared && job->failure.code != -ECANCELED)
         nnt_log(NNT_LOG_WARNING, "%s: %s", job->title, job->failure.message);
     job->ops->ended(job->owner, NULL, &job->failure);
+}
+
+static void on_timer_closed(uv_handle_t *handle)
+{
+    nnt_job *job = handle->data;
+    nnt_service *service = job->service;
+    nnt_allowance_remove(service, &job->memory);
+    tell_owner(job);
+    nnt_allowance_review(service);
 }
 
 static int release(void *context, nnt_store *store, nnt_error *err)
@@ -101,8 +123,9 @@ static void on_released(void *context, const nnt_error *failure)
 
 static void release_if_unused(nnt_job *job)
 {
-    if (job->process || job->channel || job->storing)
+    if (!job->ending || job->released || job->process || job->channel || job->storing)
         return;
+    job->released = true;
     if (!job->done && !job->failure.code)
         nnt_error_set(&job->failure, -EIO, "the runner %s", job->exit_text);
     uv_timer_stop(&job->timer);
@@ -127,6 +150,7 @@ static void begin_ending(nnt_job *job, const nnt_error *failure)
     if (job->channel)
         nnt_channel_close(job->channel);
     uv_timer_start(&job->timer, on_slow_exit, NNT_EXIT_GRACE_MS, 0);
+    release_if_unused(job);
 }
 
 void nnt_job_abort(nnt_job *job, const nnt_error *why)
@@ -167,21 +191,31 @@ void nnt_job_clear_deadline(nnt_job *job)
         uv_timer_stop(&job->timer);
 }
 
+static void move_on_if_runner_gone(nnt_job *job)
+{
+    if (job->replacing && !job->ending && !job->process && !job->channel) {
+        job->replacing = false;
+        nnt_allowance_ask_again(job->service, &job->memory);
+    }
+    release_if_unused(job);
+}
+
 static void on_exited(void *owner, const char *how)
 {
     nnt_job *job = owner;
     job->process = NULL;
     job->service->n_runners--;
     snprintf(job->exit_text, sizeof job->exit_text, "%s", how);
-    release_if_unused(job);
+    move_on_if_runner_gone(job);
 }
 
 static void on_closed(void *owner)
 {
     nnt_job *job = owner;
     job->channel = NULL;
-    begin_ending(job, NULL);
-    release_if_unused(job);
+    if (!job->replacing)
+        begin_ending(job, NULL);
+    move_on_if_runner_gone(job);
 }
 
 /* Working. */
@@ -276,6 +310,37 @@ static void after_transfer(nnt_job *job)
     }
 }
 
+static void take_needs(nnt_job *job, const Nnt__Pb__Needs *needs)
+{
+    nnt_error err;
+    int rc = nnt_allowance_settle(job->service, &job->memory, needs, &err);
+    if (rc == 0) {
+        nnt_region_clear(&job->spec.region);
+    } else if (rc == -EAGAIN) {
+        job->replacing = true;
+        if (job->process)
+            nnt_process_kill(job->process);
+        nnt_channel_close(job->channel);
+    } else {
+        nnt_job_abort(job, &err);
+    }
+}
+
+void nnt_job_set_idle(nnt_job *job, bool idle)
+{
+    nnt_allowance_set_idle(job->service, &job->memory, idle);
+}
+
+bool nnt_job_is_starved(const nnt_job *job)
+{
+    return job->memory.is_starved;
+}
+
+uint64_t nnt_job_least_bytes(const nnt_job *job)
+{
+    return job->memory.claim.least_bytes;
+}
+
 static void on_received(void *owner, void *received, size_t size_bytes)
 {
     (void)size_bytes;
@@ -285,6 +350,8 @@ static void on_received(void *owner, void *received, size_t size_bytes)
     if (nnt_job_transfer_handles(message)) {
         job->transfer.request = NNT_MOVE(message);
         store_then(job, do_transfer, after_transfer);
+    } else if (message->body_case == NNT__PB__FROM_RUNNER__BODY_NEEDS) {
+        take_needs(job, message->needs);
     } else if (message->body_case == NNT__PB__FROM_RUNNER__BODY_DONE) {
         job->done = NNT_MOVE(message);
         begin_ending(job, NULL);
@@ -324,16 +391,52 @@ static int spawn_runner(nnt_job *job, nnt_error *err)
     message.job = &job->spec.message;
     message.job->plugin_dir = job->service->config->plugin_dir;
     message.job->swap_dir = job->service->swap_dir;
+    NNT_PB_SET(message.job, budget_bytes, job->memory.claim.budget_bytes);
+    NNT_PB_SET(message.job, allowed_bytes, job->memory.claim.offer_bytes);
     return nnt_channel_send(job->channel, &message.base, err);
+}
+
+static void spawn_if_ready(void *owner)
+{
+    nnt_job *job = owner;
+    nnt_error err;
+    bool has_offer = job->memory.claim.state != NNT_CLAIM_WAITING;
+    if (job->prepared && has_offer && !job->ending && spawn_runner(job, &err) < 0)
+        nnt_job_abort(job, &err);
 }
 
 static void after_preparing(nnt_job *job)
 {
-    nnt_error err;
     job->prepared = true;
-    if (!job->ending && spawn_runner(job, &err) < 0)
-        nnt_job_abort(job, &err);
-    nnt_region_clear(&job->spec.region);
+    spawn_if_ready(job);
+}
+
+static void on_starved(void *owner, const nnt_error *why)
+{
+    nnt_job *job = owner;
+    nnt_log(NNT_LOG_INFO, "%s: %s", job->title, why->message);
+    if (job->ops->starved && !job->ending)
+        job->ops->starved(job->owner, why);
+}
+
+static void on_evicted(void *owner)
+{
+    nnt_job *job = owner;
+    job->ops->evicted(job->owner);
+}
+
+static nnt_claim_kind kind_of_claim(Nnt__Pb__Job__Kind kind)
+{
+    switch (kind) {
+    case NNT__PB__JOB__KIND__SERVE:
+        return NNT_CLAIM_INFERENCE;
+    case NNT__PB__JOB__KIND__TRAIN:
+        return NNT_CLAIM_RUN;
+    case NNT__PB__JOB__KIND__PLAN:
+        return NNT_CLAIM_PLAN;
+    default:
+        return NNT_CLAIM_SHORT;
+    }
 }
 
 static int prepare(void *context, nnt_store *store, nnt_error *err)
@@ -342,9 +445,33 @@ static int prepare(void *context, nnt_store *store, nnt_error *err)
     return job->ops->prepare(job->owner, store, &job->spec, err);
 }
 
-void nnt_job_start(nnt_job *job)
+static void start(nnt_job *job, uint64_t budget_bytes, bool first)
 {
     uv_timer_init(&job->service->loop, &job->timer);
     job->timer.data = job;
     store_then(job, prepare, after_preparing);
+    job->memory = (nnt_reservation){
+        .claim = {.kind = kind_of_claim(job->ops->kind), .budget_bytes = budget_bytes},
+        .owner = job,
+        .offered = spawn_if_ready,
+        .starved = on_starved,
+        .evicted = on_evicted,
+    };
+    nnt_allowance_add(job->service, &job->memory, first);
+    nnt_allowance_review(job->service);
+}
+
+void nnt_job_start(nnt_job *job, uint64_t budget_bytes)
+{
+    start(job, budget_bytes, false);
+}
+
+void nnt_job_restart(nnt_job *job, uint64_t budget_bytes)
+{
+    char title[sizeof job->title];
+    memcpy(title, job->title, sizeof title);
+    nnt_message_free(job->done);
+    init(job, job->service, job->spec.user, job->ops, job->owner);
+    memcpy(job->title, title, sizeof title);
+    start(job, budget_bytes, true);
 }

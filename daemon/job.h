@@ -1,6 +1,6 @@
-/* The supervisor of one job. It starts a runner, serves its reads and writes of checkpoints, and
- * passes its other messages to the job's owner. Messages are handled strictly one at a time: none
- * is read while the job has work on the store thread. */
+/* The supervisor of one job. It finds memory for a runner and starts it, serves its reads and
+ * writes of checkpoints, and passes its other messages to the job's owner. Messages are handled
+ * strictly one at a time: none is read while the job has work on the store thread. */
 #pragma once
 
 #include "daemon/job_spec.h"
@@ -16,11 +16,17 @@ typedef struct {
     bool requested;
 } nnt_job_checkpoint;
 
-/* Those that take a store run on the store thread. None is called from within a function below,
- * and all but `prepare` and `ended` may be NULL. */
+/* Those that take a store run on the store thread. Only `starved` and `evicted` may be called from
+ * within a function below, and all but `prepare` and `ended` may be NULL. */
 typedef struct {
     Nnt__Pb__Job__Kind kind;
     int (*prepare)(void *owner, nnt_store *store, nnt_job_spec *spec, nnt_error *err);
+
+    /* It has to wait for memory, perhaps for long. That has been logged. */
+    void (*starved)(void *owner, const nnt_error *why);
+
+    /* The memory of a job that was set idle is needed, and the job must be dismissed. */
+    void (*evicted)(void *owner);
 
     /* Ready, Report, Answer or output. A failure ends the job. */
     int (*received)(void *owner, const Nnt__Pb__FromRunner *message, nnt_error *err);
@@ -46,9 +52,12 @@ nnt_job *nnt_job_new(nnt_service *service, uid_t user, const nnt_job_ops *ops, v
 /* For a job that has ended, or was never started. */
 void nnt_job_free(nnt_job *job);
 
-/* From here on, `ended` is sure to follow. The functions below are for a job that has started,
- * and do nothing once it is ending. */
-void nnt_job_start(nnt_job *job);
+/* A budget of 0 is none. From here on, `ended` is sure to follow. The functions below are for a job
+ * that has started, and do nothing once it is ending. */
+void nnt_job_start(nnt_job *job, uint64_t budget_bytes);
+
+/* From within `ended`: starts it afresh, with the first call on the memory that it had. */
+void nnt_job_restart(nnt_job *job, uint64_t budget_bytes);
 
 /* For a job that has said Ready. A message that cannot be sent fails the job. */
 void nnt_job_send(nnt_job *job, const Nnt__Pb__ToRunner *message);
@@ -72,3 +81,11 @@ void nnt_job_abort(nnt_job *job, const nnt_error *why);
 void nnt_job_dismiss(nnt_job *job);
 
 bool nnt_job_is_ending(const nnt_job *job);
+
+/* For a SERVE job that has said Ready, between requests. */
+void nnt_job_set_idle(nnt_job *job, bool idle);
+
+bool nnt_job_is_starved(const nnt_job *job);
+
+/* The least budget that would do, or 0 while that is unknown. */
+uint64_t nnt_job_least_bytes(const nnt_job *job);

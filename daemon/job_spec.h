@@ -10,7 +10,7 @@ enum {
 
 typedef struct {
     Nnt__Pb__Job message;
-    nnt_region region; /* For the message, until it has been sent. */
+    nnt_region region; /* For the message, until a runner has taken the job on. */
     uid_t user;
     uint64_t checkpoint; /* Pinned; 0 for none. */
     int files[NNT_JOB_MAX_FILES];

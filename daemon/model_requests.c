@@ -66,7 +66,7 @@ void nnt_start_model_add(nnt_call *call)
 {
     static const nnt_short_job_def def = {NNT__PB__JOB__KIND__PREPARE, "adding", prepare_add,
                                           conclude_add};
-    nnt_short_job_start(call, &def, call->request->model_add->name);
+    nnt_short_job_start(call, &def, call->request->model_add->name, 0);
 }
 
 int nnt_answer_model_list(nnt_call *call, nnt_store *store, nnt_error *err)
@@ -155,7 +155,7 @@ void nnt_start_export(nnt_call *call)
 {
     static const nnt_short_job_def def = {NNT__PB__JOB__KIND__EXPORT, "exporting", prepare_export,
                                           NULL};
-    nnt_short_job_start(call, &def, call->request->export_model->model);
+    nnt_short_job_start(call, &def, call->request->export_model->model, 0);
 }
 
 static int prepare_eval(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt_error *err)
@@ -170,7 +170,6 @@ static int prepare_eval(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nn
     job->settings = request->settings;
     job->has_seed = request->has_seed;
     job->seed = request->seed;
-    NNT_PB_SET(job, budget_bytes, request->budget_bytes);
     NNT_TRY(nnt_job_spec_set_model(spec, store, request->model, 0, err));
 
     nnt_stored_source data;
@@ -194,7 +193,7 @@ void nnt_start_eval(nnt_call *call)
 {
     static const nnt_short_job_def def = {NNT__PB__JOB__KIND__EVAL, "evaluating", prepare_eval,
                                           conclude_eval};
-    nnt_short_job_start(call, &def, call->request->eval->model);
+    nnt_short_job_start(call, &def, call->request->eval->model, call->request->eval->budget_bytes);
 }
 
 static int prepare_plan(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt_error *err)
@@ -205,7 +204,6 @@ static int prepare_plan(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nn
                                        err));
     job->n_settings = request->n_settings;
     job->settings = request->settings;
-    NNT_PB_SET(job, budget_bytes, request->budget_bytes);
     return nnt_job_spec_set_model(spec, store, request->model, 0, err);
 }
 
@@ -225,7 +223,7 @@ void nnt_start_plan(nnt_call *call)
 {
     static const nnt_short_job_def def = {NNT__PB__JOB__KIND__PLAN, "planning", prepare_plan,
                                           conclude_plan};
-    nnt_short_job_start(call, &def, call->request->plan->model);
+    nnt_short_job_start(call, &def, call->request->plan->model, call->request->plan->budget_bytes);
 }
 
 int nnt_answer_layer_type_list(nnt_call *call, nnt_store *store, nnt_error *err)

@@ -3,24 +3,12 @@
 
 #include "daemon/bounds.h"
 
-nnt_queue_census nnt_queue_count(const nnt_service *service, nnt_work_kind kind, uid_t user)
-{
-    nnt_queue_census census = {0};
-    for (const nnt_work *work = service->queue; work; work = work->next) {
-        if (work->kind != kind || work->user != user)
-            continue;
-        if (work->state == NNT_WORK_WAITING)
-            census.waiting++;
-        else
-            census.started++;
-    }
-    return census;
-}
-
 int nnt_queue_check_room(const nnt_service *service, nnt_work_kind kind, uid_t user, nnt_error *err)
 {
-    nnt_queue_census census = nnt_queue_count(service, kind, user);
-    if (census.waiting + census.started >= NNT_MAX_QUEUED)
+    size_t count = 0;
+    for (const nnt_work *work = service->queue; work; work = work->next)
+        count += work->kind == kind && work->user == user;
+    if (count >= NNT_MAX_QUEUED)
         return nnt_fail(err, -EBUSY, "you already have %d unfinished %s", NNT_MAX_QUEUED,
                         kind == NNT_WORK_RUN ? "runs" : "jobs");
     return 0;

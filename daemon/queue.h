@@ -12,13 +12,6 @@ typedef struct {
     void (*held)(void *owner); /* Its verdict may have changed. May be NULL. */
 } nnt_ticket;
 
-typedef struct {
-    uint32_t waiting;
-    uint32_t started;
-} nnt_queue_census;
-
-nnt_queue_census nnt_queue_count(const nnt_service *service, nnt_work_kind kind, uid_t user);
-
 /* Fails with -EBUSY if the user has too much work of this kind. */
 int nnt_queue_check_room(const nnt_service *service, nnt_work_kind kind, uid_t user,
                          nnt_error *err);

@@ -38,6 +38,7 @@ static const nnt_request_def requests[] = {
     ROW(RUN_SHOW) = {"run_show", NNT_RIGHT_USE, .start = nnt_start_run_show},
     ROW(RUN_WATCH) = {"run_watch", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_run_watch},
     ROW(RUN_CANCEL) = {"run_cancel", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_run_cancel},
+    ROW(RUN_BUDGET) = {"run_budget", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_run_budget},
 
     ROW(CHECKPOINT_LIST) = {"checkpoint_list", NNT_RIGHT_USE, .answer = nnt_answer_checkpoint_list},
     ROW(CHECKPOINT_SAVE) = {"checkpoint_save", NNT_RIGHT_USE, .lasting = true,

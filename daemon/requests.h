@@ -65,6 +65,7 @@ nnt_call_fn nnt_start_run_list;
 nnt_call_fn nnt_start_run_show;
 nnt_call_fn nnt_start_run_watch;
 nnt_call_fn nnt_start_run_cancel;
+nnt_call_fn nnt_start_run_budget;
 
 /* checkpoint_requests.c */
 nnt_call_work_fn nnt_answer_checkpoint_list;

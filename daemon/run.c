@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "daemon/allowance.h"
 #include "daemon/bounds.h"
 #include "daemon/inference.h"
 #include "daemon/run_record.h"
@@ -26,6 +27,12 @@ static void announce(nnt_run *run)
 {
     nnt_call_wake_all(&run->starters);
     nnt_call_wake_all(&run->watchers);
+}
+
+bool nnt_run_is_queued(const nnt_run *run)
+{
+    return run->phase == NNT_RUN_QUEUED ||
+           (run->phase == NNT_RUN_STARTING && nnt_job_is_starved(run->job));
 }
 
 /* Ending. */
@@ -89,10 +96,29 @@ static void end(nnt_run *run, nnt_stored_run_state state)
     nnt_error_set(&too_late, -EALREADY, "run %" PRIu64 " ended before it made the checkpoint",
                   run->id);
     nnt_call_fail_all(&run->savers, &too_late);
+    nnt_error_set(&too_late, -EALREADY, "run %" PRIu64 " ended before it took the budget", run->id);
+    nnt_call_fail_all(&run->rebudgeters, &too_late);
     run->phase = NNT_RUN_ENDING;
     run->final_state = state;
     nnt_store_thread_submit(run->service->store, &run->task, nnt_run_record_end, on_end_stored,
                             run);
+}
+
+static void restart_with_other_budget(nnt_run *run, nnt_rebudget_phase next)
+{
+    uint64_t budget_bytes = run->other_budget_bytes;
+    run->other_budget_bytes = run->budget_bytes;
+    run->budget_bytes = budget_bytes;
+    run->rebudget = next;
+    run->phase = NNT_RUN_STARTING;
+    run->save_sent = false;
+    nnt_job_restart(run->job, budget_bytes);
+}
+
+/* As opposed to having failed by itself. */
+static bool was_stopped(const nnt_error *failure)
+{
+    return !failure || failure->code == -ECANCELED || failure->code == -ETIMEDOUT;
 }
 
 static void on_job_ended(void *owner, const Nnt__Pb__Done *done, const nnt_error *failure)
@@ -105,6 +131,11 @@ static void on_job_ended(void *owner, const Nnt__Pb__Done *done, const nnt_error
     } else if (run->service->stopping) {
         run->phase = NNT_RUN_SUSPENDED;
         nnt_log(NNT_LOG_INFO, "run %" PRIu64 " goes on when the daemon next starts", run->id);
+    } else if (run->rebudget == NNT_REBUDGET_STOPPING && was_stopped(failure)) {
+        restart_with_other_budget(run, NNT_REBUDGET_TRYING);
+    } else if (run->rebudget == NNT_REBUDGET_TRYING && failure) {
+        nnt_call_fail_all(&run->rebudgeters, failure);
+        restart_with_other_budget(run, NNT_REBUDGET_NONE);
     } else {
         static const nnt_error unasked = {-EPROTO, "the runner stopped without being asked to"};
         run->reason = failure ? *failure : unasked;
@@ -140,6 +171,30 @@ void nnt_run_cancel(nnt_run *run)
     }
 }
 
+int nnt_run_set_budget(nnt_run *run, uint64_t budget_bytes, nnt_error *err)
+{
+    if (run->phase == NNT_RUN_QUEUED)
+        return nnt_fail(err, -EAGAIN, "run %" PRIu64 " has yet to start", run->id);
+    if (run->cancelled || (run->phase != NNT_RUN_STARTING && run->phase != NNT_RUN_TRAINING))
+        return nnt_fail(err, -EALREADY, "run %" PRIu64 " has ended", run->id);
+    if (run->rebudget != NNT_REBUDGET_NONE)
+        return nnt_fail(err, -EBUSY, "run %" PRIu64 " is already changing its budget", run->id);
+    NNT_TRY(nnt_allowance_check_budget(budget_bytes, nnt_job_least_bytes(run->job), err));
+    run->other_budget_bytes = budget_bytes;
+    run->rebudget = NNT_REBUDGET_STOPPING;
+    stop(run, NNT_SHUTDOWN_GRACE_MS);
+    return 0;
+}
+
+/* For when a runner has shown that the budget will do. */
+static void confirm_budget(nnt_run *run)
+{
+    if (run->rebudget != NNT_REBUDGET_TRYING)
+        return;
+    run->rebudget = NNT_REBUDGET_NONE;
+    nnt_call_wake_all(&run->rebudgeters);
+}
+
 void nnt_run_suspend_all(nnt_service *service)
 {
     nnt_run *run;
@@ -169,7 +224,7 @@ static void send_save(nnt_run *run)
 
 int nnt_run_save(nnt_run *run, nnt_error *err)
 {
-    if (run->phase == NNT_RUN_QUEUED)
+    if (nnt_run_is_queued(run))
         return nnt_fail(err, -EAGAIN, "run %" PRIu64 " is queued, and has nothing to save",
                         run->id);
     if (run->phase != NNT_RUN_STARTING && run->phase != NNT_RUN_TRAINING)
@@ -231,6 +286,7 @@ static int on_received(void *owner, const Nnt__Pb__FromRunner *message, nnt_erro
         nnt_log(NNT_LOG_INFO, "run %" PRIu64 " is training model \"%s\"", run->id, run->model);
         if (!TAILQ_EMPTY(&run->savers))
             send_save(run);
+        confirm_budget(run);
         announce(run);
     }
     return 0;
@@ -242,8 +298,16 @@ static void on_turn(void *owner)
 {
     nnt_run *run = owner;
     run->phase = NNT_RUN_STARTING;
-    nnt_job_start(run->job);
+    nnt_job_start(run->job, run->budget_bytes);
     nnt_call_wake_all(&run->watchers);
+}
+
+static void on_starved(void *owner, const nnt_error *why)
+{
+    nnt_run *run = owner;
+    run->reason = *why;
+    confirm_budget(run);
+    announce(run);
 }
 
 static void on_held(void *owner)
@@ -268,6 +332,7 @@ int nnt_run_add(nnt_service *service, const nnt_stored_run *record, nnt_run **ou
     static const nnt_job_ops ops = {
         .kind = NNT__PB__JOB__KIND__TRAIN,
         .prepare = nnt_run_record_start,
+        .starved = on_starved,
         .received = on_received,
         .commit = nnt_run_record_checkpoint,
         .committed = on_committed,
@@ -282,9 +347,11 @@ int nnt_run_add(nnt_service *service, const nnt_stored_run *record, nnt_run **ou
         .user = record->owner,
         .ticket = {.owner = run, .start = on_turn, .held = on_held},
         .job = nnt_job_new(service, record->owner, &ops, run, "run %" PRIu64, record->id),
+        .budget_bytes = record->budget_bytes,
         .starters = TAILQ_HEAD_INITIALIZER(run->starters),
         .watchers = TAILQ_HEAD_INITIALIZER(run->watchers),
         .savers = TAILQ_HEAD_INITIALIZER(run->savers),
+        .rebudgeters = TAILQ_HEAD_INITIALIZER(run->rebudgeters),
     };
     if (!run->job)
         return nnt_fail_memory(err);

@@ -15,6 +15,13 @@ typedef enum {
     NNT_RUN_SUSPENDED,  /* Until the daemon next starts. */
 } nnt_run_phase;
 
+/* A new budget takes a new runner. */
+typedef enum {
+    NNT_REBUDGET_NONE,
+    NNT_REBUDGET_STOPPING, /* The old runner. The other budget is the new one. */
+    NNT_REBUDGET_TRYING,   /* The new runner. The other budget is the old one, to fall back on. */
+} nnt_rebudget_phase;
+
 /* Others may read it and park calls in its lists; only run.c changes the rest. */
 typedef struct nnt_run {
     LIST_ENTRY(nnt_run) link;
@@ -29,6 +36,10 @@ typedef struct nnt_run {
     nnt_job *job;
     bool cancelled;
     bool save_sent;
+
+    uint64_t budget_bytes; /* 0 for none. It changes only between runners. */
+    uint64_t other_budget_bytes;
+    nnt_rebudget_phase rebudget;
 
     bool has_progress;
     nnt_stored_progress progress;
@@ -45,6 +56,7 @@ typedef struct nnt_run {
     nnt_call_list watchers; /* Woken by any change. */
     nnt_call_list savers;   /* Woken by a requested checkpoint, whose id is then `saved`. */
     uint64_t saved;
+    nnt_call_list rebudgeters; /* Woken once a new budget holds. */
 
     nnt_task task;
     nnt_stored_run_state final_state;
@@ -63,6 +75,12 @@ nnt_run *nnt_run_find(const nnt_service *service, uid_t user, uint64_t id);
 
 /* Asks for a checkpoint on behalf of `savers`. Fails unless the run has started. */
 int nnt_run_save(nnt_run *run, nnt_error *err);
+
+/* Has it go on under another budget, on behalf of `rebudgeters`. */
+int nnt_run_set_budget(nnt_run *run, uint64_t budget_bytes, nnt_error *err);
+
+/* Whether it waits, for its turn or for memory. */
+bool nnt_run_is_queued(const nnt_run *run);
 
 void nnt_run_cancel(nnt_run *run);
 

@@ -18,7 +18,6 @@ static int describe_job(const nnt_stored_run *record, nnt_store *store, nnt_job_
     job->checkpoint_every = request->checkpoint_every;
     NNT_PB_SET(job, seed, record->seed);
     NNT_PB_SET(job, threads, record->threads);
-    NNT_PB_SET(job, budget_bytes, record->budget_bytes);
     NNT_PB_SET(job, resume, record->checkpoint != 0);
 
     uint64_t checkpoint = job->resume ? record->checkpoint : record->start_checkpoint;
@@ -35,6 +34,8 @@ int nnt_run_record_start(void *context, nnt_store *store, nnt_job_spec *spec, nn
                                     err));
     nnt_stored_run record;
     NNT_TRY(nnt_store_run_get(store, run->user, run->id, &spec->region, &record, err));
+    if (record.budget_bytes != run->budget_bytes)
+        NNT_TRY(nnt_store_run_set_budget(store, run->user, run->id, run->budget_bytes, err));
     return describe_job(&record, store, spec, err);
 }
 

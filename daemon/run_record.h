@@ -4,7 +4,8 @@
 
 #include "daemon/job.h"
 
-/* Marks it as running, and describes its job: from its own latest checkpoint, if it has one. */
+/* Stores it as running, with its budget, and describes its job: from its own latest checkpoint, if
+ * it has one. */
 int nnt_run_record_start(void *context, nnt_store *store, nnt_job_spec *spec, nnt_error *err);
 
 int nnt_run_record_epochs(void *context, nnt_store *store, nnt_error *err);

@@ -35,7 +35,7 @@ void nnt_run_overlay(const nnt_call *call, Nnt__Pb__Run *message, nnt_region *re
     if (run->unstored.code) {
         message->state = NNT__PB__RUN__STATE__PAUSED;
         message->reason = run->unstored.message;
-    } else if (run->phase == NNT_RUN_QUEUED) {
+    } else if (nnt_run_is_queued(run)) {
         message->state = NNT__PB__RUN__STATE__QUEUED;
         message->reason = run->reason.message;
     } else if (run->ticket.work.state == NNT_WORK_ACTIVE) {

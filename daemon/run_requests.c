@@ -1,4 +1,6 @@
-/* Requests that start, list, follow and cancel runs. */
+/* Requests that start, list, follow, change and cancel runs. */
+#include <inttypes.h>
+
 #include "daemon/dataset_requests.h"
 #include "daemon/requests.h"
 #include "daemon/run_report.h"
@@ -121,4 +123,31 @@ void nnt_start_run_cancel(nnt_call *call)
     if (run)
         nnt_run_cancel(run);
     nnt_run_report(call, id, NNT_REPORT_END);
+}
+
+static void on_budget_taken(nnt_call *call)
+{
+    nnt_run_report(call, call->request->run_budget->id, NNT_REPORT_SUMMARY);
+}
+
+static int explain_absence(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    uint64_t id = call->request->run_budget->id;
+    nnt_stored_run record;
+    NNT_TRY(nnt_request_check_id("run", id, err));
+    NNT_TRY(nnt_store_run_get(store, call->user, id, &call->region, &record, err));
+    return nnt_fail(err, -EALREADY, "run %" PRIu64 " has ended", id);
+}
+
+void nnt_start_run_budget(nnt_call *call)
+{
+    const Nnt__Pb__RunBudget *request = call->request->run_budget;
+    nnt_run *run = nnt_run_find(call->service, call->user, request->id);
+    nnt_error err;
+    if (!run)
+        nnt_call_store(call, explain_absence, nnt_call_finish);
+    else if (nnt_run_set_budget(run, request->budget_bytes, &err) < 0)
+        nnt_call_fail(call, &err);
+    else
+        nnt_call_park(call, &run->rebudgeters, on_budget_taken);
 }

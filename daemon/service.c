@@ -21,6 +21,7 @@ static void stop(nnt_service *service, const char *why)
     service->stopping = true;
     nnt_log(NNT_LOG_INFO, "stopping: %s", why);
     uv_timer_stop(&service->idle_timer);
+    uv_timer_stop(&service->offer_timer);
     nnt_listener_close(NNT_MOVE(service->listener));
     nnt_connection_close_all(service);
     nnt_inference_stop(service->inference);
@@ -96,6 +97,8 @@ static int start(nnt_service *service, nnt_store *store, nnt_error *err)
 {
     uv_timer_init(&service->loop, &service->idle_timer);
     service->idle_timer.data = service;
+    uv_timer_init(&service->loop, &service->offer_timer);
+    service->offer_timer.data = service;
     NNT_TRY(choose_swap_dir(service, err));
     uv_timer_init(&service->loop, &service->retry_timer);
     service->retry_timer.data = service;

@@ -19,6 +19,7 @@ typedef struct {
     uv_signal_t signals[2];
     uv_timer_t idle_timer;
     uv_timer_t retry_timer; /* For runs whose end could not be stored. */
+    uv_timer_t offer_timer;
     nnt_listener *listener;
     nnt_store_thread *store;
 
@@ -26,6 +27,7 @@ typedef struct {
     size_t n_connections;
     LIST_HEAD(, nnt_run) runs;
     struct nnt_work *queue;
+    struct nnt_claim *claims;
     nnt_inference *inference;
     size_t n_runners;
 } nnt_service;

@@ -9,6 +9,7 @@ typedef struct {
     nnt_call *call;
     const nnt_short_job_def *def;
     nnt_job_ops ops;
+    uint64_t budget_bytes;
     nnt_job *job;
     nnt_ticket ticket;
 } short_job;
@@ -88,10 +89,11 @@ static void on_abandoned(nnt_call *call)
 static void on_turn(void *owner)
 {
     short_job *self = owner;
-    nnt_job_start(self->job);
+    nnt_job_start(self->job, self->budget_bytes);
 }
 
-static int enqueue(nnt_call *call, const nnt_short_job_def *def, const char *model, nnt_error *err)
+static int enqueue(nnt_call *call, const nnt_short_job_def *def, const char *model,
+                   uint64_t budget_bytes, nnt_error *err)
 {
     NNT_TRY(nnt_request_check_name("model", model, err));
     NNT_TRY(nnt_queue_check_room(call->service, NNT_WORK_SHORT, call->user, err));
@@ -101,7 +103,9 @@ static int enqueue(nnt_call *call, const nnt_short_job_def *def, const char *mod
     *self = (short_job){
         .call = call,
         .def = def,
-        .ops = {def->kind, prepare, on_received, .conclude = conclude, .ended = on_ended},
+        .budget_bytes = budget_bytes,
+        .ops = {def->kind, prepare, .received = on_received, .conclude = conclude,
+                .ended = on_ended},
         .ticket.work = {.kind = NNT_WORK_SHORT, .user = call->user, .client = call->connection},
         .ticket.owner = self,
         .ticket.start = on_turn,
@@ -117,9 +121,10 @@ static int enqueue(nnt_call *call, const nnt_short_job_def *def, const char *mod
     return 0;
 }
 
-void nnt_short_job_start(nnt_call *call, const nnt_short_job_def *def, const char *model)
+void nnt_short_job_start(nnt_call *call, const nnt_short_job_def *def, const char *model,
+                         uint64_t budget_bytes)
 {
     nnt_error err;
-    if (enqueue(call, def, model, &err) < 0)
+    if (enqueue(call, def, model, budget_bytes, &err) < 0)
         nnt_call_fail(call, &err);
 }

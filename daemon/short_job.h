@@ -16,4 +16,5 @@ typedef struct {
 } nnt_short_job_def;
 
 /* Takes over the call, with its context. `model` is its name as the request gave it. */
-void nnt_short_job_start(nnt_call *call, const nnt_short_job_def *def, const char *model);
+void nnt_short_job_start(nnt_call *call, const nnt_short_job_def *def, const char *model,
+                         uint64_t budget_bytes);

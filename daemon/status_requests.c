@@ -2,10 +2,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "daemon/allowance.h"
 #include "daemon/connection.h"
 #include "daemon/convert.h"
-#include "daemon/queue.h"
 #include "daemon/requests.h"
+#include "daemon/run.h"
 
 void nnt_start_hello(nnt_call *call)
 {
@@ -41,6 +42,21 @@ static int read_status(nnt_call *call, nnt_store *store, nnt_error *err)
     return 0;
 }
 
+static void count_runs(const nnt_call *call, Nnt__Pb__Status *status)
+{
+    NNT_PB_SET(status, runs_running, 0);
+    NNT_PB_SET(status, runs_queued, 0);
+    const nnt_run *run;
+    LIST_FOREACH (run, &call->service->runs, link) {
+        if (run->user != call->user)
+            continue;
+        if (nnt_run_is_queued(run))
+            status->runs_queued++;
+        else if (run->phase == NNT_RUN_STARTING || run->phase == NNT_RUN_TRAINING)
+            status->runs_running++;
+    }
+}
+
 static void send_status(nnt_call *call)
 {
     const nnt_service *service = call->service;
@@ -53,10 +69,12 @@ static void send_status(nnt_call *call)
     NNT_PB_SET(status, threads, service->config->threads);
     NNT_PB_SET(status, connections, (uint32_t)service->n_connections);
     NNT_PB_SET(status, runners, (uint32_t)service->n_runners);
+    count_runs(call, status);
 
-    nnt_queue_census runs = nnt_queue_count(service, NNT_WORK_RUN, call->user);
-    NNT_PB_SET(status, runs_running, runs.started);
-    NNT_PB_SET(status, runs_queued, runs.waiting);
+    nnt_allowance_census memory = nnt_allowance_count(service);
+    NNT_PB_SET(status, allowance_bytes, service->config->memory_bytes);
+    NNT_PB_SET(status, reserved_bytes, memory.reserved_bytes);
+    NNT_PB_SET(status, jobs_awaiting_memory, memory.starved);
     nnt_call_finish(call);
 }
 

@@ -272,6 +272,18 @@ int nnt_store_run_set_state(nnt_store *store, uid_t owner, uint64_t id, nnt_stor
     return 0;
 }
 
+int nnt_store_run_set_budget(nnt_store *store, uid_t owner, uint64_t id, uint64_t budget_bytes,
+                             nnt_error *err)
+{
+    NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
+    uint64_t model;
+    NNT_TRY(find_unfinished(store, owner, id, &model, err));
+    nnt_sql sql =
+        SQL("UPDATE runs SET budget_bytes = ?2 WHERE id = ?1", SQL_INT(id), SQL_INT(budget_bytes));
+    NNT_TRY(nnt_db_run(store->db, sql, err));
+    return nnt_db_commit(store->db, err);
+}
+
 int nnt_store_run_discard(nnt_store *store, uid_t owner, uint64_t id, nnt_error *err)
 {
     NNT_USE_RESERVE(store);

@@ -137,5 +137,8 @@ int nnt_store_run_commit(nnt_store *store, uint64_t id, nnt_checkpoint_writer *w
 int nnt_store_run_set_state(nnt_store *store, uid_t owner, uint64_t id, nnt_stored_run_state state,
                             const char *reason, const nnt_run_update *update, nnt_error *err);
 
+int nnt_store_run_set_budget(nnt_store *store, uid_t owner, uint64_t id, uint64_t budget_bytes,
+                             nnt_error *err);
+
 /* Forgets an unfinished run, for one that was refused before it began. */
 int nnt_store_run_discard(nnt_store *store, uid_t owner, uint64_t id, nnt_error *err);

@@ -145,6 +145,9 @@ static bool fill_status(nnt_region *region, const void *message, void *info)
         .models = status->models,
         .datasets = status->datasets,
         .stored_bytes = status->stored_bytes,
+        .allowance_bytes = status->allowance_bytes,
+        .reserved_bytes = status->reserved_bytes,
+        .jobs_awaiting_memory = status->jobs_awaiting_memory,
     };
     return true;
 }

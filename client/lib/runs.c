@@ -231,6 +231,16 @@ int nnt_run_cancel(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_erro
                            &run_result, run, err);
 }
 
+int nnt_run_set_budget(nnt_client *client, uint64_t id, uint64_t budget_bytes, nnt_run_info **run,
+                       nnt_error *err)
+{
+    Nnt__Pb__RunBudget body = NNT__PB__RUN_BUDGET__INIT;
+    NNT_PB_SET(&body, id, id);
+    NNT_PB_SET(&body, budget_bytes, budget_bytes);
+    return nnt_client_call(client, NNT_REQUEST(RUN_BUDGET, run_budget, &body), &run_result, run,
+                           err);
+}
+
 static bool fill_list(nnt_region *region, const void *message, void *info)
 {
     const Nnt__Pb__Runs *runs = message;

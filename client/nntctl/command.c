@@ -23,6 +23,7 @@ const ctl_command *const ctl_commands[] = {
     &ctl_run_watch,
     &ctl_run_wait,
     &ctl_run_cancel,
+    &ctl_run_budget,
     &ctl_checkpoint_list,
     &ctl_checkpoint_save,
     &ctl_checkpoint_restore,

@@ -74,7 +74,8 @@ extern const ctl_command ctl_model_add, ctl_model_list, ctl_model_show, ctl_mode
 extern const ctl_command ctl_dataset_add, ctl_dataset_append, ctl_dataset_list, ctl_dataset_show,
     ctl_dataset_rm;
 extern const ctl_command ctl_train, ctl_eval, ctl_infer, ctl_plan, ctl_layers, ctl_status;
-extern const ctl_command ctl_run_list, ctl_run_show, ctl_run_watch, ctl_run_wait, ctl_run_cancel;
+extern const ctl_command ctl_run_list, ctl_run_show, ctl_run_watch, ctl_run_wait, ctl_run_cancel,
+    ctl_run_budget;
 extern const ctl_command ctl_checkpoint_list, ctl_checkpoint_save, ctl_checkpoint_restore,
     ctl_checkpoint_rm;
 

@@ -1,6 +1,8 @@
 /* The run commands. */
 #include <inttypes.h>
+#include <strings.h>
 
+#include "base/parse.h"
 #include "client/nntctl/results.h"
 #include "client/nntctl/run_report.h"
 #include "client/nntctl/text.h"
@@ -160,4 +162,51 @@ const ctl_command ctl_run_cancel = {
     .ends_in_id = true,
     .summary = "Stop a run, leaving the model's weights as they were",
     .run = cancel_run,
+};
+
+static int read_budget(const ctl_call *call, uint64_t *id, uint64_t *budget_bytes, nnt_error *err)
+{
+    const char *size = call->arguments[1];
+    *budget_bytes = 0;
+    if (!nnt_parse_u64(call->arguments[0], id))
+        return nnt_fail(err, -EINVAL, "ID is a number, not \"%s\"", call->arguments[0]);
+    if (strcasecmp(size, "none") != 0 && !nnt_parse_size(size, budget_bytes))
+        return nnt_fail(err, -EINVAL, "SIZE is " NNT_SIZE_EXPECTED ", or none, not \"%s\"", size);
+    return 0;
+}
+
+static int check_budget(const ctl_call *call, nnt_error *err)
+{
+    uint64_t id;
+    uint64_t budget_bytes;
+    return read_budget(call, &id, &budget_bytes, err);
+}
+
+static int set_budget(const ctl_call *call, nnt_error *err)
+{
+    uint64_t id;
+    uint64_t budget_bytes;
+    NNT_TRY(read_budget(call, &id, &budget_bytes, err));
+    NNT_AUTO(nnt_run_info) run = NULL;
+    NNT_TRY(nnt_run_set_budget(call->client, id, budget_bytes, &run, err));
+    if (call->json)
+        return ctl_json_print(ctl_listed_run_json(run), err);
+    ctl_say("run %" PRIu64 " goes on from step %" PRIu64 " with %s%s", run->id, run->steps,
+            budget_bytes ? "a budget of " : "no budget",
+            budget_bytes ? ctl_size(budget_bytes).text : "");
+    return 0;
+}
+
+const ctl_command ctl_run_budget = {
+    .group = "run",
+    .name = "budget",
+    .arguments = "ID SIZE",
+    .min_arguments = 2,
+    .max_arguments = 2,
+    .summary = "Give a run another memory budget",
+    .details =
+        "SIZE is such as 64M or 1.5G, or none. The run saves a checkpoint, and goes on from\n"
+        "the same step. If SIZE is too small, the run goes on as before.",
+    .check = check_budget,
+    .run = set_budget,
 };

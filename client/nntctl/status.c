@@ -20,7 +20,10 @@ static json_t *status_json(const nnt_status_info *status)
         {"runs_running", ctl_json_whole(status->runs_running)},
         {"runs_queued", ctl_json_whole(status->runs_queued)},
         {"models", ctl_json_whole(status->models)}, {"datasets", ctl_json_whole(status->datasets)},
-        {"stored_bytes", ctl_json_whole(status->stored_bytes)});
+        {"stored_bytes", ctl_json_whole(status->stored_bytes)},
+        {"allowance_bytes", ctl_json_whole(status->allowance_bytes)},
+        {"reserved_bytes", ctl_json_whole(status->reserved_bytes)},
+        {"jobs_awaiting_memory", ctl_json_whole(status->jobs_awaiting_memory)});
 }
 
 static int show_status(const ctl_call *call, nnt_error *err)
@@ -36,6 +39,11 @@ static int show_status(const ctl_call *call, nnt_error *err)
     ctl_say_field("state", "%s", status->state_dir);
     ctl_say_field("uptime", "%s", ctl_duration((double)status->uptime_ms / 1000).text);
     ctl_say_field("memory", "%s", ctl_size(status->rss_bytes).text);
+    ctl_say_field("allowance", "%s for runners, %s in use", ctl_size(status->allowance_bytes).text,
+                  ctl_size(status->reserved_bytes).text);
+    if (status->jobs_awaiting_memory)
+        ctl_say_field("waiting", "%s, for memory",
+                      ctl_count(status->jobs_awaiting_memory, "job").text);
     ctl_say_field("threads", "%" PRIu32, status->threads);
     ctl_say_field("clients", "%" PRIu32, status->connections);
     ctl_say_field("runners", "%" PRIu32, status->runners);

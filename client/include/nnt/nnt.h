@@ -81,6 +81,9 @@ typedef struct nnt_status_info {
     uint64_t models;
     uint64_t datasets;
     uint64_t stored_bytes;
+    uint64_t allowance_bytes; /* Of memory, for all runners together. */
+    uint64_t reserved_bytes;  /* The part of it that runners hold. */
+    uint32_t jobs_awaiting_memory;
 } nnt_status_info;
 
 int nnt_status(nnt_client *client, nnt_status_info **status, nnt_error *err);
@@ -469,6 +472,12 @@ int nnt_run_write_files(nnt_client *client, uint64_t id, nnt_error *err);
 
 /* Returns once the run has ended. The result has no epochs. */
 int nnt_run_cancel(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err);
+
+/* Has a run that has started save a checkpoint, and go on from the same step under another budget,
+ * or with 0 under none. Returns once it does. If the budget is too small, it fails with -ENOSPC and
+ * the run goes on as before. The result has no epochs. */
+int nnt_run_set_budget(nnt_client *client, uint64_t id, uint64_t budget_bytes, nnt_run_info **run,
+                       nnt_error *err);
 
 /* ---- Checkpoints ---- */
 
