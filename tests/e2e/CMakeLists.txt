@@ -3,7 +3,9 @@ target_link_libraries(nnt_test_e2e PUBLIC nnt_test_support PRIVATE PkgConfig::JA
 target_compile_definitions(nnt_test_e2e PRIVATE NNT_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 
 foreach(suite
+    allowance
     bad_input
+    budgets
     cases
     checkpoints
     command_line

@@ -84,6 +84,19 @@ void add_classifier(nnt_test_daemon *d, const char *name)
     ctl(d, "model", "add", name, "classifier.ini", "--seed", "1");
 }
 
+void add_wide_model(nnt_test_daemon *d, const char *name)
+{
+    nnt_test_write_text(d, "wide.ini",
+                        "[model]\nloss = cross\nbatch_size = 8\n"
+                        "[optimizer]\ntype = adam\nlearning_rate = 0.0001\n"
+                        "[in]\ntype = input\ninput_shape = 1:1:4\n"
+                        "[first]\ntype = fully_connected\nunit = 1024\nactivation = relu\n"
+                        "[second]\ntype = fully_connected\nunit = 1024\nactivation = relu\n"
+                        "[third]\ntype = fully_connected\nunit = 1024\nactivation = relu\n"
+                        "[out]\ntype = fully_connected\nunit = 3\nactivation = softmax\n");
+    ctl(d, "model", "add", name, "wide.ini", "--seed", "1");
+}
+
 floats weights_of(nnt_test_daemon *d, const char *model)
 {
     ctl(d, "export", model, "exported.bin");

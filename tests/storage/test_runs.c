@@ -21,12 +21,15 @@ TEST(an_unfinished_run_is_found_after_a_restart)
         .request = {"ask", 3},
         .seed = UINT64_MAX,
         .threads = 3,
+        .budget_bytes = 100,
         .data = {data.id, "d", 5},
         .test = {0, "random:9", 9},
     };
     OK(nnt_store_run_add(store, &run, &err));
     assert_int_equal(run.state, NNT_STORED_RUN_QUEUED);
-    nnt_stored_progress progress = {1, 2, 3, 4, {0.5, 0.25, 7}, 1.5, 2.5, 8};
+    assert_int_equal(get_run(run.id).budget_bytes, 100);
+    OK(nnt_store_run_set_budget(store, ALICE, run.id, 200, &err));
+    nnt_stored_progress progress = {1, 2, 3, 4, {0.5, 0.25, 7}, 1.5, 2.5, 8, 9, 10, 3.5};
     OK(nnt_store_run_set_state(store, ALICE, run.id, NNT_STORED_RUN_PAUSED, "too hot",
                                &(nnt_run_update){.progress = &progress}, &err));
     add_samples("d", NNT_STORED_DATASET_APPEND, 5, 5);
@@ -40,6 +43,7 @@ TEST(an_unfinished_run_is_found_after_a_restart)
     assert_true(found->seed == UINT64_MAX && found->state == NNT_STORED_RUN_PAUSED);
     assert_true(found->start_checkpoint == start && found->checkpoint == 0);
     assert_true(found->created_unix_ms > 0 && found->ended_unix_ms == 0);
+    assert_int_equal(found->budget_bytes, 200);
     assert_string_equal(found->model, "m");
     assert_string_equal(found->reason, "too hot");
     assert_memory_equal(found->request.data, "ask", 3);

@@ -169,11 +169,14 @@ static bool is_listening(nnt_test_daemon *daemon)
 void nnt_test_daemon_start(nnt_test_daemon *daemon)
 {
     assert_int_equal(daemon->pid, 0);
-    daemon->pid = start_program(
-        daemon,
-        NNT_TEST_ARGV("nntd", "--socket", daemon->socket, "--state-dir", daemon->state_dir,
-                      daemon->plugin_dir ? "--plugin-dir" : NULL, daemon->plugin_dir),
-        daemon->log, daemon->log);
+    const char *argv[9] = {"nntd", "--socket", daemon->socket, "--state-dir", daemon->state_dir};
+    size_t count = 5;
+    if (daemon->plugin_dir) {
+        argv[count++] = "--plugin-dir";
+        argv[count++] = daemon->plugin_dir;
+    }
+    argv[count] = daemon->option;
+    daemon->pid = start_program(daemon, argv, daemon->log, daemon->log);
     nnt_test_wait_until(is_listening(daemon));
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     const char *state_dir;
     const char *log;        /* The standard error of nntd and its runners, over all restarts. */
     const char *plugin_dir; /* For the next start, or NULL. */
+    const char *option;     /* Likewise, such as "--memory=64M". */
     pid_t pid;              /* 0 while it is stopped. */
     nnt_region region;
 } nnt_test_daemon;
