@@ -117,7 +117,7 @@ void nnt_store_return_reserve(nnt_store **borrowed);
 /* Before a transaction that must work on a full disk: frees the reserve, if space is short, until
  * the scope ends. It is for changes that add next to nothing. Scopes may nest. */
 #define NNT_USE_RESERVE(store)                                                                     \
-    nnt_store *nnt_borrower __attribute__((cleanup(nnt_store_return_reserve), unused)) =           \
+    __auto_type nnt_borrower __attribute__((cleanup(nnt_store_return_reserve), unused)) =          \
         nnt_store_borrow_reserve(store)
 
 /* datasets.c */
