@@ -111,13 +111,14 @@ void nnt_store_tidy(nnt_store *store);
 /* What the disk has left, or UINT64_MAX if it does not tell. */
 uint64_t nnt_store_free_bytes(const nnt_store *store);
 
-nnt_store *nnt_store_borrow_reserve(nnt_store *store);
-void nnt_store_return_reserve(nnt_store **borrowed);
+typedef nnt_store *nnt_reserve_loan;
+nnt_reserve_loan nnt_store_borrow_reserve(nnt_store *store);
+void nnt_store_return_reserve(nnt_reserve_loan *loan);
 
 /* Before a transaction that must work on a full disk: frees the reserve, if space is short, until
  * the scope ends. It is for changes that add next to nothing. Scopes may nest. */
 #define NNT_USE_RESERVE(store)                                                                     \
-    __auto_type nnt_borrower __attribute__((cleanup(nnt_store_return_reserve), unused)) =          \
+    nnt_reserve_loan nnt_loan __attribute__((cleanup(nnt_store_return_reserve), unused)) =         \
         nnt_store_borrow_reserve(store)
 
 /* datasets.c */

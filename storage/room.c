@@ -67,7 +67,7 @@ int nnt_store_check_room(nnt_store *store, uint64_t size_bytes, nnt_error *err)
                     nnt_store_free_bytes(store) >> 10);
 }
 
-nnt_store *nnt_store_borrow_reserve(nnt_store *store)
+nnt_reserve_loan nnt_store_borrow_reserve(nnt_store *store)
 {
     store->reserve_borrowers++;
     if (nnt_store_free_bytes(store) >= wanted_reserve_bytes(store))
@@ -78,9 +78,9 @@ nnt_store *nnt_store_borrow_reserve(nnt_store *store)
     return store;
 }
 
-void nnt_store_return_reserve(nnt_store **borrowed)
+void nnt_store_return_reserve(nnt_reserve_loan *loan)
 {
-    nnt_store *store = *borrowed;
+    nnt_store *store = *loan;
     if (--store->reserve_borrowers > 0)
         return;
     if (store->reserve_released && store->db)
