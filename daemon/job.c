@@ -338,7 +338,8 @@ bool nnt_job_is_starved(const nnt_job *job)
 
 uint64_t nnt_job_least_bytes(const nnt_job *job)
 {
-    return job->memory.claim.least_bytes;
+    /* A resumed runner keeps its split of the batch, which one with a new budget need not. */
+    return job->prepared && !job->spec.message.resume ? job->memory.claim.least_bytes : 0;
 }
 
 static void on_received(void *owner, void *received, size_t size_bytes)

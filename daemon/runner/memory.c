@@ -161,8 +161,7 @@ int nnt_memory_announce(const nnt_memory *memory, const Nnt__Pb__Job *job, nnt_r
     NNT_PB_SET(&needs, min_memory_bytes, nnt_memory_least_bytes(memory));
     if (memory->fit->homes)
         NNT_PB_SET(&needs, memory_bytes, nnt_memory_peak_bytes(memory));
-    if (job->kind != NNT__PB__JOB__KIND__PLAN)
-        NNT_TRY(NNT_RUNNER_SEND(link, NEEDS, needs, &needs, err));
+    NNT_TRY(NNT_RUNNER_SEND(link, NEEDS, needs, &needs, err));
     if (memory->fit->homes)
         return 0;
     return nnt_fail(err, -ENOSPC,

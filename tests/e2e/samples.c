@@ -84,9 +84,9 @@ void add_classifier(nnt_test_daemon *d, const char *name)
     ctl(d, "model", "add", name, "classifier.ini", "--seed", "1");
 }
 
-void add_wide_model(nnt_test_daemon *d, const char *name)
+void add_heavy_model(nnt_test_daemon *d, const char *name)
 {
-    nnt_test_write_text(d, "wide.ini",
+    nnt_test_write_text(d, "heavy.ini",
                         "[model]\nloss = cross\nbatch_size = 8\n"
                         "[optimizer]\ntype = adam\nlearning_rate = 0.0001\n"
                         "[in]\ntype = input\ninput_shape = 1:1:4\n"
@@ -94,7 +94,7 @@ void add_wide_model(nnt_test_daemon *d, const char *name)
                         "[second]\ntype = fully_connected\nunit = 1024\nactivation = relu\n"
                         "[third]\ntype = fully_connected\nunit = 1024\nactivation = relu\n"
                         "[out]\ntype = fully_connected\nunit = 3\nactivation = softmax\n");
-    ctl(d, "model", "add", name, "wide.ini", "--seed", "1");
+    ctl(d, "model", "add", name, "heavy.ini", "--seed", "1");
 }
 
 floats weights_of(nnt_test_daemon *d, const char *model)

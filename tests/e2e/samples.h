@@ -38,7 +38,7 @@ void add_classifier(nnt_test_daemon *d, const char *name);
 
 /* Adds a model for the blobs whose weights and optimizer state take about 25 MiB, which is much
  * more than the least that it trains in. */
-void add_wide_model(nnt_test_daemon *d, const char *name);
+void add_heavy_model(nnt_test_daemon *d, const char *name);
 
 /* The model's current checkpoint, as exported. */
 floats weights_of(nnt_test_daemon *d, const char *model);

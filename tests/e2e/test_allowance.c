@@ -9,7 +9,7 @@
  * trains in. Returns the allowance. */
 static double allow(nnt_test_daemon *d, double factor)
 {
-    add_wide_model(d, "a");
+    add_heavy_model(d, "a");
     ctl(d, "model", "copy", "a", "b");
     write_blobs(d, "blobs", 3);
     double least_bytes = number_at(ctl_json(d, "plan", "a", "--threads", "1"), "min_memory_bytes");

@@ -23,7 +23,7 @@ static const char *least_budget(nnt_test_daemon *d, const char *model)
 
 DAEMON_TEST(a_plan_shows_what_a_budget_would_cost)
 {
-    add_wide_model(d, "m");
+    add_heavy_model(d, "m");
     const char *loose = ctl_json(d, "plan", "m", "--threads", "1");
     double parameters = number_at(ctl_json(d, "model", "show", "m"), "parameters");
     assert_true(number_at(loose, "weight_bytes") >= 4 * parameters);
@@ -56,7 +56,7 @@ DAEMON_TEST(a_plan_is_drawn_with_names_as_text)
 
 DAEMON_TEST(a_run_keeps_to_the_least_budget_that_a_plan_names)
 {
-    add_wide_model(d, "m");
+    add_heavy_model(d, "m");
     const char *run = ctl_json(d, "train", "m", "--data", "random:16", "--steps", "2", "--threads",
                                "1", "--memory", least_budget(d, "m"));
     assert_true(number_at(run, "swap_written_bytes") > 0);
@@ -83,7 +83,7 @@ DAEMON_TEST(an_impossible_budget_is_refused_and_leaves_no_run)
 
 DAEMON_TEST(inference_with_another_budget_has_its_own_runner)
 {
-    add_wide_model(d, "m");
+    add_heavy_model(d, "m");
     write_blobs(d, "blobs", 3);
     const char *least = least_budget(d, "m");
     const char *classes = ctl(d, "infer", "m", "blobs.npy", "--top", "1");
@@ -101,7 +101,7 @@ DAEMON_TEST(inference_with_another_budget_has_its_own_runner)
 
 DAEMON_TEST(a_run_goes_on_under_a_new_budget_even_after_a_restart)
 {
-    add_wide_model(d, "m");
+    add_heavy_model(d, "m");
     const char *least = least_budget(d, "m");
     double least_bytes = strtod(least, NULL) * MIB;
     const char *run = start_endless_run(d, "m");
@@ -119,6 +119,9 @@ DAEMON_TEST(a_run_goes_on_under_a_new_budget_even_after_a_restart)
 
     nnt_test_daemon_kill(d);
     nnt_test_daemon_start(d);
+    assert_mentions(ctl_error(d, "run", "budget", run, "1M"), "least");
+    steps = number_at(ctl_json(d, "run", "show", run), "steps");
+    nnt_test_wait_until(number_at(ctl_json(d, "run", "show", run), "steps") > steps);
     assert_true(number_at(ctl_json(d, "run", "show", run), "budget_bytes") == least_bytes);
     assert_string_equal(text_at(d, ctl_json(d, "run", "budget", run, "none"), "budget_bytes"),
                         "null");
@@ -146,7 +149,7 @@ DAEMON_TEST(changing_the_budget_loses_and_repeats_no_step)
 
 DAEMON_TEST(swap_goes_to_the_folder_that_the_daemon_was_given)
 {
-    add_wide_model(d, "m");
+    add_heavy_model(d, "m");
     const char *least = least_budget(d, "m");
     const char *folder = nnt_test_path(d, "elsewhere");
     assert_int_equal(mkdir(folder, 0700), 0);
