@@ -4,11 +4,11 @@
 #include "engine/ops/activation.h"
 #include "engine/ops/binary.h"
 
-#define ACTIVATIONS(X)                                                                             \
-    X(relu)                                                                                        \
-    X(sigmoid)                                                                                     \
-    X(tanh) X(softmax) X(leaky_relu) X(swish) X(gelu) X(tanh_gelu) X(sigmoid_gelu) X(softplus)     \
-        X(mish) X(elu) X(selu)
+// clang-format off
+#define ACTIVATIONS(X) \
+    X(relu) X(sigmoid) X(tanh) X(softmax) X(leaky_relu) X(swish) X(gelu) X(tanh_gelu) \
+    X(sigmoid_gelu) X(softplus) X(mish) X(elu) X(selu)
+// clang-format on
 #define NAME(kind) #kind,
 #define OP(kind) &nnt_op_##kind,
 

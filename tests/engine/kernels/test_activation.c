@@ -45,8 +45,7 @@ static activation activation_of(const nnt_span_kernels *span, size_t index)
 
 static void check_all(check_fn *check)
 {
-    FOR_EACH_TABLE(table)
-    {
+    FOR_EACH_TABLE (table) {
         for (size_t i = 0; i < N_ACTIVATIONS; i++) {
             activation tested = activation_of(table->span, i);
             activation reference = activation_of(nnt_kernels_ref.span, i);

@@ -80,8 +80,7 @@ static void check_case(const conv_case *c)
     const nnt_window *w = &c->window;
     for (nnt_conv_pass pass = NNT_CONV_FORWARD; pass <= NNT_CONV_GRAD_FILTER; pass++) {
         const float *want = run_pass(&nnt_kernels_ref, c, pass, 1);
-        FOR_EACH_VECTOR_TABLE(table)
-        {
+        FOR_EACH_VECTOR_TABLE (table) {
             for (size_t threads = 1; threads <= 3; threads += 2) {
                 harness_compare(run_pass(table, c, pass, threads), want, c->counts[pass], 3e-4,
                                 "%s, pass %d, %zu threads, %zux%zux%zux%zu to %zux%zux%zu, kernel "
@@ -219,8 +218,7 @@ TEST(a_nan_reaches_only_the_outputs_that_read_it)
 static void check_repeatable(nnt_window window)
 {
     conv_case c = make_case(window, true, false);
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         for (nnt_conv_pass pass = NNT_CONV_FORWARD; pass <= NNT_CONV_GRAD_FILTER; pass++) {
             const float *first = run_pass(table, &c, pass, 3);
             assert_memory_equal(run_pass(table, &c, pass, 3), first,
@@ -243,8 +241,7 @@ TEST(scratch_stays_under_a_mebibyte_a_thread)
         square(4096, 2048, 2048, 2, 3, 1, 1), square(4096, 3, 3, 1024, 11, 2, 5),
         square(4096, 8, 8, 1024, 7, 2, 3),
     };
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         for (size_t i = 0; i < NNT_COUNT(windows); i++) {
             for (nnt_conv_pass pass = NNT_CONV_FORWARD; pass <= NNT_CONV_GRAD_FILTER; pass++)
                 assert_in_range(table->conv->scratch(&windows[i], pass, 4), 0, 4 << 20);

@@ -27,8 +27,7 @@ static double magnitude_of(unsigned code)
 
 TEST(every_binary16_has_its_value_and_packs_back)
 {
-    FOR_EACH_TABLE(table)
-    {
+    FOR_EACH_TABLE (table) {
         unpack_all(table);
         table->half->pack(HALVES, values, packed);
         for (unsigned i = 0; i < HALVES; i++) {
@@ -56,8 +55,7 @@ static void pack_halfway(const nnt_kernels *table, float direction)
 
 TEST(rounding_is_to_nearest_with_ties_to_even_and_overflows_to_infinity)
 {
-    FOR_EACH_TABLE(table)
-    {
+    FOR_EACH_TABLE (table) {
         for (int direction = -1; direction <= 1; direction++) {
             pack_halfway(table, (float)direction);
             for (unsigned i = 0; i < INFINITE; i++)
@@ -68,8 +66,7 @@ TEST(rounding_is_to_nearest_with_ties_to_even_and_overflows_to_infinity)
 
 TEST(any_length_rounds_as_the_reference_does_also_in_place)
 {
-    FOR_EACH_TABLE(table)
-    {
+    FOR_EACH_TABLE (table) {
         for (size_t count = 1; count < 35; count++) {
             float *x = harness_random(count);
             x[count / 2] = -1e30F;

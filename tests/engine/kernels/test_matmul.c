@@ -60,8 +60,7 @@ static void check(size_t m, size_t n, size_t k, unsigned variant)
 {
     matmul_case c = make_case(m, n, k, variant);
     const float *want = multiply(&nnt_kernels_ref, &c, 1);
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         for (size_t threads = 1; threads <= 3; threads += 2) {
             harness_compare(multiply(table, &c, threads), want, c.c_count, 3e-4,
                             "%s, %zu threads, %zux%zux%zu, variant %u", table->name, threads, m, n,
@@ -127,8 +126,7 @@ static void check_packed(size_t m, size_t n, size_t k, unsigned variant)
 {
     matmul_case c = make_case(m, n, k, variant & ~(unsigned)TRANSPOSE_A);
     const float *want = multiply(&nnt_kernels_ref, &c, 1);
-    FOR_EACH_TABLE(table)
-    {
+    FOR_EACH_TABLE (table) {
         void *packed = harness_workers(1, table->matmul->packed_bytes(&c.shape)).scratch;
         float *got = harness_copy(c.c, c.c_count);
         table->matmul->pack(&c.shape, c.b, packed);
@@ -170,8 +168,7 @@ static void multiply_alone(void *context, size_t task, size_t thread)
 TEST(a_task_can_multiply_without_a_pool)
 {
     matmul_case c = make_case(33, 70, 90, BIAS);
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         nested_products nested = {.table = table, .product = &c};
         for (size_t i = 0; i < NNT_COUNT(nested.alone); i++)
             nested.alone[i].scratch =

@@ -28,8 +28,7 @@ static void check(size_t rows, size_t columns, bool centered, float offset, doub
         x[i] += offset;
     const float *dy = harness_random(count);
     results want = run(&nnt_kernels_ref, &norm, rows, x, dy);
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         results got = run(table, &norm, rows, x, dy);
         const char *name = table->name;
         harness_compare(got.y, want.y, count, tolerance, "%s y, %zu", name, columns);

@@ -87,8 +87,7 @@ static void check_elementwise(const nnt_kernels *table, const elementwise *kerne
 
 TEST(elementwise_kernels_match_also_in_place)
 {
-    FOR_EACH_TABLE(table)
-    {
+    FOR_EACH_TABLE (table) {
         for (size_t k = 0; k < NNT_COUNT(kernels); k++) {
             for (size_t i = 0; i < NNT_COUNT(lengths); i++)
                 check_elementwise(table, &kernels[k], lengths[i]);
@@ -112,8 +111,7 @@ static void check_nan(const nnt_kernels *table, const elementwise *kernel, int i
 
 TEST(a_nan_reaches_the_output)
 {
-    FOR_EACH_TABLE(table)
-    {
+    FOR_EACH_TABLE (table) {
         for (size_t k = 0; k < NNT_COUNT(kernels); k++) {
             for (int input = 0; input < kernels[k].inputs_keeping_nan; input++)
                 check_nan(table, &kernels[k], input);
@@ -145,8 +143,7 @@ static void check_ulps(const char *name, nnt_unary_kernel *kernel, nnt_unary_ker
 
 TEST(exponentials_are_within_three_ulps)
 {
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         check_ulps("exp", table->span->exp, REF->exp);
         check_ulps("sigmoid", table->span->sigmoid, REF->sigmoid);
         check_ulps("tanh", table->span->tanh, REF->tanh);
@@ -157,8 +154,7 @@ TEST(activations_saturate_on_extreme_inputs)
 {
     const float x[] = {-INFINITY, -FLT_MAX, -200, 200, FLT_MAX, INFINITY};
     float y[NNT_COUNT(x)];
-    FOR_EACH_TABLE(table)
-    {
+    FOR_EACH_TABLE (table) {
         table->span->sigmoid(6, x, y);
         harness_compare(y, (float[]){0, 0, 0, 1, 1, 1}, 6, 0, "%s sigmoid", table->name);
         table->span->tanh(6, x, y);
@@ -172,8 +168,7 @@ TEST(activations_saturate_on_extreme_inputs)
 
 TEST(sums_match)
 {
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         for (size_t i = 0; i < NNT_COUNT(lengths); i++) {
             float *x = harness_random(lengths[i]);
             float got = table->span->sum(lengths[i], x);
@@ -189,8 +184,7 @@ TEST(softmax_keeps_rows_apart)
     const size_t rows = 5;
     const size_t columns = 10;
     const size_t count = rows * columns;
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         float *x = harness_random(count);
         float *dy = harness_random(count);
         float *want = harness_output(count);
@@ -224,8 +218,7 @@ static void check_inner_products(const nnt_span_kernels *span, size_t count)
 
 TEST(inner_products_match_even_when_long)
 {
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         for (size_t i = 0; i < NNT_COUNT(lengths); i++)
             check_inner_products(table->span, lengths[i]);
         check_inner_products(table->span, 1000003);
@@ -248,8 +241,7 @@ static void check_transpose(const nnt_kernels *table, size_t rows, size_t column
 TEST(transpose_matches_and_leaves_gaps_alone)
 {
     const size_t sides[] = {1, 2, 3, 4, 7, 8, 9, 16, 17, 33, 70};
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         for (size_t r = 0; r < NNT_COUNT(sides); r++) {
             for (size_t c = 0; c < NNT_COUNT(sides); c++) {
                 for (size_t gaps = 0; gaps < 4; gaps++)
@@ -294,8 +286,7 @@ static void check_optimizers(const nnt_kernels *table, size_t count)
 
 TEST(optimizers_match)
 {
-    FOR_EACH_VECTOR_TABLE(table)
-    {
+    FOR_EACH_VECTOR_TABLE (table) {
         for (size_t i = 0; i < NNT_COUNT(lengths); i++)
             check_optimizers(table, lengths[i]);
     }
