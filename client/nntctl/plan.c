@@ -92,7 +92,7 @@ static void say_fit(const nnt_plan_info *plan)
 }
 
 typedef struct {
-    const char *layer;
+    ctl_phrase layer;
     uint64_t recomputed_bytes;
     uint64_t swapped_bytes;
 } layer_total;
@@ -106,10 +106,17 @@ static void fill_total_row(const void *item, ctl_row *row)
 {
     const layer_total *total = item;
     *row = (ctl_row){{
-        ctl_phrase_of("%s", total->layer),
+        total->layer,
         size_or_dash(total->recomputed_bytes),
         size_or_dash(total->swapped_bytes),
     }};
+}
+
+/* A variable's name is its layer's, and then a colon and its role. */
+static ctl_phrase layer_of(const nnt_plan_choice_info *choice)
+{
+    size_t length = *choice->op ? strlen(choice->layer) : strcspn(choice->layer, ":");
+    return ctl_phrase_of("%.*s", (int)length, choice->layer);
 }
 
 /* Returns how many layers there are. They come in the order of their first choices. */
@@ -118,11 +125,12 @@ static size_t total_by_layer(const nnt_plan_info *plan, layer_total *totals)
     size_t count = 0;
     for (size_t i = 0; i < plan->n_choices; i++) {
         const nnt_plan_choice_info *choice = plan->choices[i];
+        ctl_phrase layer = layer_of(choice);
         size_t at = 0;
-        while (at < count && strcmp(totals[at].layer, choice->layer) != 0)
+        while (at < count && strcmp(totals[at].layer.text, layer.text) != 0)
             at++;
         if (at == count)
-            totals[count++] = (layer_total){.layer = choice->layer};
+            totals[count++] = (layer_total){.layer = layer};
         if (choice->action == NNT_PLAN_RECOMPUTE)
             totals[at].recomputed_bytes += choice->size_bytes;
         else

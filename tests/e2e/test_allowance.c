@@ -14,7 +14,9 @@ static double allow(nnt_test_daemon *d, double factor)
     write_blobs(d, "blobs", 3);
     double least_bytes = number_at(ctl_json(d, "plan", "a", "--threads", "1"), "min_memory_bytes");
     nnt_test_daemon_stop(d);
-    d->option = text_of(d, "--memory=%.0f", factor * least_bytes);
+    nnt_test_write_text(d, "nntd.ini",
+                        text_of(d, "threads = 1\nmemory = %.0f\n", factor * least_bytes));
+    d->option = "--config=nntd.ini";
     nnt_test_daemon_start(d);
     return factor * least_bytes;
 }

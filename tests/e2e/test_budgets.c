@@ -41,7 +41,8 @@ DAEMON_TEST(a_plan_shows_what_a_budget_would_cost)
     assert_true(number_at(tight, "memory_bytes") <= number_at(tight, "budget_bytes"));
     assert_true(number_at(tight, "swap_write_bytes_per_step") > 0);
     assert_true(number_at(tight, "slowdown") > 1);
-    assert_mentions(ctl(d, "plan", "m", "--threads", "1", "--memory", least), "SWAPPED", "second");
+    assert_mentions(ctl(d, "plan", "m", "--threads", "1", "--memory", least), "SWAPPED",
+                    "\nsecond ");
 }
 
 DAEMON_TEST(a_plan_is_drawn_with_names_as_text)
@@ -83,6 +84,9 @@ DAEMON_TEST(an_impossible_budget_is_refused_and_leaves_no_run)
 
 DAEMON_TEST(inference_with_another_budget_has_its_own_runner)
 {
+    nnt_test_daemon_stop(d);
+    d->option = "--threads=1";
+    nnt_test_daemon_start(d);
     add_heavy_model(d, "m");
     write_blobs(d, "blobs", 3);
     const char *least = least_budget(d, "m");
