@@ -90,9 +90,9 @@ void add_heavy_model(nnt_test_daemon *d, const char *name)
                         "[model]\nloss = cross\nbatch_size = 8\n"
                         "[optimizer]\ntype = adam\nlearning_rate = 0.0001\n"
                         "[in]\ntype = input\ninput_shape = 1:1:4\n"
-                        "[first]\ntype = fully_connected\nunit = 1024\nactivation = relu\n"
-                        "[second]\ntype = fully_connected\nunit = 1024\nactivation = relu\n"
-                        "[third]\ntype = fully_connected\nunit = 1024\nactivation = relu\n"
+                        "[first]\ntype = fully_connected\nunit = 512\nactivation = relu\n"
+                        "[second]\ntype = fully_connected\nunit = 512\nactivation = relu\n"
+                        "[third]\ntype = fully_connected\nunit = 512\nactivation = relu\n"
                         "[out]\ntype = fully_connected\nunit = 3\nactivation = softmax\n");
     ctl(d, "model", "add", name, "heavy.ini", "--seed", "1");
 }

@@ -36,8 +36,8 @@ void write_classifier(nnt_test_daemon *d);
 /* The same, then added as the model NAME, always with the same weights. */
 void add_classifier(nnt_test_daemon *d, const char *name);
 
-/* Adds a model for the blobs whose weights and optimizer state take about 25 MiB, which is much
- * more than the least that it trains in. */
+/* Adds a model for the blobs whose weights and optimizer state take about 6 MiB, so that its
+ * least budget makes it swap. */
 void add_heavy_model(nnt_test_daemon *d, const char *name);
 
 /* The model's current checkpoint, as exported. */

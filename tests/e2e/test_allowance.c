@@ -79,8 +79,8 @@ DAEMON_TEST(a_run_is_queued_until_there_is_memory_for_it)
 
 DAEMON_TEST(inference_does_not_wait_for_a_run_that_took_all_it_could)
 {
-    allow(d, 5);
-    ctl(d, "train", "a", "--data", "random:100000000", "--batch-size", "4096", "--threads", "1",
+    allow(d, 6);
+    ctl(d, "train", "a", "--data", "random:100000000", "--batch-size", "16384", "--threads", "1",
         "--detach");
     assert_mentions(ctl(d, "infer", "b", "blobs.npy"), "sample 2");
     assert_true(status_of(d, "runs_running") == 1);

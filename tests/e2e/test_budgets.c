@@ -84,12 +84,10 @@ DAEMON_TEST(an_impossible_budget_is_refused_and_leaves_no_run)
 
 DAEMON_TEST(inference_with_another_budget_has_its_own_runner)
 {
-    nnt_test_daemon_stop(d);
-    d->option = "--threads=1";
-    nnt_test_daemon_start(d);
     add_heavy_model(d, "m");
     write_blobs(d, "blobs", 3);
-    const char *least = least_budget(d, "m");
+    const char *least =
+        size_after(d, ctl_error(d, "infer", "m", "blobs.npy", "--memory", "1M"), "works is ");
     const char *classes = ctl(d, "infer", "m", "blobs.npy", "--top", "1");
     double reserved_bytes = number_at(ctl_json(d, "status"), "reserved_bytes");
     for (int i = 0; i < 2; i++)
