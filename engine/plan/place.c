@@ -11,7 +11,7 @@
 enum {
     CLOSE_ENOUGH = 100, /* A waste of one part in so many ends the search. */
     MAX_ATTEMPTS = 96,
-    MAX_PAIRS = 1 << 26, /* Of blocks, over all attempts: about a tenth of a second. */
+    MAX_PAIRS = 1 << 23, /* Of blocks, over all attempts: some tens of milliseconds. */
 };
 
 typedef struct {
@@ -138,12 +138,13 @@ static void try_orders(search *s)
 {
     size_t attempts = nnt_min(MAX_ATTEMPTS, MAX_PAIRS / (s->count + 1) / (s->count + 1));
     size_t rounds = nnt_max(1, attempts / NNT_COUNT(priorities));
+    size_t made = 0;
     for (size_t p = 0; p < NNT_COUNT(priorities); p++) {
         for (entry *e = s->order; e < s->order + s->count; e++)
             e->priority = priorities[p](e->block);
         for (size_t round = 0; round < rounds; round++) {
             attempt(s);
-            if (is_close_enough(s))
+            if (is_close_enough(s) || ++made >= attempts)
                 return;
         }
     }
