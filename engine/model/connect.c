@@ -74,8 +74,10 @@ typedef struct {
     size_t from;
     size_t output;
     size_t to;
+    size_t mention; /* Its place among all the connections of the file. */
     /* NNTrainer lists a node right after the producer for each output that is used more than
-     * once, and its consumers are reached through that node. This is that place in the list. */
+     * once, in the order of their first mention, and its consumers are reached through that node.
+     * This is that place in the list. */
     size_t listed_at;
     size_t listed_after;
 } edge;
@@ -103,11 +105,17 @@ static int compare_keys(const size_t *a, const size_t *b, size_t count)
     return 0;
 }
 
+static bool is_same_output(const edge *a, const edge *b)
+{
+    return a->from == b->from && a->output == b->output;
+}
+
 static int compare_by_output(const void *left, const void *right)
 {
     const edge *a = left;
     const edge *b = right;
-    return compare_keys((size_t[]){a->from, a->output}, (size_t[]){b->from, b->output}, 2);
+    return compare_keys((size_t[]){a->from, a->output, a->mention},
+                        (size_t[]){b->from, b->output, b->mention}, 3);
 }
 
 static int compare_by_listing(const void *left, const void *right)
@@ -123,18 +131,19 @@ static void list_edges(sorter *s)
     for (size_t to = 0; to < s->model->n_layers; to++) {
         const nnt_layer *layer = s->model->layers[to];
         for (size_t i = 0; i < layer->n_inputs; i++) {
-            layer->inputs[i].layer->consumed = true;
-            s->edges[s->n_edges++] =
-                (edge){layer->inputs[i].layer->index, layer->inputs[i].output, to, to, 0};
+            const nnt_connection *from = &layer->inputs[i];
+            from->layer->consumed = true;
+            s->edges[s->n_edges] = (edge){from->layer->index, from->output, to, s->n_edges, to, 0};
+            s->n_edges++;
         }
     }
     qsort(s->edges, s->n_edges, sizeof(edge), compare_by_output);
     for (size_t i = 0; i < s->n_edges; i++) {
         edge *e = &s->edges[i];
-        if ((i > 0 && compare_by_output(e - 1, e) == 0) ||
-            (i + 1 < s->n_edges && compare_by_output(e, e + 1) == 0)) {
+        bool repeats = i > 0 && is_same_output(e - 1, e);
+        if (repeats || (i + 1 < s->n_edges && is_same_output(e, e + 1))) {
             e->listed_at = e->from;
-            e->listed_after = 1 + e->output;
+            e->listed_after = repeats ? e[-1].listed_after : 1 + e->mention;
         }
     }
     qsort(s->edges, s->n_edges, sizeof(edge), compare_by_listing);
