@@ -1,17 +1,29 @@
 /* Losses, as layers and as the model's own key. */
 #include "engine/ops/loss.h"
+
+#include <string.h>
+
 #include "engine/model/model.h"
 #include "engine/ops/activation.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/boundary.h"
 #include "engine/ops/movement.h"
 
+/* Cross-entropy replaces a last activation layer, and so directly follows the layer before it. */
+static bool is_loss_distributed(const nnt_lowering *at)
+{
+    const nnt_layer *layer = at->layer;
+    bool replaced = at->model->loss == NNT_LOSS_CROSS && layer->n_inputs &&
+                    strcmp(layer->type, "activation") == 0;
+    return layer->distribute || (replaced && layer->inputs[0].layer->distribute);
+}
+
 /* Under `distribute`, each row counts as a sample. */
 static nnt_tensor *as_samples(nnt_lowering *at, nnt_tensor *x)
 {
     size_t width = nnt_shape_last(&x->type.shape);
     nnt_shape rows = NNT_SHAPE(nnt_tensor_count(x) / width, 1, 1, width);
-    return at->layer->distribute ? nnt_emit_reshape(at->graph, x, rows) : x;
+    return is_loss_distributed(at) ? nnt_emit_reshape(at->graph, x, rows) : x;
 }
 
 static void report(nnt_lowering *at, const nnt_op_def *op, nnt_tensor *x, nnt_tensor *label)

@@ -23,6 +23,7 @@ static nnt_variable *declare(nnt_lowering *at, const nnt_variable *variable, con
     declared.name = full_name;
     declared.trained = variable->role == NNT_WEIGHT && owner->trainable && !variable->adapted;
     declared.adapted = variable->adapted && owner->trainable;
+    declared.l2 = owner->trainable ? variable->l2 : 0;
     declared.half = is_half(at->model, owner, variable->name);
     declared.clip_norm = nnt_clip_norm(&at->model->training, &owner->training);
     at->survey->layers[at->layer->index]->parameters += nnt_shape_count(&variable->type.shape);

@@ -49,6 +49,9 @@ TEST(a_distributed_loss_averages_over_rows)
 {
 #define ROWS "[model] loss=cross [x] type=activation activation=softmax input_shape=1:5:4 "
     assert_close(5 * trained_loss(ROWS "distribute=true"), trained_loss(ROWS), 1e-6);
+#define SPREAD "[model] loss=cross [x] type=identity input_shape=1:5:4 distribute=true "
+    assert_close(trained_loss(SPREAD "[y] type=activation activation=softmax"),
+                 trained_loss(SPREAD "activation=softmax"), 1e-6);
     harness_expect_refusal("[x] input_shape=2:5:4 distribute=true " DENSE(3), "shape 1:T:W");
 }
 
