@@ -125,5 +125,7 @@ const nnt_layer_def nnt_layer_matmul = {
     .doc = "The matrix product of C:H:K and C:K:W, for each sample and channel. An input with one "
            "channel is repeated to match.",
     .min_inputs = 2,
+    .properties = unary_properties,
+    .config_bytes = sizeof(arithmetic_config),
     .lower = matmul_lower,
 };

@@ -40,6 +40,8 @@ const nnt_property nnt_layer_properties[] = {
      .doc = "a layer of the same type whose weights it uses; their gradients add up"},
     {"name", &nnt_word, LAYER(stated_name), NULL, .doc = "must be the section's name"},
     {"engine", &nnt_choice, LAYER(engine), "cpu", "where it runs", engine_names},
+    {"print", &nnt_boolean, LAYER(print), "false",
+     .doc = "has no effect on results; NNTrainer files may hold it"},
     {0},
 };
 
@@ -56,8 +58,6 @@ const nnt_property nnt_weight_properties[] = {
     {"weight_decay", &nnt_non_negative, WEIGHTS(weight_decay), "0",
      .doc = "this times each weight is added to its gradient"},
     {"bias_decay", &nnt_non_negative, WEIGHTS(bias_decay), "0", .doc = "the same for biases"},
-    {"print", &nnt_boolean, WEIGHTS(print), "false",
-     .doc = "has no effect on results; NNTrainer files may hold it"},
     {0},
 };
 

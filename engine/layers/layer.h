@@ -51,7 +51,6 @@ typedef struct {
     double regularizer_constant;
     double weight_decay;
     double bias_decay;
-    bool print;
 } nnt_weight_options;
 
 typedef struct {
@@ -75,6 +74,7 @@ struct nnt_layer {
     const char *shared_from;
     const char *stated_name;
     int engine;
+    bool print;
     nnt_layer_training training;
     nnt_layer_precision precision;
     nnt_weight_options weights;

@@ -5,50 +5,17 @@
 
 #include "engine/ops/movement.h"
 
-typedef struct {
-    size_t first;
-    size_t last;
-} flatten_config;
-
-static const nnt_property flatten_properties[] = {
-    {"start_dimension", &nnt_axis, offsetof(flatten_config, first), "1",
-     .doc = "the first axis to join"},
-    {"end_dimension", &nnt_axis, offsetof(flatten_config, last), "3",
-     .doc = "the last, which takes their product"},
-    {0},
-};
-
-nnt_tensor *nnt_emit_flatten(nnt_graph *graph, nnt_tensor *x, size_t first, size_t last)
-{
-    nnt_shape shape = x->type.shape;
-    for (size_t axis = first; axis < last; axis++) {
-        shape.dims[last] *= shape.dims[axis];
-        shape.dims[axis] = 1;
-    }
-    return nnt_emit_reshape(graph, x, shape);
-}
-
-static nnt_tensor *flatten_lower(nnt_lowering *at, const void *config)
-{
-    const flatten_config *flatten = config;
-    if (flatten->first > flatten->last)
-        return nnt_graph_fail(at->graph, "start_dimension %zu is after end_dimension %zu",
-                              flatten->first, flatten->last);
-    return nnt_emit_flatten(at->graph, at->inputs[0], flatten->first, flatten->last);
-}
-
-const nnt_layer_def nnt_layer_flatten = {
-    .type = "flatten",
-    .doc = "Joins neighbouring axes into one.",
-    .properties = flatten_properties,
-    .config_bytes = sizeof(flatten_config),
-    .lower = flatten_lower,
-};
-
 enum {
     SAMPLE_AXES = 3,
     INFERRED = 0 /* The length that -1 stands for. */
 };
+
+/* NNTrainer saves -1 as an unsigned number of its machine's width. */
+static bool is_minus_one(const char *text)
+{
+    return strcmp(text, "-1") == 0 || strcmp(text, "4294967295") == 0 ||
+           strcmp(text, "18446744073709551615") == 0;
+}
 
 /* Like a shape in nnt_shape_list, but one of its sizes may be -1. */
 static int parse_target(const nnt_property *property, char *text, nnt_region *region, void *field)
@@ -60,7 +27,7 @@ static int parse_target(const nnt_property *property, char *text, nnt_region *re
     size_t found = 0;
     for (char *item; (item = strsep(&text, ":")); found++) {
         size_t length = INFERRED;
-        if (strcmp(item, "-1") != 0)
+        if (!is_minus_one(item))
             NNT_TRY(nnt_parse_counts(item, ":", 1, &length, 1));
         *target = NNT_SHAPE(target->dims[1], target->dims[2], length);
     }
@@ -107,6 +74,53 @@ const nnt_layer_def nnt_layer_reshape = {
     .properties = reshape_properties,
     .config_bytes = sizeof(nnt_shape),
     .lower = reshape_lower,
+};
+
+typedef struct {
+    size_t first;
+    size_t last;
+    nnt_shape target; /* Of rank 0 unless it is stated. */
+} flatten_config;
+
+static const nnt_property flatten_properties[] = {
+    {"start_dimension", &nnt_axis, offsetof(flatten_config, first), "1",
+     .doc = "the first axis to join"},
+    {"end_dimension", &nnt_axis, offsetof(flatten_config, last), "3",
+     .doc = "the last, which takes their product"},
+    {"target_shape", &target_kind, offsetof(flatten_config, target), NULL,
+     .doc = "the result, which NNTrainer saves in place of those two; they override it"},
+    {0},
+};
+
+nnt_tensor *nnt_emit_flatten(nnt_graph *graph, nnt_tensor *x, size_t first, size_t last)
+{
+    nnt_shape shape = x->type.shape;
+    for (size_t axis = first; axis < last; axis++) {
+        shape.dims[last] *= shape.dims[axis];
+        shape.dims[axis] = 1;
+    }
+    return nnt_emit_reshape(graph, x, shape);
+}
+
+static nnt_tensor *flatten_lower(nnt_lowering *at, const void *config)
+{
+    const flatten_config *flatten = config;
+    const nnt_section *section = at->layer->section;
+    if (flatten->target.rank && !nnt_section_find(section, "start_dimension") &&
+        !nnt_section_find(section, "end_dimension"))
+        return reshape_lower(at, &flatten->target);
+    if (flatten->first > flatten->last)
+        return nnt_graph_fail(at->graph, "start_dimension %zu is after end_dimension %zu",
+                              flatten->first, flatten->last);
+    return nnt_emit_flatten(at->graph, at->inputs[0], flatten->first, flatten->last);
+}
+
+const nnt_layer_def nnt_layer_flatten = {
+    .type = "flatten",
+    .doc = "Joins neighbouring axes into one.",
+    .properties = flatten_properties,
+    .config_bytes = sizeof(flatten_config),
+    .lower = flatten_lower,
 };
 
 static int parse_direction(const nnt_property *property, char *text, nnt_region *region,
@@ -168,6 +182,8 @@ static nnt_tensor *channel_shuffle_lower(nnt_lowering *at, const void *config)
 const nnt_layer_def nnt_layer_channel_shuffle = {
     .type = "channel_shuffle",
     .doc = "Interleaves groups of channels: the first of each group, then the second, and so on.",
+    /* It has no weights, but NNTrainer saves it with their keys. */
+    .flags = NNT_LAYER_WEIGHTED,
     .properties = channel_shuffle_properties,
     .config_bytes = sizeof(size_t),
     .lower = channel_shuffle_lower,

@@ -1,6 +1,8 @@
 /* Puts a model's inputs, labels and outputs in the order in which data holds them. */
 #include "engine/model/model.h"
 
+#include <string.h>
+
 typedef struct {
     const char *key; /* Of [model]: it may state the order. */
     const char *role;
@@ -28,6 +30,19 @@ static bool is_listed(const port_list *list, const nnt_layer *layer)
     return false;
 }
 
+/* NNTrainer saves each entry as a connection, "name(0)". */
+static int find_stated(nnt_model *model, const char *entry, const nnt_section *section,
+                       const char *key, nnt_layer **out, nnt_error *err)
+{
+    NNT_AUTO_FREE char *name = nnt_strdup(entry);
+    if (!name)
+        return nnt_fail_memory(err);
+    char *open = strchr(name, '(');
+    if (open && strcmp(open, "(0)") == 0)
+        *open = '\0';
+    return nnt_model_find_layer(model, name, section, key, out, err);
+}
+
 static int list_layers(nnt_model *model, const nnt_words *stated, port_list *list, nnt_error *err)
 {
     const nnt_section *section = nnt_description_find(model->description, NNT_SECTION_MODEL);
@@ -37,7 +52,7 @@ static int list_layers(nnt_model *model, const nnt_words *stated, port_list *lis
 
     for (size_t i = 0; i < stated->count; i++) {
         nnt_layer *layer;
-        NNT_TRY(nnt_model_find_layer(model, stated->items[i], section, list->key, &layer, err));
+        NNT_TRY(find_stated(model, stated->items[i], section, list->key, &layer, err));
         if (!list->includes(layer))
             return nnt_section_fail(section, list->key, err, "\"%s\" is not %s of the model",
                                     layer->name, list->role);

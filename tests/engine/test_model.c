@@ -50,6 +50,17 @@ TEST(parallel_branches_are_stored_last_declared_first)
     assert_string_equal(model->variables.items[2]->name, "a:weight");
 }
 
+TEST(outputs_that_are_read_twice_are_stored_last_mentioned_first)
+{
+    NNT_AUTO(nnt_model)
+    model = harness_model(IN "[s] type=split axis=1 [a] " DENSE "input_layers=s(1) [b] " DENSE
+                             "input_layers=s(0) [c] " DENSE "input_layers=s(1) [d] " DENSE
+                             "input_layers=s(0) [sum] type=addition input_layers=a,b,c,d");
+    static const char *const stored[] = {"d:weight", "b:weight", "c:weight", "a:weight"};
+    for (size_t i = 0; i < NNT_COUNT(stored); i++)
+        assert_string_equal(model->variables.items[2 * i]->name, stored[i]);
+}
+
 TEST(inputs_follow_that_order_unless_the_model_states_one)
 {
 #define TWO_INPUTS                                                                                 \
@@ -59,6 +70,40 @@ TEST(inputs_follow_that_order_unless_the_model_states_one)
     assert_string_equal(sorted->slots[0].name, "q");
     assert_string_equal(stated->slots[0].name, "p");
     harness_expect_refusal(TWO_INPUTS " [model] input_layers=p", "\"q\" is an input too");
+}
+
+TEST(keys_are_read_as_nntrainer_saves_them)
+{
+    NNT_AUTO(nnt_model)
+    model = harness_model(
+        "[model] input_layers=p(0),q(0) [p] type=input input_shape=1:4:2:2 "
+        "[q] type=input input_shape=1:4:2:2 "
+        "[sum] type=addition input_layers=p(0),q(0) print=false "
+        "[product] type=matmul input_layers=sum(0),q(0) inplace=false "
+        "[mix] type=channel_shuffle split_number=2 weight_regularizer=none disable_bias=false "
+        "[flat] type=flatten target_shape=1:1:1:16 "
+        "[row] type=reshape target_shape=1:1:1:18446744073709551615");
+    assert_string_equal(model->slots[0].name, "p");
+    assert_string_equal(NNT_SHAPE_TEXT(model->outputs[0].shape), "1:1:16");
+    harness_expect_refusal(IN "[model] input_layers=in(1)", "there is no layer \"in(1)\"");
+}
+
+TEST(a_saved_flatten_keeps_its_shape_unless_axes_are_stated)
+{
+    NNT_AUTO(nnt_model) saved = harness_model(IN "[a] type=flatten target_shape=1:2:1:36");
+    NNT_AUTO(nnt_model)
+    stated = harness_model(IN "[a] type=flatten target_shape=1:2:1:36 end_dimension=2");
+    assert_string_equal(NNT_SHAPE_TEXT(saved->outputs[0].shape), "2:1:36");
+    assert_string_equal(NNT_SHAPE_TEXT(stated->outputs[0].shape), "1:12:6");
+}
+
+TEST(frozen_weights_add_no_penalty_to_the_loss)
+{
+    NNT_AUTO(nnt_model)
+    model = harness_model(IN "[a] " DENSE "weight_regularizer=l2norm trainable=false [b] " DENSE
+                             "weight_regularizer=l2norm");
+    assert_true(nnt_variables_find(&model->variables, "a:weight")->l2 == 0);
+    assert_true(nnt_variables_find(&model->variables, "b:weight")->l2 == 1);
 }
 
 TEST(case_is_ignored_and_repeats_merge)
@@ -99,6 +144,10 @@ int main(void)
         cmocka_unit_test(mistakes_are_refused_with_their_place_and_cause),
         cmocka_unit_test(parallel_branches_are_stored_last_declared_first),
         cmocka_unit_test(inputs_follow_that_order_unless_the_model_states_one),
+        cmocka_unit_test(outputs_that_are_read_twice_are_stored_last_mentioned_first),
+        cmocka_unit_test(keys_are_read_as_nntrainer_saves_them),
+        cmocka_unit_test(a_saved_flatten_keeps_its_shape_unless_axes_are_stated),
+        cmocka_unit_test(frozen_weights_add_no_penalty_to_the_loss),
         cmocka_unit_test(case_is_ignored_and_repeats_merge),
         cmocka_unit_test(frozen_weights_have_no_optimizer_state),
         cmocka_unit_test(a_new_learning_rate_reaches_the_schedule),
