@@ -63,7 +63,7 @@ static double run_once(const char *text, nnt_mode mode)
 static float *project(const nnt_session *session, size_t index, bool biased, const float *x,
                       size_t rows)
 {
-    const nnt_arena *arena = nnt_session_machine(session)->arena;
+    nnt_arena *arena = nnt_session_machine(session)->arena;
     nnt_variable *const *variables = nnt_session_model(session)->variables.items;
     size_t depth = variables[index]->type.shape.dims[0];
     size_t width = variables[index]->type.shape.dims[1];

@@ -190,8 +190,9 @@ TEST(swapped_weights_and_moments_give_the_same_bits)
         HEAVY,
         HEAVY "[model] model_tensor_type=fp16-fp16",
         HEAVY "[model] dynamic_fine_tuning_threshold=0.0002 fsu_lookahead=1",
-        "[model] loss=mse batch_size=3 [a] type=conv2d input_shape=40:4:4 filters=40 kernel_size=3 "
-        "padding=1 [n] type=batch_normalization [b] type=conv2d filters=50 kernel_size=3",
+        ("[model] loss=mse batch_size=3 [a] type=conv2d input_shape=40:4:4 filters=40 "
+         "kernel_size=3 "
+         "padding=1 [n] type=batch_normalization [b] type=conv2d filters=50 kernel_size=3"),
     };
     coverage seen = {0};
     for (size_t i = 0; i < NNT_COUNT(texts); i++) {
