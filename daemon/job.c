@@ -394,6 +394,7 @@ static int spawn_runner(nnt_job *job, nnt_error *err)
     message.job->swap_dir = job->service->swap_dir;
     NNT_PB_SET(message.job, budget_bytes, job->memory.claim.budget_bytes);
     NNT_PB_SET(message.job, allowed_bytes, job->memory.claim.offer_bytes);
+    NNT_PB_SET(message.job, allowance_bytes, job->service->config->memory_bytes);
     return nnt_channel_send(job->channel, &message.base, err);
 }
 

@@ -128,6 +128,11 @@ int nnt_memory_fit(const Nnt__Pb__Job *job, const nnt_model *model,
     NNT_TRY(nnt_fit_new(&request, &memory->fit, err));
     memory->process_bytes = process_bytes(job, memory->fit);
 
+    /* Other bits are better than a lost run. */
+    if (request.part && job->allowance_bytes &&
+        nnt_memory_least_bytes(memory) > job->allowance_bytes)
+        request.part = 0;
+
     uint64_t limit = limit_of(job);
     if (memory->fit->homes && nnt_memory_peak_bytes(memory) <= limit)
         return 0;

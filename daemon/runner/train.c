@@ -283,9 +283,6 @@ static int start(trainer *t, nnt_error *err)
     NNT_TRY(load(t, err));
     NNT_TRY(count_steps(t, err));
     t->saved_steps = t->state.steps;
-    /* A peak is judged against its budget, so a new budget starts a new one. */
-    if (t->state.budget_bytes != task->job->budget_bytes)
-        t->state.peak_rss_bytes = 0;
     NNT_PB_SET(&t->state, budget_bytes, task->job->budget_bytes);
     NNT_PB_SET(&t->state, part_size, (uint32_t)task->fit->part);
 

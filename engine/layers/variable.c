@@ -43,8 +43,13 @@ nnt_tensor *nnt_lower_variable(nnt_lowering *at, const nnt_variable *variable)
         return nnt_graph_fail(
             at->graph, "it shares %s, which cannot have both the shapes %s and %s", name,
             NNT_SHAPE_TEXT(known->type.shape), NNT_SHAPE_TEXT(variable->type.shape));
-    if (at->survey && at->layer != at->layer->weights_owner)
+    if (at->survey && at->layer != at->layer->weights_owner) {
         known->shared = true;
+    } else if (at->survey && !(at->layer->def->flags & NNT_LAYER_WEIGHTED)) {
+        /* A sharer that came first knew the owner's weight keys, but not a norm's own. */
+        known->initializer = variable->initializer;
+        known->decay = variable->decay;
+    }
     return nnt_graph_variable(at->graph, known);
 }
 

@@ -198,7 +198,8 @@ int nnt_model_connect(nnt_model *model, nnt_error *err)
     for (size_t i = 0; i < model->n_layers; i++) {
         n_edges += model->layers[i]->input_layers.count + 1;
         if (n_edges > MAX_CONNECTIONS)
-            return nnt_fail(err, -E2BIG, "a model has at most %d connections", MAX_CONNECTIONS);
+            return nnt_section_fail(model->layers[i]->section, "input_layers", err,
+                                    "a model has at most %d connections", MAX_CONNECTIONS);
         NNT_TRY(connect_layer(model, model->layers[i], err));
     }
     return sort_layers(model, n_edges, err);

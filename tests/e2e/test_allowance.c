@@ -48,6 +48,22 @@ DAEMON_TEST(a_run_without_a_budget_is_fitted_to_the_allowance)
     assert_true(status_of(d, "reserved_bytes") == 0);
 }
 
+DAEMON_TEST(a_resumed_run_is_split_anew_if_the_allowance_has_shrunk)
+{
+    nnt_test_write_text(d, "broad.ini",
+                        "[model]\nloss = mse\nbatch_size = 256\n"
+                        "[a]\ntype = fully_connected\ninput_shape = 2\nunit = 20000\n"
+                        "[b]\ntype = fully_connected\nunit = 1\n");
+    ctl(d, "model", "add", "broad", "broad.ini");
+    const char *run = start_endless_run(d, "broad");
+    nnt_test_daemon_stop(d);
+    d->option = "--memory=24M";
+    nnt_test_daemon_start(d);
+    double steps = strtod(show_run(d, run, "steps"), NULL);
+    nnt_test_wait_until(strtod(show_run(d, run, "steps"), NULL) > steps);
+    assert_string_equal(show_run(d, run, "state"), "running");
+}
+
 DAEMON_TEST(a_job_that_could_never_fit_is_refused)
 {
     allow(d, 0.5);
@@ -134,6 +150,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         with_own_daemon(a_run_without_a_budget_is_fitted_to_the_allowance),
+        with_own_daemon(a_resumed_run_is_split_anew_if_the_allowance_has_shrunk),
         with_own_daemon(a_job_that_could_never_fit_is_refused),
         with_own_daemon(a_run_is_queued_until_there_is_memory_for_it),
         with_own_daemon(inference_does_not_wait_for_a_run_that_took_all_it_could),

@@ -45,6 +45,16 @@ TEST(a_shared_weight_is_stored_at_its_last_user_unless_frozen)
     harness_expect_refusal(SHARED "[c] type=flatten shared_from=a", "this layer's type");
 }
 
+TEST(a_shared_norm_starts_as_its_owner_says_even_if_a_sharer_comes_first)
+{
+    NNT_AUTO(nnt_model)
+    model = harness_model(
+        "[a] type=layer_normalization axis=3 input_shape=4 shared_from=b "
+        "[b] type=layer_normalization axis=3 gamma_initializer=zeros weight_decay=0.5");
+    assert_int_equal(model->variables.items[0]->initializer, NNT_INIT_ZEROS);
+    assert_true(model->variables.items[0]->decay == 0.5F);
+}
+
 TEST(a_distributed_loss_averages_over_rows)
 {
 #define ROWS "[model] loss=cross [x] type=activation activation=softmax input_shape=1:5:4 "
@@ -157,6 +167,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shared_weight_is_stored_at_its_last_user_unless_frozen),
+        cmocka_unit_test(a_shared_norm_starts_as_its_owner_says_even_if_a_sharer_comes_first),
         cmocka_unit_test(a_distributed_loss_averages_over_rows),
         cmocka_unit_test(nhwc_samples_are_read_with_channels_last),
         cmocka_unit_test(a_new_adapter_freezes_its_layer_and_starts_as_nothing),
