@@ -21,12 +21,12 @@ typedef struct {
 #define NNT_RECURRENT_PROPERTIES                                                                   \
     {"unit", &nnt_count, NNT_RECURRENT_FIELD(unit), NNT_REQUIRED, .doc = "the state's width"},     \
     {"hidden_state_activation", &nnt_choice, NNT_RECURRENT_FIELD(state_activation), "tanh",        \
-     "f, which gives the state", nnt_cell_activation_names},                                       \
+     "f, which gives the state; softmax is along the units", nnt_cell_activation_names},                                       \
     {"integrate_bias", &nnt_boolean, NNT_RECURRENT_FIELD(integrate_bias), "false",                 \
      .doc = "one bias, instead of one for the input and one for the state"}
 #define NNT_GATE_PROPERTY                                                                          \
     {"recurrent_activation", &nnt_choice, NNT_RECURRENT_FIELD(gate_activation), "sigmoid",         \
-     "s, which gives the gates", nnt_cell_activation_names}
+     "s, which gives the gates; softmax is along each gate's units", nnt_cell_activation_names}
 #define NNT_STATE_DROPOUT_PROPERTY                                                                 \
     {"dropout_rate", &nnt_fraction, NNT_RECURRENT_FIELD(dropout_rate), "0",                        \
      .doc = "the share of h that is zeroed in training, also as the next step sees it"}

@@ -16,9 +16,9 @@ typedef enum {
 
 size_t nnt_cell_gates(nnt_cell_kind cell);
 
-/* The activations whose slope follows from their result, which is all that a step keeps. */
 typedef enum {
     NNT_CELL_LINEAR,
+    NNT_CELL_SOFTMAX, /* Along the units of one gate. */
     NNT_CELL_RELU,
     NNT_CELL_SIGMOID,
     NNT_CELL_TANH,
@@ -26,6 +26,13 @@ typedef enum {
     NNT_CELL_ELU,
     NNT_CELL_SELU,
     NNT_CELL_SOFTPLUS,
+    /* The slope of these does not follow from their result. With one of them, a step keeps the sums
+     * that enter its gates' activations, and the gradient activates them again. */
+    NNT_CELL_SWISH,
+    NNT_CELL_GELU,
+    NNT_CELL_TANH_GELU,
+    NNT_CELL_SIGMOID_GELU,
+    NNT_CELL_MISH,
 } nnt_cell_activation;
 
 /* In that order, ending with NULL. */
@@ -56,7 +63,7 @@ enum {
     NNT_RECURRENCE_LAST_HIDDEN, /* [N,1,U] */
     NNT_RECURRENCE_LAST_CELL,   /* [N,1,U] */
     /* The rest are for the gradient. */
-    NNT_RECURRENCE_GATES,    /* [N,T,G U], activated. They overwrite the projected input. */
+    NNT_RECURRENCE_GATES,    /* [N,T,G U], activated or as sums. They overwrite the projection. */
     NNT_RECURRENCE_PREVIOUS, /* [N,T,U]: h before each step. */
     NNT_RECURRENCE_MEMO,     /* [N,T,U]: an LSTM's c before each step, or a GRU's term in h of g. */
     NNT_RECURRENCE_OUTPUTS,

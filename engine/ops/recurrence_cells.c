@@ -8,13 +8,16 @@ typedef struct {
     const nnt_span_kernels *span;
     const nnt_recurrence_attrs *attrs;
     size_t units;
-    float *hidden, *cell, *memo, *gates;
-    /* The projected input; going backwards, the gates that were saved in its place. */
+    float *hidden, *cell, *memo, *gates, *kept;
+    /* The projected input; going backwards, what was kept in its place. */
+    const float *input;
+    /* The same, except that going backwards it is always the activated gates. */
     const float *given;
 } sample;
 
 static sample sample_at(const nnt_batch_slice *slice, size_t row)
 {
+    const float *input = nnt_in(slice->call, 0) + nnt_batch_slice_offset(slice, row, slice->width);
     return (sample){
         .span = slice->span,
         .attrs = slice->attrs,
@@ -23,7 +26,9 @@ static sample sample_at(const nnt_batch_slice *slice, size_t row)
         .cell = slice->cell + row * slice->units,
         .memo = slice->memo + row * slice->units,
         .gates = slice->gates + row * slice->width,
-        .given = nnt_in(slice->call, 0) + nnt_batch_slice_offset(slice, row, slice->width),
+        .kept = slice->kept + row * slice->width,
+        .input = input,
+        .given = slice->remade ? slice->remade + row * slice->width : input,
     };
 }
 
@@ -61,14 +66,16 @@ static void add_to(const sample *s, const float *term, float *sum)
 static void finish_gates(const sample *s, size_t first, size_t count,
                          nnt_cell_activation activation)
 {
-    s->span->add(count * s->units, gate(s, first), given(s, first), gate(s, first));
-    nnt_cell_activate(s->span, activation, count * s->units, gate(s, first));
+    float *sums = s->kept + first * s->units;
+    s->span->add(count * s->units, gate(s, first), given(s, first), sums);
+    nnt_cell_activate(s->span, activation, count, s->units, sums, gate(s, first));
 }
 
 static void finish_gates_grad(const sample *s, size_t first, size_t count,
                               nnt_cell_activation activation)
 {
-    nnt_cell_activate_grad(s->span, activation, count * s->units, given(s, first), gate(s, first));
+    nnt_cell_activate_grad(s->span, activation, count, s->units, s->input + first * s->units,
+                           given(s, first), gate(s, first));
 }
 
 static void rnn_forward(const nnt_batch_slice *slice)
@@ -106,8 +113,7 @@ static void lstm_new_cell(const sample *s, const float *gates, const float *old_
     multiply(s, gates + LSTM_FORGET * s->units, old_cell, cell);
     multiply(s, gates + LSTM_INPUT * s->units, gates + LSTM_CANDIDATE * s->units, activated);
     add_to(s, activated, cell);
-    copy(s, cell, activated);
-    nnt_cell_activate(s->span, s->attrs->state_activation, s->units, activated);
+    nnt_cell_activate(s->span, s->attrs->state_activation, 1, s->units, cell, activated);
 }
 
 static void lstm_forward(const nnt_batch_slice *slice)
@@ -131,7 +137,8 @@ static void lstm_sample_backward(const sample *d, const float *old_cell)
     lstm_new_cell(d, d->given, old_cell, d->memo, activated);
     multiply(d, d->hidden, activated, gate(d, LSTM_OUTPUT));
     multiply(d, d->hidden, given(d, LSTM_OUTPUT), d->hidden);
-    nnt_cell_activate_grad(d->span, d->attrs->state_activation, d->units, activated, d->hidden);
+    nnt_cell_activate_grad(d->span, d->attrs->state_activation, 1, d->units, d->memo, activated,
+                           d->hidden);
     add_to(d, d->hidden, d->cell);
 
     multiply(d, d->cell, given(d, LSTM_CANDIDATE), gate(d, LSTM_INPUT));
@@ -247,14 +254,19 @@ static void gru_before_backward(const nnt_batch_slice *slice)
 }
 
 const nnt_cell_def nnt_cells[] = {
-    [NNT_CELL_RNN] = {.gates = 1, .forward = rnn_forward, .backward = rnn_backward},
-    [NNT_CELL_LSTM] = {.gates = LSTM_GATES, .forward = lstm_forward, .backward = lstm_backward},
+    [NNT_CELL_RNN] = {.gates = 1, .candidate = 0, .forward = rnn_forward, .backward = rnn_backward},
+    [NNT_CELL_LSTM] = {.gates = LSTM_GATES,
+                       .candidate = LSTM_CANDIDATE,
+                       .forward = lstm_forward,
+                       .backward = lstm_backward},
     [NNT_CELL_GRU_RESET_AFTER] = {.gates = GRU_GATES,
+                                  .candidate = GRU_CANDIDATE,
                                   .direct_path = true,
                                   .forward = gru_after_forward,
                                   .backward = gru_after_backward},
     [NNT_CELL_GRU_RESET_BEFORE] = {.gates = GRU_GATES,
                                    .late_gates = 1,
+                                   .candidate = GRU_CANDIDATE,
                                    .direct_path = true,
                                    .forward = gru_before_forward,
                                    .backward = gru_before_backward},

@@ -26,6 +26,7 @@ struct nnt_recurrence_job {
     const nnt_cell_def *cell;
     bool backward;
     bool packed;
+    bool keeps_sums;
     size_t samples, steps, units, width;
     size_t slice_rows;
     weight_part parts[NNT_COLUMN_PARTS];
@@ -67,6 +68,7 @@ static nnt_recurrence_job plan_job(const nnt_node *node, const nnt_target *targe
     nnt_recurrence_job job = {
         .cell = &nnt_cells[attrs->cell],
         .backward = node->op == &nnt_op_recurrence_grad,
+        .keeps_sums = nnt_recurrence_keeps_sums(attrs),
         .samples = nnt_input_shape(node, NNT_RECURRENCE_PROJECTED)->dims[0],
         .units = weight->dims[0],
         .width = weight->dims[1],
@@ -76,7 +78,8 @@ static nnt_recurrence_job plan_job(const nnt_node *node, const nnt_target *targe
 
     size_t slices = nnt_round_up(nnt_div_up(job.samples, MAX_SLICE_ROWS), target->threads);
     job.slice_rows = nnt_div_up(job.samples, slices);
-    size_t slice_floats = job.slice_rows * (job.width + 3 * job.units);
+    size_t gate_matrices = job.keeps_sums ? 2 : 1;
+    size_t slice_floats = job.slice_rows * (gate_matrices * job.width + 3 * job.units);
     job.slice_bytes = nnt_round_up(slice_floats * sizeof(float), CACHE_LINE_BYTES);
     job.thread_bytes = job.slice_bytes;
 
@@ -182,7 +185,7 @@ static void run_forward(nnt_batch_slice *slice)
         nnt_batch_slice_save(slice, NNT_RECURRENCE_PREVIOUS, slice->hidden, slice->units);
         slice->job->cell->forward(slice);
         drop_hidden(slice);
-        nnt_batch_slice_save(slice, NNT_RECURRENCE_GATES, slice->gates, slice->width);
+        nnt_batch_slice_save(slice, NNT_RECURRENCE_GATES, slice->kept, slice->width);
         nnt_batch_slice_save(slice, NNT_RECURRENCE_MEMO, slice->memo, slice->units);
         nnt_batch_slice_save(slice, NNT_RECURRENCE_SEQUENCE, slice->hidden, slice->units);
     }
@@ -200,6 +203,23 @@ static void add_sequence_grad(const nnt_batch_slice *slice)
     }
 }
 
+static void remake_gates(const nnt_batch_slice *slice)
+{
+    const nnt_cell_def *cell = slice->job->cell;
+    const float *saved = nnt_in(slice->call, NNT_RECURRENCE_GRAD_GATES);
+    for (size_t row = 0; row < slice->rows; row++) {
+        const float *sums = saved + nnt_batch_slice_offset(slice, row, slice->width);
+        float *gates = slice->remade + row * slice->width;
+        for (size_t gate = 0; gate < cell->gates; gate++) {
+            nnt_cell_activation activation = gate == cell->candidate
+                                                 ? slice->attrs->state_activation
+                                                 : slice->attrs->gate_activation;
+            nnt_cell_activate(slice->span, activation, 1, slice->units, sums + gate * slice->units,
+                              gates + gate * slice->units);
+        }
+    }
+}
+
 static void run_backward(nnt_batch_slice *slice)
 {
     load_state(slice, NNT_RECURRENCE_GRAD_D_LAST_HIDDEN, slice->hidden);
@@ -208,6 +228,8 @@ static void run_backward(nnt_batch_slice *slice)
         slice->time = slice->attrs->reverse ? step : slice->steps - 1 - step;
         add_sequence_grad(slice);
         drop_hidden(slice);
+        if (slice->remade)
+            remake_gates(slice);
         slice->job->cell->backward(slice);
         nnt_batch_slice_save(slice, NNT_RECURRENCE_D_PROJECTED, slice->gates, slice->width);
     }
@@ -235,6 +257,9 @@ static void run_slice(void *context, size_t task, size_t thread)
     slice.hidden = slice.gates + slice.rows * slice.width;
     slice.cell = slice.hidden + slice.rows * slice.units;
     slice.memo = slice.cell + slice.rows * slice.units;
+    float *spare = slice.memo + slice.rows * slice.units;
+    slice.kept = job->keeps_sums && !job->backward ? spare : slice.gates;
+    slice.remade = job->keeps_sums && job->backward ? spare : NULL;
     (job->backward ? run_backward : run_forward)(&slice);
 }
 

@@ -5,7 +5,7 @@
 
 typedef struct nnt_recurrence_job nnt_recurrence_job;
 
-/* Its four matrices are dense scratch with a row for each sample, so they stay in cache from step
+/* Its matrices are dense scratch with a row for each sample, so they stay in cache from step
  * to step. Going backwards, each holds the gradient of what its name says. */
 typedef struct {
     const nnt_recurrence_job *job;
@@ -20,6 +20,10 @@ typedef struct {
     size_t time;
     float *hidden, *cell, *memo; /* [rows, units] */
     float *gates;                /* [rows, width] */
+    /* Forwards, where the gates' sums go. It is `gates` itself unless the sums are kept. */
+    float *kept;
+    /* Backwards, room to activate kept sums again. Otherwise NULL. */
+    float *remade;
     void *matmul_scratch;
 } nnt_batch_slice;
 
@@ -33,8 +37,9 @@ typedef enum {
 typedef struct {
     size_t gates;
     size_t late_gates;
+    size_t candidate; /* The gate that takes the state's activation. */
     bool direct_path; /* h reaches the next h also without passing through the weight. */
-    /* Advances the state, and leaves in `gates` and `memo` what the gradient needs. */
+    /* Advances the state, and leaves in `kept` and `memo` what the gradient needs. */
     void (*forward)(const nnt_batch_slice *slice);
     /* Takes the state's gradient one step back, and leaves the projected input's in `gates`. */
     void (*backward)(const nnt_batch_slice *slice);
@@ -61,11 +66,14 @@ void nnt_batch_slice_multiply(const nnt_batch_slice *slice, nnt_column_part part
 void nnt_batch_slice_multiply_back(const nnt_batch_slice *slice, nnt_column_part part,
                                    float *d_state);
 
-/* In place. The gradient takes the activation's result `y`. */
-void nnt_cell_activate(const nnt_span_kernels *span, nnt_cell_activation activation, size_t count,
-                       float *x);
+/* Whether the gradient needs the gates as they were before their activations. */
+bool nnt_recurrence_keeps_sums(const nnt_recurrence_attrs *attrs);
+
+/* Over [gates, units]; `y` may be `x`. The gradient updates `d`, and reads only one of those. */
+void nnt_cell_activate(const nnt_span_kernels *span, nnt_cell_activation activation, size_t gates,
+                       size_t units, const float *x, float *y);
 void nnt_cell_activate_grad(const nnt_span_kernels *span, nnt_cell_activation activation,
-                            size_t count, const float *y, float *d);
+                            size_t gates, size_t units, const float *x, const float *y, float *d);
 
 /* These serve both the recurrence and its gradient. */
 size_t nnt_recurrence_scratch(const nnt_node *node, const nnt_target *target);

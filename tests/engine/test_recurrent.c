@@ -114,6 +114,63 @@ static cell_state lstm_step(const weights *w, const float *x, const cell_state *
     return next;
 }
 
+static double swish(double x)
+{
+    return x * sigmoid(x);
+}
+
+static double mish(double x)
+{
+    return x * tanh(log1p(exp(x)));
+}
+
+static double gelu(double x)
+{
+    return x * (1 + erf(x / sqrt(2))) / 2;
+}
+
+static double tanh_gelu(double x)
+{
+    return x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
+}
+
+static double sigmoid_gelu(double x)
+{
+    return x * sigmoid(1.702 * x);
+}
+
+static double softmax_gate(const weights *w, const float *x, const double *h, size_t gate,
+                           size_t unit)
+{
+    double total = 0;
+    for (size_t u = 0; u < UNITS; u++)
+        total += exp(sum_for(w, x, h, gate, u));
+    return exp(sum_for(w, x, h, gate, unit)) / total;
+}
+
+/* The f of softmax_lstm_step. */
+static double (*state_activation)(double);
+
+static cell_state softmax_lstm_step(const weights *w, const float *x, const cell_state *old)
+{
+    cell_state next;
+    for (size_t u = 0; u < UNITS; u++) {
+        double candidate = state_activation(sum_for(w, x, old->h, 2, u));
+        next.c[u] = softmax_gate(w, x, old->h, 1, u) * old->c[u] +
+                    softmax_gate(w, x, old->h, 0, u) * candidate;
+        next.h[u] = softmax_gate(w, x, old->h, 3, u) * state_activation(next.c[u]);
+    }
+    return next;
+}
+
+static cell_state softmax_rnn_step(const weights *w, const float *x, const cell_state *old)
+{
+    cell_state next = {0};
+    for (size_t u = 0; u < UNITS; u++)
+        next.h[u] = softmax_gate(w, x, old->h, 0, u);
+    return next;
+}
+
 static cell_state gru_step(const weights *w, const float *x, const cell_state *old,
                            bool reset_after)
 {
@@ -191,6 +248,24 @@ TEST(sequence_layers_follow_their_formulas)
     check_sequence(SEQUENCE "type=lstm bidirectional=true return_sequences=true", lstm_step);
     check_sequence(SEQUENCE "type=gru return_sequences=true", gru_after_step);
     check_sequence(SEQUENCE "type=gru reset_after=false", gru_before_step);
+}
+
+static void check_softmax_lstm(const char *name, double (*formula)(double))
+{
+    NNT_AUTO_FREE char *text = nnt_format(
+        SEQUENCE "type=lstm recurrent_activation=softmax hidden_state_activation=%s", name);
+    state_activation = formula;
+    check_sequence(text, softmax_lstm_step);
+}
+
+TEST(other_activations_follow_their_formulas_with_softmax_along_each_gate)
+{
+    check_sequence(SEQUENCE "type=rnn hidden_state_activation=softmax", softmax_rnn_step);
+    check_softmax_lstm("swish", swish);
+    check_softmax_lstm("mish", mish);
+    check_softmax_lstm("gelu", gelu);
+    check_softmax_lstm("tanh_gelu", tanh_gelu);
+    check_softmax_lstm("sigmoid_gelu", sigmoid_gelu);
 }
 
 TEST(dropout_does_nothing_when_inferring)
@@ -317,6 +392,9 @@ TEST(slices_on_threads_train_as_the_reference_does)
     expect_same_training("type=lstm unit=21 bidirectional=true", 20);
     expect_same_training("type=gru unit=21", 20);
     expect_same_training("type=gru unit=21 reset_after=false", 20);
+    expect_same_training("type=lstm unit=21 hidden_state_activation=gelu", 20);
+    expect_same_training(
+        "type=gru unit=21 hidden_state_activation=mish recurrent_activation=softmax", SAMPLES);
     /* Too large to be packed. */
     expect_same_training("type=gru unit=600 reset_after=false", 2);
 }
@@ -364,7 +442,7 @@ TEST(mistakes_are_refused_with_their_cause)
     harness_expect_refusal("[x] type=lstm unit=2 bidirectional=true input_shape=2:4:5", "2:4:5");
     harness_expect_refusal("[x] type=lstm unit=2000000000 input_shape=1:4:5", "over the limit");
     harness_expect_refusal(SEQUENCE "type=lstm max_timestep=5", "only 4 steps");
-    harness_expect_refusal(SEQUENCE "type=lstm hidden_state_activation=gelu", "tanh");
+    harness_expect_refusal(SEQUENCE "type=lstm hidden_state_activation=cube", "tanh");
     harness_expect_refusal(SEQUENCE "type=rnn recurrent_activation=tanh", "recurrent_activation");
     harness_expect_refusal("[x] type=rnncell unit=2 input_shape=1:4:5,2", "1:1:features");
     harness_expect_refusal("[x] type=grucell unit=2 input_shape=5,3", "hidden state has the shape");
@@ -378,6 +456,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sequence_layers_follow_their_formulas),
+        cmocka_unit_test(other_activations_follow_their_formulas_with_softmax_along_each_gate),
         cmocka_unit_test(dropout_does_nothing_when_inferring),
         cmocka_unit_test(a_bidirectional_summary_is_taken_at_the_last_step_with_a_warning),
         cmocka_unit_test(zoneout_keeps_old_values_only_in_training),

@@ -19,6 +19,18 @@ const char *const recurrent_layer_cases[] = {
     SEQUENCE "[x] type=gru unit=2 return_sequences=true dropout_rate=0.3",
     SEQUENCE "[x] type=gru unit=2 reset_after=false hidden_state_activation=softplus",
     SEQUENCE "[x] type=gru unit=2 integrate_bias=true hidden_state_activation=none",
+    SEQUENCE "[x] type=rnn unit=3 hidden_state_activation=softmax return_sequences=true",
+    SEQUENCE "[x] type=rnn unit=3 hidden_state_activation=gelu dropout_rate=0.3",
+    SEQUENCE "[x] type=lstm unit=3 hidden_state_activation=softmax recurrent_activation=softmax",
+    SEQUENCE
+    "[x] type=lstm unit=2 hidden_state_activation=swish bidirectional=true return_sequences=true",
+    SEQUENCE "[x] type=lstm unit=2 hidden_state_activation=none recurrent_activation=mish",
+    SEQUENCE "[x] type=gru unit=3 hidden_state_activation=tanh_gelu recurrent_activation=softmax",
+    SEQUENCE "[x] type=gru unit=2 recurrent_activation=sigmoid_gelu reset_after=false",
+    VECTOR HIDDEN "[x] type=rnncell unit=3 input_layers=front,h hidden_state_activation=mish",
+    VECTOR HIDDEN "[x] type=grucell unit=3 input_layers=front,h recurrent_activation=swish",
+    VECTOR STATES "[x] type=lstmcell unit=3 input_layers=front,h,c hidden_state_activation=gelu "
+                  "recurrent_activation=tanh_gelu" BOTH_OUTPUTS,
     VECTOR HIDDEN "[x] type=rnncell unit=3 input_layers=front,h dropout_rate=0.3",
     VECTOR HIDDEN "[x] type=grucell unit=3 input_layers=front,h",
     VECTOR HIDDEN "[x] type=grucell unit=3 input_layers=front,h reset_after=false",
