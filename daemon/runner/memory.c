@@ -16,6 +16,8 @@
 #define BLAS_BYTES_PER_THREAD (5 * MIB / 2)
 /* For each node of a step: the graphs, agendas and planning of all of a job's programs. */
 #define BYTES_PER_NODE ((uint64_t)8 << 10)
+/* A server's programs are all as large as its first, where a run's are mostly for evaluation. */
+#define BYTES_PER_SERVED_NODE ((uint64_t)12 << 10)
 #define BYTES_PER_LAYER ((uint64_t)4 << 10)
 
 /* Counted whether or not they are given, so that a plan holds for any run. */
@@ -47,7 +49,9 @@ static uint64_t process_bytes(const Nnt__Pb__Job *job, const nnt_fit *fit)
     size_t threads = fit->request.target.threads;
     uint64_t per_thread =
         STACK_BYTES_PER_THREAD + (fit->large_products ? BLAS_BYTES_PER_THREAD : 0);
-    return BASE_BYTES + threads * per_thread + fit->n_nodes * BYTES_PER_NODE +
+    uint64_t per_node =
+        job->kind == NNT__PB__JOB__KIND__SERVE ? BYTES_PER_SERVED_NODE : BYTES_PER_NODE;
+    return BASE_BYTES + threads * per_thread + fit->n_nodes * per_node +
            model->n_layers * BYTES_PER_LAYER + buffer_bytes(job, model, threads);
 }
 

@@ -38,7 +38,9 @@ static int cut_into_tiles(nnt_variables *variables, const nnt_variable *known, s
 static int tile_weight(nnt_variables *variables, const nnt_variable *weight, nnt_error *err)
 {
     size_t row_bytes = nnt_type_bytes(&weight->type) / weight->type.shape.dims[0];
-    size_t tile_rows = nnt_round_up(nnt_div_up(TILE_BYTES, row_bytes), TILE_ROW_MULTIPLE);
+    size_t tile_rows = nnt_div_up(TILE_BYTES, row_bytes);
+    if (tile_rows > TILE_ROW_MULTIPLE)
+        tile_rows = nnt_round_up(tile_rows, TILE_ROW_MULTIPLE);
     for (size_t s = 0; s < NNT_MAX_OPTIMIZER_STATES && weight->state[s]; s++)
         NNT_TRY(cut_into_tiles(variables, weight->state[s], tile_rows, err));
     if (weight->gradient_sum)

@@ -265,6 +265,12 @@ TEST(a_weight_larger_than_the_arena_trains_in_tiles)
         assert_close(w[i], x[i / UNITS] * y[i % UNITS], 1e-6);
 }
 
+TEST(a_weight_with_very_long_rows_has_small_tiles_too)
+{
+    NNT_AUTO(nnt_model) model = harness_model("[a] input_shape=16 unit=1000000 " DENSE);
+    assert_int_equal(model->variables.items[0]->n_tiles, 16);
+}
+
 /* The same model with its tiles taken away again. */
 static nnt_model *untiled_model(const char *text)
 {
@@ -331,6 +337,7 @@ int main(void)
         cmocka_unit_test(swapped_weights_and_moments_give_the_same_bits),
         cmocka_unit_test(only_changed_variables_are_written),
         cmocka_unit_test(a_weight_larger_than_the_arena_trains_in_tiles),
+        cmocka_unit_test(a_weight_with_very_long_rows_has_small_tiles_too),
         cmocka_unit_test(tiles_train_as_whole_weights_do),
         cmocka_unit_test(a_failed_write_fails_the_step_and_all_after_it),
     };
