@@ -8,34 +8,11 @@ add_subdirectory(runner)
 add_library(nnt_schedule STATIC schedule.c share.c system_memory.c)
 target_link_libraries(nnt_schedule PUBLIC nnt_base)
 
-add_executable(nntd
-  allowance.c
-  call.c
-  channel.c
-  checkpoint_requests.c
-  config.c
-  connection.c
-  convert.c
-  dataset_requests.c
-  inference.c
-  job.c
-  job_spec.c
-  job_transfer.c
-  listener.c
-  main.c
-  model_requests.c
-  process.c
-  queue.c
-  requests.c
-  run.c
-  run_record.c
-  run_report.c
-  run_requests.c
-  service.c
-  short_job.c
-  status_requests.c
-  store_thread.c
-  uploads.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+get_target_property(policy_sources nnt_schedule SOURCES)
+list(TRANSFORM policy_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+list(REMOVE_ITEM sources ${policy_sources})
+add_executable(nntd ${sources})
 target_link_libraries(nntd PRIVATE
   nnt_proto nnt_runner nnt_schedule nnt_storage
   PkgConfig::INIH PkgConfig::LIBUV PkgConfig::POPT Threads::Threads)

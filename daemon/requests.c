@@ -47,6 +47,16 @@ static const nnt_request_def requests[] = {
                                .start = nnt_start_checkpoint_restore},
     ROW(CHECKPOINT_REMOVE) = {"checkpoint_remove", NNT_RIGHT_USE,
                               .answer = nnt_answer_checkpoint_remove},
+// clang-format off
+#include "pending/datasets/requests.h"
+#include "pending/users/requests.h"
+#include "pending/background/requests.h"
+#include "pending/tune/requests.h"
+#include "pending/trainer/requests.h"
+#include "pending/loop/requests.h"
+#include "pending/inference/requests.h"
+#include "pending/systemd/requests.h"
+// clang-format on
 };
 
 const nnt_request_def *nnt_request_find(const Nnt__Pb__Request *request)

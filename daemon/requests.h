@@ -72,3 +72,14 @@ nnt_call_work_fn nnt_answer_checkpoint_list;
 nnt_call_fn nnt_start_checkpoint_save;
 nnt_call_fn nnt_start_checkpoint_restore;
 nnt_call_work_fn nnt_answer_checkpoint_remove;
+
+// clang-format off
+#include "pending/datasets/handlers.h"
+#include "pending/users/handlers.h"
+#include "pending/background/handlers.h"
+#include "pending/tune/handlers.h"
+#include "pending/trainer/handlers.h"
+#include "pending/loop/handlers.h"
+#include "pending/inference/handlers.h"
+#include "pending/systemd/handlers.h"
+// clang-format on

@@ -3,12 +3,14 @@ find_program(PROTOC_C protoc-c REQUIRED)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-foreach(schema nnt runner)
+file(GLOB definitions CONFIGURE_DEPENDS *.proto)
+foreach(definition ${definitions})
+  cmake_path(GET definition STEM schema)
   add_custom_command(
     OUTPUT ${generated}/proto/${schema}.pb-c.c ${generated}/proto/${schema}.pb-c.h
     COMMAND ${PROTOC_C} --c_out=${generated} -I${PROJECT_SOURCE_DIR}
             ${CMAKE_CURRENT_SOURCE_DIR}/${schema}.proto
-    DEPENDS nnt.proto ${schema}.proto)
+    DEPENDS ${definition})
   list(APPEND schemas ${generated}/proto/${schema}.pb-c.c)
 endforeach()
 

@@ -97,6 +97,18 @@ static const char first_tables[] =
 /* migrations[n] takes version n to n + 1. Add to the end, and never edit a released one. */
 static const char *const migrations[] = {
     first_tables,
+    ""
+// clang-format off
+#include "pending/datasets/schema.h"
+#include "pending/users/schema.h"
+#include "pending/background/schema.h"
+#include "pending/tune/schema.h"
+#include "pending/trainer/schema.h"
+#include "pending/loop/schema.h"
+#include "pending/inference/schema.h"
+#include "pending/systemd/schema.h"
+// clang-format on
+    ,
 };
 
 static int migrate(nnt_db *db, size_t from, nnt_error *err)

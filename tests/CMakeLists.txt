@@ -27,3 +27,8 @@ add_subdirectory(daemon)
 add_subdirectory(client)
 add_subdirectory(e2e)
 add_subdirectory(plugins)
+
+file(GLOB lists ${PROJECT_SOURCE_DIR}/pending/*/tests.cmake)
+foreach(list ${lists})
+  include(${list})
+endforeach()

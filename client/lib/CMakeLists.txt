@@ -3,48 +3,24 @@ pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 find_library(INIH_ARCHIVE libinih.a REQUIRED)
 
 # The tests link these objects directly, to reach what the shared library hides.
-add_library(nnt_client_objects OBJECT
-  backbone.c
-  checkpoints.c
-  client.c
-  data/array.c
-  data/element.c
-  data/fit.c
-  data/idx.c
-  data/joined.c
-  data/memory.c
-  data/npy.c
-  data/random.c
-  data/raw.c
-  data/source.c
-  data/stream.c
-  datasets.c
-  description.c
-  export.c
-  infer.c
-  ini_entry.c
-  ini_lines.c
-  launch.c
-  layer_types.c
-  link.c
-  model_files.c
-  models.c
-  options.c
-  output_file.c
-  plan.c
-  result.c
-  runs.c
-  tensor.c
-  tensor_file.c
-  train.c
-  upload.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(nnt_client_objects OBJECT ${sources})
 target_include_directories(nnt_client_objects PUBLIC ../include)
 target_link_libraries(nnt_client_objects
   PUBLIC nnt_proto PkgConfig::ZLIB ${INIH_ARCHIVE} Threads::Threads)
 set_source_files_properties(launch.c PROPERTIES
   COMPILE_DEFINITIONS NNT_BINDIR="${CMAKE_INSTALL_FULL_BINDIR}")
 
-set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/nnt.map)
+file(GLOB lists ${PROJECT_SOURCE_DIR}/pending/*/symbols.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS nnt.map ${lists})
+file(READ nnt.map script)
+string(APPEND script "NNT_0.2 {\nglobal:\nnnt_builder_new;\n")
+foreach(list ${lists})
+  file(READ ${list} symbols)
+  string(APPEND script "${symbols}")
+endforeach()
+set(version_script ${CMAKE_CURRENT_BINARY_DIR}/nnt.map)
+file(GENERATE OUTPUT ${version_script} CONTENT "${script}} NNT_0.1;\n")
 add_library(nnt SHARED)
 add_library(nnt::nnt ALIAS nnt)
 target_link_libraries(nnt PRIVATE nnt_client_objects)

@@ -1,25 +1,8 @@
 pkg_check_modules(POPT REQUIRED IMPORTED_TARGET popt)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 
-add_executable(nntctl
-  arguments.c
-  checkpoint.c
-  command.c
-  dataset.c
-  help.c
-  infer.c
-  json.c
-  layers.c
-  main.c
-  model.c
-  plan.c
-  plan_svg.c
-  run.c
-  run_report.c
-  status.c
-  terminal.c
-  text.c
-  train.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(nntctl ${sources})
 target_link_libraries(nntctl PRIVATE nnt nnt_base PkgConfig::POPT PkgConfig::JANSSON)
 
 # So that it finds libnnt under any prefix.

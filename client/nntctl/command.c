@@ -28,6 +28,16 @@ const ctl_command *const ctl_commands[] = {
     &ctl_checkpoint_save,
     &ctl_checkpoint_restore,
     &ctl_checkpoint_rm,
+// clang-format off
+#include "pending/datasets/commands.h"
+#include "pending/users/commands.h"
+#include "pending/background/commands.h"
+#include "pending/tune/commands.h"
+#include "pending/trainer/commands.h"
+#include "pending/loop/commands.h"
+#include "pending/inference/commands.h"
+#include "pending/systemd/commands.h"
+// clang-format on
     &ctl_export,
     &ctl_layers,
     &ctl_status,

@@ -78,6 +78,16 @@ extern const ctl_command ctl_run_list, ctl_run_show, ctl_run_watch, ctl_run_wait
     ctl_run_budget;
 extern const ctl_command ctl_checkpoint_list, ctl_checkpoint_save, ctl_checkpoint_restore,
     ctl_checkpoint_rm;
+// clang-format off
+#include "pending/datasets/command_names.h"
+#include "pending/users/command_names.h"
+#include "pending/background/command_names.h"
+#include "pending/tune/command_names.h"
+#include "pending/trainer/command_names.h"
+#include "pending/loop/command_names.h"
+#include "pending/inference/command_names.h"
+#include "pending/systemd/command_names.h"
+// clang-format on
 
 /* The options that every command takes. */
 extern const ctl_option ctl_option_socket, ctl_option_json, ctl_option_help, ctl_option_version;

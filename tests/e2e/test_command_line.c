@@ -45,6 +45,16 @@ static const example examples[] = {
     {"checkpoint save", "2", "step", "saved checkpoint"},
     {"run budget", "2 1G", "budget_bytes", "a budget of 1.0 GiB"},
     {"run cancel", "2", "state", "cancelled"},
+// clang-format off
+#include "pending/datasets/examples.h"
+#include "pending/users/examples.h"
+#include "pending/background/examples.h"
+#include "pending/tune/examples.h"
+#include "pending/trainer/examples.h"
+#include "pending/loop/examples.h"
+#include "pending/inference/examples.h"
+#include "pending/systemd/examples.h"
+// clang-format on
     {"export", "m out.bin", "file", "out.bin"},
     {"layers", "", "layers.0.type", "fully_connected"},
     {"model copy", "m n", "name", "to n"},

@@ -1,0 +1,36 @@
+/* Connections to the daemon. Include <nnt/nnt.h>, which states the conventions. */
+#ifndef NNT_CLIENT_H
+#define NNT_CLIENT_H
+
+#include <nnt/common.h>
+
+NNT_BEGIN_C
+
+typedef struct nnt_client nnt_client;
+
+/* Connects to the daemon at `socket_path`. NULL means the one that NNT_SOCKET names, or else the
+ * user's, or else the system's. Fails with -ECONNREFUSED if none runs. A call that is under way
+ * when the daemon ends fails with -ECONNRESET, and the next call connects again. */
+int nnt_connect(const char *socket_path, nnt_client **client, nnt_error *err);
+
+/* The same, with options:
+ *   start=true           where no socket is named and no daemon runs, start one for the user,
+ *                        which exits after an idle minute and logs to nntd.log in its state folder
+ *   reconnect_seconds=N  how long waiting for a run outlasts the daemon's absence (30) */
+int nnt_connect_with(const char *socket_path, nnt_options options, nnt_client **client,
+                     nnt_error *err);
+
+/* Frees the client. Its runs go on. Accepts NULL. */
+void nnt_disconnect(nnt_client *client);
+
+/* Told how far the sending of a file or dataset has come, last with `sent_bytes` equal to
+ * `total_bytes`. Returns 0 to go on; anything else fails the call with -ECANCELED. */
+typedef int (*nnt_upload_callback)(void *context, const char *source, uint64_t sent_bytes,
+                                   uint64_t total_bytes);
+
+/* Sets the callback for the client's later uploads, or with NULL removes it. */
+void nnt_set_upload_callback(nnt_client *client, nnt_upload_callback callback, void *context);
+
+NNT_END_C
+
+#endif

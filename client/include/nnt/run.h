@@ -1,0 +1,102 @@
+/* Training runs. Include <nnt/nnt.h>, which states the conventions. */
+#ifndef NNT_RUN_H
+#define NNT_RUN_H
+
+#include <nnt/train.h>
+
+NNT_BEGIN_C
+
+typedef enum nnt_run_state {
+    NNT_RUN_QUEUED = 1,
+    NNT_RUN_RUNNING = 2,
+    NNT_RUN_PAUSED = 3,
+    NNT_RUN_DONE = 4,
+    NNT_RUN_FAILED = 5,
+    NNT_RUN_CANCELLED = 6,
+} nnt_run_state;
+
+/* "queued", "running" and so on. */
+const char *nnt_run_state_string(nnt_run_state state);
+
+typedef struct nnt_epoch_info {
+    uint64_t epoch;   /* From 1. */
+    nnt_score *train; /* Each is NULL if it was not measured. */
+    nnt_score *valid;
+    nnt_score *test;
+    double seconds;
+    double learning_rate;
+    uint64_t steps; /* Of the run, when the epoch ended. */
+} nnt_epoch_info;
+
+typedef struct nnt_run_info {
+    uint64_t id;
+    const char *model;
+    const char *data;
+    nnt_run_state state;
+    const char *reason; /* Why it failed, or why it waits. */
+    uint64_t seed;
+    uint32_t threads;
+    uint64_t checkpoint; /* Its latest, or 0. */
+    int64_t created_unix_ms;
+    int64_t ended_unix_ms; /* 0 until it ends. */
+    uint64_t steps;        /* Done so far. */
+    uint64_t total_steps;
+    uint64_t epoch; /* The one under way, from 1. */
+    uint64_t total_epochs;
+    nnt_score *train; /* Of that epoch so far, or NULL. */
+    double step_ms;   /* The median. */
+    double samples_per_second;
+    double seconds_left;
+    uint64_t peak_rss_bytes;
+    size_t n_epochs; /* Finished ones, in order; past 10,000, with gaps. A list has none. */
+    nnt_epoch_info **epochs;
+    uint64_t best_checkpoint; /* On validation, or 0 if it keeps none. */
+    uint64_t best_epoch;
+    bool stopped_early;
+    const char *save_path; /* What nnt_run_write_files() writes. A list has neither. */
+    const char *save_best_path;
+    uint64_t budget_bytes; /* 0 for none. */
+    uint64_t swap_read_bytes;
+    uint64_t swap_written_bytes;
+    double stalled_seconds; /* Spent waiting for swap. */
+} nnt_run_info;
+
+typedef struct nnt_run_list {
+    size_t count;
+    nnt_run_info **items;
+} nnt_run_list;
+
+/* The runs of `model`, or with NULL of every model. */
+int nnt_list_runs(nnt_client *client, const char *model, nnt_run_list **runs, nnt_error *err);
+
+int nnt_run_show(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err);
+
+/* Waits until the run ends, even across a restart of the daemon. It succeeds however the run
+ * ended, so look at the result's `state` and `reason`. */
+int nnt_run_wait(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err);
+
+/* Shown the run, which it must not keep. It may use the client, to cancel the run for example.
+ * Returns 0 to go on; anything else fails the watch with -ECANCELED and leaves the run going. */
+typedef int (*nnt_run_callback)(void *context, const nnt_run_info *run);
+
+/* nnt_run_wait() that calls `callback` at the start, on each change including the last, and a few
+ * times a second in between, so that it can act on a flag that a signal handler set. */
+int nnt_run_watch(nnt_client *client, uint64_t id, nnt_run_callback callback, void *context,
+                  nnt_run_info **run, nnt_error *err);
+
+/* For a run that is done, writes its last weights to its save_path and its best to its
+ * save_best_path, where it has them. Each is a .bin file with moments, replaced atomically. */
+int nnt_run_write_files(nnt_client *client, uint64_t id, nnt_error *err);
+
+/* Returns once the run has ended. The result has no epochs. */
+int nnt_run_cancel(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err);
+
+/* Has a run that has started save a checkpoint, and go on from the same step under another budget,
+ * or with 0 under none. Returns once it does. If the budget is too small, it fails with -ENOSPC and
+ * the run goes on as before. The result has no epochs. */
+int nnt_run_set_budget(nnt_client *client, uint64_t id, uint64_t budget_bytes, nnt_run_info **run,
+                       nnt_error *err);
+
+NNT_END_C
+
+#endif

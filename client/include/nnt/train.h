@@ -1,0 +1,36 @@
+/* Training and evaluation. Include <nnt/nnt.h>, which states the conventions. */
+#ifndef NNT_TRAIN_H
+#define NNT_TRAIN_H
+
+#include <nnt/client.h>
+
+NNT_BEGIN_C
+
+typedef struct nnt_score {
+    double loss;
+    double accuracy; /* 0 to 1, or NaN if there is none. */
+    uint64_t samples;
+} nnt_score;
+
+/* Starts a run and gives its id, without waiting for it. Options:
+ *   data=D, valid=D, test=D  D is "random:N", or else the name of a stored dataset, or else a file
+ *                            that is sent for this run only. Without data, the model's
+ *                            own dataset sections stand in for those that are not given
+ *   labels=FILE, valid_labels=FILE, test_labels=FILE, scale=X  for files, as in nnt_dataset_add()
+ *   steps=N                  run exactly N steps
+ *   seed=N, threads=N
+ *   memory=SIZE              its budget: the most that it may have resident, such as 64M or 1.5G.
+ *                            Too little fails with -ENOSPC, naming the least that would do
+ *   checkpoint_every=STEPS
+ * Any other is a setting, as in nnt_model_add(), for this run only: "epochs=5", "batch_size=32". */
+int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64_t *run,
+              nnt_error *err);
+
+/* Scores the current weights. Takes data, labels, scale, seed, threads, memory and settings.
+ * Without data, it uses the model's own test set, or else its validation set. */
+int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_score **score,
+             nnt_error *err);
+
+NNT_END_C
+
+#endif
