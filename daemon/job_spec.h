@@ -5,7 +5,7 @@
 #include "daemon/convert.h"
 
 enum {
-    NNT_JOB_MAX_FILES = 3
+    NNT_JOB_MAX_FILES = 8 /* Two for each source of samples. */
 };
 
 typedef struct {

@@ -167,8 +167,8 @@ static int count_records(nnt_dataset_writer *writer, uint64_t id, nnt_error *err
             SQL_REAL(field->min), SQL_REAL(field->max));
         NNT_TRY(nnt_db_run(writer->store->db, sql, err));
     }
-    nnt_sql sql = SQL("UPDATE datasets SET samples = samples + ?2, size_bytes = size_bytes + ?3"
-                      " WHERE id = ?1",
+    nnt_sql sql = SQL("UPDATE datasets SET samples = samples + ?2, size_bytes = size_bytes + ?3,"
+                      " last_id = last_id + ?2 WHERE id = ?1",
                       SQL_INT(id), SQL_INT(writer->encoder.samples),
                       SQL_INT(writer->staged_bytes + writer->buffered_bytes));
     return nnt_db_run(writer->store->db, sql, err);

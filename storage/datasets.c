@@ -6,7 +6,8 @@
 #include "storage/internal.h"
 
 #define SELECT_DATASETS                                                                            \
-    "SELECT id, name, temporary, samples, record_bytes, size_bytes, created_ms FROM datasets"
+    "SELECT id, name, temporary, samples, record_bytes, size_bytes, created_ms, last_id"          \
+    " FROM datasets"
 
 #define SOURCES_IN_USE "unfinished_runs JOIN run_sources ON run = unfinished_runs.id"
 
@@ -20,6 +21,7 @@ static void read_dataset(nnt_row *row, void *item)
     dataset->record_bytes = (size_t)nnt_row_int(row);
     dataset->size_bytes = nnt_row_int(row);
     dataset->created_unix_ms = (int64_t)nnt_row_int(row);
+    dataset->last_id = nnt_row_int(row);
 }
 
 static void read_field(nnt_row *row, void *item)

@@ -32,6 +32,7 @@ typedef struct {
     size_t record_bytes; /* Without the checksum. */
     uint64_t size_bytes; /* Of its file. */
     int64_t created_unix_ms;
+    uint64_t last_id; /* Ids count from 1, so this many samples were ever appended. */
 } nnt_stored_dataset;
 
 /* These numbers equal those of the protocol. */
