@@ -14,7 +14,7 @@ set_source_files_properties(launch.c PROPERTIES
 file(GLOB lists ${PROJECT_SOURCE_DIR}/pending/*/symbols.txt)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS nnt.map ${lists})
 file(READ nnt.map script)
-string(APPEND script "NNT_0.2 {\nglobal:\nnnt_builder_new;\n")
+string(APPEND script "NNT_0.2 {\nglobal:\n")
 foreach(list ${lists})
   file(READ ${list} symbols)
   string(APPEND script "${symbols}")

@@ -18,18 +18,6 @@ typedef struct {
     struct stat open_files[NNT_BACKBONE_MAX_DEPTH + 1]; /* By depth. */
 } gathering;
 
-static bool is_reserved(const char *name)
-{
-    static const char *const reserved[] = {"model",   "optimizer", "learningratescheduler",
-                                           "dataset", "train_set", "valid_set",
-                                           "test_set"};
-    for (size_t i = 0; i < NNT_COUNT(reserved); i++) {
-        if (strcasecmp(reserved[i], name) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool join_settings(Nnt__Pb__Section *to, const Nnt__Pb__Section *from, nnt_region *region)
 {
     for (size_t i = 0; i < from->n_settings; i++) {
@@ -103,7 +91,7 @@ static int read_backbone(gathering *all, const char *name, size_t depth,
 
     size_t kept = 0;
     for (size_t i = 0; i < (*file)->n_sections; i++) {
-        if (!is_reserved((*file)->sections[i]->name))
+        if (!nnt_section_name_is_reserved((*file)->sections[i]->name))
             (*file)->sections[kept++] = (*file)->sections[i];
     }
     (*file)->n_sections = kept;
@@ -134,7 +122,7 @@ static int gather(gathering *all, Nnt__Pb__Description *file, size_t depth, nnt_
             return nnt_fail_memory(err);
 
         nnt_ini_entry backbone = backbone_of(section);
-        if (!backbone.value || is_reserved(section->name))
+        if (!backbone.value || nnt_section_name_is_reserved(section->name))
             continue;
         Nnt__Pb__Description *inner;
         int rc = read_backbone(all, backbone.value, depth + 1, &inner, err);
@@ -149,7 +137,7 @@ int nnt_backbones_insert(Nnt__Pb__Description *description, const char *path, co
                          nnt_region *region, nnt_error *err)
 {
     gathering all = {.folder = folder, .region = region};
-    if (stat(path, &all.open_files[0]) < 0)
+    if (path && stat(path, &all.open_files[0]) < 0)
         return nnt_fail_errno(err, "cannot read %s", path);
     all.size_bytes = (uint64_t)all.open_files[0].st_size;
     NNT_TRY(gather(&all, description, 0, err));

@@ -8,7 +8,7 @@ enum {
     NNT_BACKBONE_MAX_SECTIONS = 4096, /* Of a model with all its backbones. */
 };
 
-/* `description` was read from `path`. After each section that names a backbone, puts that file's
- * layer sections, one level deeper. Relative names are in `folder`, at every level. */
+/* `description` was read from `path`, or NULL. After each section that names a backbone, puts that
+ * file's layer sections, one level deeper. Relative names are in `folder`, at every level. */
 int nnt_backbones_insert(Nnt__Pb__Description *description, const char *path, const char *folder,
                          nnt_region *region, nnt_error *err);

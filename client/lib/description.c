@@ -4,9 +4,11 @@
 #include <ini.h>
 #include <pthread.h>
 #include <string.h>
+#include <strings.h>
 
 #include "client/lib/ini_lines.h"
 #include "proto/frame.h"
+#include "proto/message.h"
 
 typedef struct {
     const char *path;
@@ -46,6 +48,46 @@ bool nnt_description_append(nnt_region *region, void *array, size_t *count, void
     }
     items[(*count)++] = item;
     return true;
+}
+
+bool nnt_section_name_is_reserved(const char *name)
+{
+    static const char *const reserved[] = {"model",   "optimizer", "learningratescheduler",
+                                           "dataset", "train_set", "valid_set",
+                                           "test_set"};
+    for (size_t i = 0; i < NNT_COUNT(reserved); i++) {
+        if (strcasecmp(reserved[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static Nnt__Pb__Section *copy_section(const Nnt__Pb__Section *section, nnt_region *region)
+{
+    Nnt__Pb__Section *copy = nnt_region_copy(region, section, sizeof *section);
+    if (!copy)
+        return NULL;
+    copy->n_settings = 0;
+    for (size_t i = 0; i < section->n_settings; i++) {
+        Nnt__Pb__Setting *setting = nnt_region_copy(region, section->settings[i], sizeof *setting);
+        if (!setting ||
+            !nnt_description_append(region, &copy->settings, &copy->n_settings, setting))
+            return NULL;
+    }
+    return copy;
+}
+
+Nnt__Pb__Description *nnt_description_copy(const Nnt__Pb__Description *description,
+                                           nnt_region *region)
+{
+    Nnt__Pb__Description *copy = nnt_message_new(region, &nnt__pb__description__descriptor);
+    for (size_t i = 0; copy && i < description->n_sections; i++) {
+        Nnt__Pb__Section *section = copy_section(description->sections[i], region);
+        if (!section ||
+            !nnt_description_append(region, &copy->sections, &copy->n_sections, section))
+            return NULL;
+    }
+    return copy;
 }
 
 static int fail_syntax(const reader *in, const char *expected)

@@ -14,3 +14,10 @@ int nnt_description_read(const char *path, nnt_region *region, Nnt__Pb__Descript
 /* Appends to a description's array of sections or settings, given by its address, whose capacity
  * is the next power of two. Returns false if memory ran out. */
 bool nnt_description_append(nnt_region *region, void *array, size_t *count, void *item);
+
+/* A copy in `region` that shares the original's strings, or NULL if memory ran out. */
+Nnt__Pb__Description *nnt_description_copy(const Nnt__Pb__Description *description,
+                                           nnt_region *region);
+
+/* Whether a section of this name is not a layer. */
+bool nnt_section_name_is_reserved(const char *name);

@@ -22,6 +22,8 @@ typedef struct nnt_layer_info {
     nnt_port_info **outputs;
     uint64_t parameters;
     bool trainable;
+    size_t n_settings;
+    const char **settings; /* Its keys but for the type, as nnt_options: "unit=10". */
 } nnt_layer_info;
 
 typedef struct nnt_model_info {
