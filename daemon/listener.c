@@ -24,6 +24,7 @@ struct nnt_listener {
     uv_timer_t retry;
     int fd;
     struct sockaddr_un address;
+    mode_t mode;
     ino_t inode;
     bool failing; /* It has been logged. */
     nnt_accept_fn *accepted;
@@ -63,7 +64,7 @@ static int bind_socket(nnt_listener *listener, const char *path, nnt_error *err)
     /* Nobody can connect before listen(), so the mode is set in time. */
     struct stat status;
     if (bind(fd, (struct sockaddr *)&listener->address, sizeof listener->address) < 0 ||
-        chmod(path, S_IRUSR | S_IWUSR) < 0 || lstat(path, &status) < 0 || listen(fd, SOMAXCONN) < 0)
+        chmod(path, listener->mode) < 0 || lstat(path, &status) < 0 || listen(fd, SOMAXCONN) < 0)
         return nnt_fail_errno(err, "cannot listen on %s", path);
     listener->inode = status.st_ino;
     return 0;
@@ -104,13 +105,14 @@ static void on_retry(uv_timer_t *timer)
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
 }
 
-int nnt_listener_open(uv_loop_t *loop, const char *path, nnt_accept_fn *accepted, void *owner,
-                      nnt_listener **out, nnt_error *err)
+int nnt_listener_open(uv_loop_t *loop, const char *path, mode_t mode, nnt_accept_fn *accepted,
+                      void *owner, nnt_listener **out, nnt_error *err)
 {
     NNT_AUTO_FREE nnt_listener *listener = nnt_calloc(1, sizeof *listener);
     if (!listener)
         return nnt_fail_memory(err);
     listener->fd = -1;
+    listener->mode = mode;
     int rc = watch_socket(loop, listener, path, err);
     if (rc < 0) {
         nnt_close(&listener->fd);

@@ -81,7 +81,8 @@ static int start_listening(nnt_service *service, nnt_error *err)
             return nnt_fail_memory(err);
         NNT_TRY(nnt_make_dirs(dirname(copy), err));
     }
-    return nnt_listener_open(&service->loop, path, on_accepted, service, &service->listener, err);
+    return nnt_listener_open(&service->loop, path, service->config->socket_mode, on_accepted,
+                             service, &service->listener, err);
 }
 
 static int choose_swap_dir(nnt_service *service, nnt_error *err)

@@ -29,6 +29,10 @@ typedef struct {
     struct nnt_work *queue;
     struct nnt_claim *claims;
     nnt_inference *inference;
+    struct nnt_tuner *tuner;
+    struct nnt_conditions *conditions;
+    struct nnt_background *background;
+    struct nnt_trainers *trainers;
     size_t n_runners;
 } nnt_service;
 
