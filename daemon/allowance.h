@@ -11,7 +11,7 @@ typedef struct {
     void *owner;
     void (*offered)(void *owner);
     void (*starved)(void *owner, const nnt_error *why); /* Its least does not fit for now. */
-    void (*evicted)(void *owner);
+    void (*evicted)(void *owner); /* An idle runner must go, or a run must yield. */
     bool is_starved;
 } nnt_reservation;
 

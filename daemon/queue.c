@@ -3,6 +3,12 @@
 
 #include "daemon/bounds.h"
 
+enum {
+    BACKGROUND_SLOTS = 1,
+    /* Long, since each change of turns writes a checkpoint. */
+    TURN_MS = 10 * 60 * 1000,
+};
+
 int nnt_queue_check_room(const nnt_service *service, nnt_work_kind kind, uid_t user, nnt_error *err)
 {
     size_t count = 0;
@@ -10,7 +16,7 @@ int nnt_queue_check_room(const nnt_service *service, nnt_work_kind kind, uid_t u
         count += work->kind == kind && work->user == user;
     if (count >= NNT_MAX_QUEUED)
         return nnt_fail(err, -EBUSY, "you already have %d unfinished %s", NNT_MAX_QUEUED,
-                        kind == NNT_WORK_RUN ? "runs" : "jobs");
+                        kind == NNT_WORK_SHORT ? "jobs" : "runs");
     return 0;
 }
 
@@ -26,6 +32,7 @@ static nnt_work **find_link(nnt_service *service, const nnt_work *work)
 void nnt_queue_add(nnt_service *service, nnt_ticket *ticket)
 {
     ticket->work.next = NULL;
+    ticket->work.can_yield = ticket->yield != NULL;
     *find_link(service, NULL) = &ticket->work;
 }
 
@@ -36,21 +43,42 @@ void nnt_queue_remove(nnt_service *service, nnt_ticket *ticket)
         *link = ticket->work.next;
 }
 
+void nnt_queue_put_back(nnt_ticket *ticket)
+{
+    ticket->work.state = NNT_WORK_WAITING;
+}
+
+void nnt_queue_forget_client(nnt_service *service, const void *client)
+{
+    for (nnt_work *work = service->queue; work; work = work->next) {
+        if (work->client == client)
+            work->client = NULL;
+    }
+}
+
+static void obey(nnt_ticket *ticket, uint64_t now_ms)
+{
+    nnt_work *work = &ticket->work;
+    if (work->verdict == NNT_VERDICT_YIELD) {
+        work->state = NNT_WORK_YIELDING;
+        ticket->yield(ticket->owner);
+    } else if (work->state == NNT_WORK_WAITING && work->verdict == NNT_VERDICT_GO) {
+        work->state = NNT_WORK_ACTIVE;
+        work->started_ms = now_ms;
+        ticket->start(ticket->owner);
+    } else if (work->state == NNT_WORK_WAITING && ticket->held) {
+        ticket->held(ticket->owner);
+    }
+}
+
 void nnt_queue_advance(nnt_service *service)
 {
+    static const nnt_slots slots = {NNT_MAX_RUNNING_RUNS, NNT_MAX_SHORT_JOBS, BACKGROUND_SLOTS};
     if (service->stopping)
         return;
-    nnt_schedule(service->queue, (nnt_slots){NNT_MAX_RUNNING_RUNS, NNT_MAX_SHORT_JOBS});
-    for (nnt_work *work = service->queue; work; work = work->next) {
-        nnt_ticket *ticket = (nnt_ticket *)work;
-        if (work->state != NNT_WORK_WAITING)
-            continue;
-        if (work->verdict == NNT_VERDICT_GO) {
-            work->state = NNT_WORK_ACTIVE;
-            ticket->start(ticket->owner);
-        } else if (ticket->held) {
-            ticket->held(ticket->owner);
-        }
-    }
+    uint64_t now_ms = uv_now(&service->loop);
+    nnt_schedule(service->queue, slots, now_ms > TURN_MS ? now_ms - TURN_MS : 0);
+    for (nnt_work *work = service->queue; work; work = work->next)
+        obey((nnt_ticket *)work, now_ms);
     nnt_service_review_idleness(service);
 }

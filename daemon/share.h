@@ -12,6 +12,7 @@ typedef enum {
     NNT_CLAIM_INFERENCE,
     NNT_CLAIM_SHORT,
     NNT_CLAIM_RUN,
+    NNT_CLAIM_BACKGROUND,
     NNT_CLAIM_PLAN, /* Is offered what a lone run would be, and takes none of it. */
 } nnt_claim_kind;
 
@@ -22,6 +23,7 @@ typedef enum {
     NNT_CLAIM_HELD,
     NNT_CLAIM_IDLE, /* Held, until someone needs it. */
     NNT_CLAIM_EVICTED,
+    NNT_CLAIM_YIELDING, /* Held, until its run has made a checkpoint. */
 } nnt_claim_state;
 
 typedef enum {
@@ -30,18 +32,23 @@ typedef enum {
     NNT_SHARE_WAIT_FOR_NEWS, /* Briefly: until an offer is answered, or an evicted runner gone. */
     NNT_SHARE_WAIT_FOR_MEMORY,
     NNT_SHARE_EVICT,
+    NNT_SHARE_YIELD,
 } nnt_share_verdict;
 
 typedef struct nnt_claim {
     struct nnt_claim *next; /* Earlier ones are served, and evicted, first. */
     nnt_claim_kind kind;
     nnt_claim_state state;
+    uint32_t user;
+    bool can_yield;       /* It is a run that can stop now and go on later. */
+    uint64_t quota_bytes; /* For all of its user's claims together; 0 for none. */
     uint64_t budget_bytes; /* 0 for none. */
     uint64_t least_bytes;  /* 0 until a runner has said. */
     uint64_t held_bytes;
 
     nnt_share_verdict verdict;
     uint64_t offer_bytes; /* Never 0 once it has been made. */
+    uint32_t sharers;     /* The most users that it has seen with claims while it waited. */
 } nnt_claim;
 
 /* Sets the verdict of every claim, and the offer of those that get one. */

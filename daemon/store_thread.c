@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 
-STAILQ_HEAD(task_list, nnt_task);
+TAILQ_HEAD(task_list, nnt_task);
 
 struct nnt_store_thread {
     nnt_store *store;
@@ -16,25 +16,28 @@ struct nnt_store_thread {
 
     pthread_mutex_t lock; /* Guards the rest. */
     pthread_cond_t changed;
-    struct task_list waiting;
+    struct task_list waiting; /* By round. A user has one task in each. */
+    uint64_t round;           /* Of the task that started last. */
     struct task_list finished;
     bool stopping;
 };
 
 static nnt_task *pop(struct task_list *list)
 {
-    nnt_task *task = STAILQ_FIRST(list);
+    nnt_task *task = TAILQ_FIRST(list);
     if (task)
-        STAILQ_REMOVE_HEAD(list, link);
+        TAILQ_REMOVE(list, task, link);
     return task;
 }
 
 static nnt_task *wait_for_task(nnt_store_thread *thread)
 {
     pthread_mutex_lock(&thread->lock);
-    while (STAILQ_EMPTY(&thread->waiting) && !thread->stopping)
+    while (TAILQ_EMPTY(&thread->waiting) && !thread->stopping)
         pthread_cond_wait(&thread->changed, &thread->lock);
     nnt_task *task = pop(&thread->waiting);
+    if (task)
+        thread->round = task->round;
     pthread_mutex_unlock(&thread->lock);
     return task;
 }
@@ -47,7 +50,7 @@ static void *work_until_stopped(void *argument)
         task->err.code = rc < 0 ? rc : 0;
 
         pthread_mutex_lock(&thread->lock);
-        STAILQ_INSERT_TAIL(&thread->finished, task, link);
+        TAILQ_INSERT_TAIL(&thread->finished, task, link);
         pthread_mutex_unlock(&thread->lock);
         uv_async_send(&thread->wake_loop);
     }
@@ -57,9 +60,9 @@ static void *work_until_stopped(void *argument)
 static void report_finished(uv_async_t *async)
 {
     nnt_store_thread *thread = async->data;
-    struct task_list finished = STAILQ_HEAD_INITIALIZER(finished);
+    struct task_list finished = TAILQ_HEAD_INITIALIZER(finished);
     pthread_mutex_lock(&thread->lock);
-    STAILQ_CONCAT(&finished, &thread->finished);
+    TAILQ_CONCAT(&finished, &thread->finished, link);
     pthread_mutex_unlock(&thread->lock);
 
     for (nnt_task *task; (task = pop(&finished));) {
@@ -75,8 +78,30 @@ static void report_finished(uv_async_t *async)
     }
 }
 
-void nnt_store_thread_submit(nnt_store_thread *thread, nnt_task *task, nnt_task_work_fn *work,
-                             nnt_task_done_fn *done, void *context)
+/* The round after the last waiting task that it must follow. */
+static uint64_t choose_round(nnt_store_thread *thread, const nnt_task *task)
+{
+    const nnt_task *ahead;
+    TAILQ_FOREACH_REVERSE(ahead, &thread->waiting, task_list, link) {
+        if (!task->has_user || !ahead->has_user || ahead->user == task->user)
+            return ahead->round + 1;
+    }
+    return thread->round + 1;
+}
+
+static void insert_by_round(struct task_list *list, nnt_task *task)
+{
+    nnt_task *ahead = TAILQ_LAST(list, task_list);
+    while (ahead && ahead->round > task->round)
+        ahead = TAILQ_PREV(ahead, task_list, link);
+    if (ahead)
+        TAILQ_INSERT_AFTER(list, ahead, task, link);
+    else
+        TAILQ_INSERT_HEAD(list, task, link);
+}
+
+static void submit(nnt_store_thread *thread, nnt_task *task, nnt_task_work_fn *work,
+                   nnt_task_done_fn *done, void *context)
 {
     task->work = work;
     task->done = done;
@@ -85,9 +110,25 @@ void nnt_store_thread_submit(nnt_store_thread *thread, nnt_task *task, nnt_task_
         uv_ref((uv_handle_t *)&thread->wake_loop);
 
     pthread_mutex_lock(&thread->lock);
-    STAILQ_INSERT_TAIL(&thread->waiting, task, link);
+    task->round = choose_round(thread, task);
+    insert_by_round(&thread->waiting, task);
     pthread_mutex_unlock(&thread->lock);
     pthread_cond_signal(&thread->changed);
+}
+
+void nnt_store_thread_submit_for(nnt_store_thread *thread, uid_t user, nnt_task *task,
+                                 nnt_task_work_fn *work, nnt_task_done_fn *done, void *context)
+{
+    task->has_user = true;
+    task->user = user;
+    submit(thread, task, work, done, context);
+}
+
+void nnt_store_thread_submit(nnt_store_thread *thread, nnt_task *task, nnt_task_work_fn *work,
+                             nnt_task_done_fn *done, void *context)
+{
+    task->has_user = false;
+    submit(thread, task, work, done, context);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -106,8 +147,8 @@ int nnt_store_thread_start(uv_loop_t *loop, nnt_store *store, nnt_store_thread *
         .wake_loop.data = thread,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
-        .waiting = STAILQ_HEAD_INITIALIZER(thread->waiting),
-        .finished = STAILQ_HEAD_INITIALIZER(thread->finished),
+        .waiting = TAILQ_HEAD_INITIALIZER(thread->waiting),
+        .finished = TAILQ_HEAD_INITIALIZER(thread->finished),
     };
     int rc = uv_async_init(loop, &thread->wake_loop, report_finished);
     if (rc < 0) {

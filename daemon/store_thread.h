@@ -1,7 +1,9 @@
-/* The one thread that touches storage, so that the loop never waits for a disk. Tasks run, and are
- * reported back, strictly in the order in which they were submitted. */
+/* The one thread that touches storage, so that the loop never waits for a disk. Users take
+ * turns on it. One user's tasks run, and are reported back, strictly in the order in which they
+ * were submitted. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/queue.h>
 #include <uv.h>
 
@@ -18,7 +20,10 @@ typedef void nnt_task_done_fn(void *context, const nnt_error *failure);
 
 /* Embedded in its owner, so that submitting cannot fail. The fields are private. */
 typedef struct nnt_task {
-    STAILQ_ENTRY(nnt_task) link;
+    TAILQ_ENTRY(nnt_task) link;
+    bool has_user;
+    uid_t user;
+    uint64_t round;
     nnt_task_work_fn *work;
     nnt_task_done_fn *done;
     void *context;
@@ -30,6 +35,10 @@ int nnt_store_thread_start(uv_loop_t *loop, nnt_store *store, nnt_store_thread *
                            nnt_error *err);
 
 /* The loop stays alive while a task is outstanding. */
+void nnt_store_thread_submit_for(nnt_store_thread *thread, uid_t user, nnt_task *task,
+                                 nnt_task_work_fn *work, nnt_task_done_fn *done, void *context);
+
+/* For a task that is no one user's. It keeps its order with every other task. */
 void nnt_store_thread_submit(nnt_store_thread *thread, nnt_task *task, nnt_task_work_fn *work,
                              nnt_task_done_fn *done, void *context);
 

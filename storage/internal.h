@@ -6,6 +6,11 @@
 #include "storage/db.h"
 #include "storage/runs.h"
 
+typedef struct {
+    uid_t owner;
+    uint64_t size_bytes;
+} nnt_staged_total;
+
 struct nnt_store {
     char *folder;
     int lock_fd;
@@ -18,6 +23,11 @@ struct nnt_store {
     nnt_db *db;
     nnt_id_set pinned; /* Checkpoints; `pinned(id)` in SQL. */
     nnt_id_set held;   /* Temporary datasets; `held(id)` in SQL. */
+
+    uint64_t quota_bytes;
+    nnt_staged_total *staged;
+    size_t n_staged;
+    size_t staged_capacity;
 };
 
 /* schema.c */
@@ -106,6 +116,11 @@ int nnt_store_apply_retention(nnt_store *store, uint64_t model, nnt_error *err);
 /* Outside a transaction: deletes the checkpoints and temporary datasets that nothing refers to,
  * and gives space back. A failure is only logged, since the next call makes up for it. */
 void nnt_store_tidy(nnt_store *store);
+
+/* quota.c */
+
+/* In the transaction that adds a model: fails with -EDQUOT if the owner now has too many. */
+int nnt_store_check_description_quota(nnt_store *store, uid_t owner, nnt_error *err);
 
 /* room.c */
 

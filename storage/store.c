@@ -132,6 +132,7 @@ void nnt_store_close(nnt_store *store)
     nnt_close(&store->lock_fd);
     nnt_id_set_clear(&store->pinned);
     nnt_id_set_clear(&store->held);
+    free(store->staged);
     free(store->folder);
     free(store);
 }
@@ -139,23 +140,4 @@ void nnt_store_close(nnt_store *store)
 const char *nnt_store_folder(const nnt_store *store)
 {
     return store->folder;
-}
-
-static void read_usage(nnt_row *row, void *item)
-{
-    nnt_store_usage *usage = item;
-    usage->models = nnt_row_int(row);
-    usage->datasets = nnt_row_int(row);
-    usage->stored_bytes = nnt_row_int(row);
-}
-
-int nnt_store_get_usage(nnt_store *store, uid_t owner, nnt_store_usage *out, nnt_error *err)
-{
-    nnt_sql sql = SQL("SELECT (SELECT count(*) FROM models WHERE owner = ?1),"
-                      " (SELECT count(*) FROM datasets WHERE owner = ?1 AND NOT temporary),"
-                      " (SELECT total(length(data)) FROM chunks WHERE owner = ?1)"
-                      " + (SELECT total(size_bytes) FROM datasets WHERE owner = ?1)",
-                      SQL_INT(owner));
-    NNT_TRY(nnt_db_read(store->db, sql, NULL, read_usage, out, err));
-    return 0;
 }

@@ -34,6 +34,7 @@ typedef struct {
     uint64_t models;
     uint64_t datasets;     /* Without temporary ones. */
     uint64_t stored_bytes; /* Chunks, each counted once, and dataset files. */
+    uint64_t staged_bytes; /* Of uploads under way. */
 } nnt_store_usage;
 
 /* Creates the folder and its parents if need be, locks it, and sweeps what a crash left. Fails
@@ -52,6 +53,17 @@ int nnt_store_get_usage(nnt_store *store, uid_t owner, nnt_store_usage *out, nnt
 /* Fails with -ENOSPC if writing that much would leave the disk nearly full. Writers check it
  * themselves; call it before writing to a spool. */
 int nnt_store_check_room(nnt_store *store, uint64_t size_bytes, nnt_error *err);
+
+/* Limits what each owner has stored and staged. 0, as at first, is no limit. */
+void nnt_store_set_quota(nnt_store *store, uint64_t quota_bytes);
+
+/* Fails with -EDQUOT if that much more would take the owner past the quota. */
+int nnt_store_check_quota(nnt_store *store, uid_t owner, uint64_t size_bytes, nnt_error *err);
+
+/* Before bytes are written to a spool or a staged file: checks the quota and the room, and counts
+ * them as the owner's. Unstage them when the file is discarded or becomes something stored. */
+int nnt_store_stage(nnt_store *store, uid_t owner, uint64_t size_bytes, nnt_error *err);
+void nnt_store_unstage(nnt_store *store, uid_t owner, uint64_t size_bytes);
 
 /* Gives the caller an empty, unlinked, read-write file in the state folder. */
 int nnt_store_open_spool(nnt_store *store, int *fd, nnt_error *err);

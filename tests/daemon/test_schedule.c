@@ -30,7 +30,7 @@ static void assert_verdicts(nnt_work *work, const char *expected)
     size_t count = strlen(expected);
     for (size_t i = 0; i + 1 < count; i++)
         work[i].next = &work[i + 1];
-    nnt_schedule(work, (nnt_slots){.runs = 2, .short_jobs = 2});
+    nnt_schedule(work, (nnt_slots){.runs = 2, .short_jobs = 2}, 0);
 
     char verdicts[16] = "";
     for (size_t i = 0; i < count; i++)
