@@ -9,8 +9,8 @@ typedef struct nnt_conditions nnt_conditions;
 
 /* Sets `service->conditions`. Nothing is read until someone watches. */
 int nnt_conditions_start(nnt_service *service, nnt_error *err);
-/* Accepts NULL. No callback follows; the memory goes once the loop has run on. */
-void nnt_conditions_stop(nnt_conditions *conditions);
+/* Once the loop's handles are closed. Watching never keeps the loop alive. Accepts NULL. */
+void nnt_conditions_free(nnt_conditions *conditions);
 
 /*
  * Reads the device at intervals, and calls `changed` from the loop after the first reading and
