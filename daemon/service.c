@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/paths.h"
+#include "daemon/conditions.h"
 #include "daemon/connection.h"
 #include "daemon/inference.h"
 #include "daemon/run.h"
@@ -105,6 +106,7 @@ static int start(nnt_service *service, nnt_store *store, nnt_error *err)
     service->retry_timer.data = service;
     uv_unref((uv_handle_t *)&service->retry_timer);
     NNT_TRY(watch_signals(service, err));
+    NNT_TRY(nnt_conditions_start(service, err));
     NNT_TRY(nnt_inference_new(service, &service->inference, err));
     NNT_TRY(nnt_run_load_unfinished(service, store, err));
     NNT_TRY(nnt_store_thread_start(&service->loop, store, &service->store, err));
@@ -132,6 +134,7 @@ static void clean_up(nnt_service *service)
     uv_walk(&service->loop, close_handle, NULL);
     uv_run(&service->loop, UV_RUN_DEFAULT);
     uv_loop_close(&service->loop);
+    nnt_conditions_free(service->conditions);
 }
 
 /* The usual soft limit of 1024 is there for select(), which nothing here uses. */
