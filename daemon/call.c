@@ -1,12 +1,14 @@
 /* Moves a call between the loop, the store thread and the lists where it waits. */
 #include "daemon/call.h"
 
+#include "base/io.h"
 #include "daemon/connection.h"
 
 static void end(nnt_call *call)
 {
     nnt_call_unpark(call);
     nnt_connection_remove_call(call->connection, call);
+    nnt_close(&call->shared_fd);
     nnt_message_free(call->request);
     nnt_region_clear(&call->region);
     free(call);

@@ -22,6 +22,7 @@ struct nnt_call {
     struct nnt_uploads *uploads; /* The connection's. */
     uid_t user;
     Nnt__Pb__Request *request;
+    int shared_fd; /* The request's shared memory (runner/shared_memory.h), or -1. Ends with it. */
 
     Nnt__Pb__Reply reply; /* The last one. */
     nnt_region region;    /* Ends with the call. */

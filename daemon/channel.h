@@ -29,6 +29,15 @@ int nnt_channel_open(uv_loop_t *loop, int fd, const ProtobufCMessageDescriptor *
  * has gone is no failure: what it sent before is still delivered, and then the channel closes. */
 int nnt_channel_send(nnt_channel *channel, const ProtobufCMessage *message, nnt_error *err);
 
+/* The same with a borrowed descriptor, or -1. A descriptor cannot wait in the queue, so this is for
+ * a peer that has read what was sent before; otherwise it may fail with -EAGAIN. */
+int nnt_channel_send_shared(nnt_channel *channel, const ProtobufCMessage *message, int shared_fd,
+                            nnt_error *err);
+
+/* From within `received`: takes over the shared memory that came with the frame, or gives -1. It is
+ * safe, as runner/shared_memory.h has it; any other descriptor makes a frame garbled. */
+int nnt_channel_take_shared(nnt_channel *channel);
+
 bool nnt_channel_is_congested(const nnt_channel *channel);
 
 /* While paused, nothing is received, not even the peer's closing. */

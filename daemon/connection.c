@@ -5,11 +5,19 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "daemon/bounds.h"
 #include "daemon/channel.h"
 #include "daemon/requests.h"
 #include "daemon/uploads.h"
+
+/* Each call that has shared memory holds a descriptor. Beyond the first limit a connection is not
+ * read until some are answered; beyond the second, a request is refused. */
+enum {
+    MAX_SHARED_PER_CONNECTION = 8,
+    MAX_SHARED_PER_USER = 128,
+};
 
 struct nnt_connection {
     LIST_ENTRY(nnt_connection) link;
@@ -22,6 +30,7 @@ struct nnt_connection {
     nnt_call_list awaiting_drain;
     size_t n_brief_calls;
     size_t n_lasting_calls;
+    size_t n_shared_calls;
     size_t call_bytes;
     bool abandoning;
 
@@ -52,6 +61,7 @@ void nnt_connection_grant(nnt_connection *connection, unsigned rights)
 static void regulate_reading(nnt_connection *connection)
 {
     bool full = connection->n_brief_calls >= NNT_MAX_BRIEF_CALLS ||
+                connection->n_shared_calls >= MAX_SHARED_PER_CONNECTION ||
                 connection->call_bytes >= NNT_MAX_CALL_BYTES ||
                 nnt_connection_is_congested(connection);
     nnt_channel_set_paused(connection->channel, full);
@@ -132,6 +142,7 @@ void nnt_connection_remove_call(nnt_connection *connection, nnt_call *call)
 {
     TAILQ_REMOVE(&connection->calls, call, sibling);
     --*counter_for(connection, call);
+    connection->n_shared_calls -= call->shared_fd >= 0;
     connection->call_bytes -= call->request_bytes;
     if (connection->channel)
         regulate_reading(connection);
@@ -152,11 +163,30 @@ static int admit(const nnt_connection *connection, const nnt_request_def *def, n
     return 0;
 }
 
+static int admit_shared(const nnt_connection *connection, int shared_fd, nnt_error *err)
+{
+    if (shared_fd < 0)
+        return nnt_fail(err, -EBADF, "the request's shared memory did not arrive");
+    size_t count = 0;
+    const nnt_connection *each;
+    LIST_FOREACH (each, &connection->service->connections, link)
+        count += each->user == connection->user ? each->n_shared_calls : 0;
+    if (count >= MAX_SHARED_PER_USER)
+        return nnt_fail(err, -EBUSY, "you already have %d requests with shared memory under way",
+                        MAX_SHARED_PER_USER);
+    return 0;
+}
+
 static int start_call(nnt_connection *connection, Nnt__Pb__Request **request, size_t size_bytes,
                       nnt_error *err)
 {
     const nnt_request_def *def = nnt_request_find(*request);
     NNT_TRY(admit(connection, def, err));
+    NNT_AUTO_CLOSE int shared_fd = -1;
+    if ((*request)->shared) {
+        shared_fd = nnt_channel_take_shared(connection->channel);
+        NNT_TRY(admit_shared(connection, shared_fd, err));
+    }
     nnt_call *call = nnt_malloc(sizeof *call);
     if (!call)
         return nnt_fail_memory(err);
@@ -166,12 +196,15 @@ static int start_call(nnt_connection *connection, Nnt__Pb__Request **request, si
         .uploads = connection->uploads,
         .user = connection->user,
         .request = NNT_MOVE(*request),
+        .shared_fd = shared_fd,
         .reply = NNT__PB__REPLY__INIT,
         .request_bytes = size_bytes,
         .lasting = def->lasting,
     };
+    shared_fd = -1;
     TAILQ_INSERT_TAIL(&connection->calls, call, sibling);
     ++*counter_for(connection, call);
+    connection->n_shared_calls += call->shared_fd >= 0;
     connection->call_bytes += size_bytes;
     regulate_reading(connection);
 

@@ -220,11 +220,16 @@ static void on_closed(void *owner)
 
 /* Working. */
 
-void nnt_job_send(nnt_job *job, const Nnt__Pb__ToRunner *message)
+void nnt_job_send_shared(nnt_job *job, const Nnt__Pb__ToRunner *message, int shared_fd)
 {
     nnt_error err;
-    if (!job->ending && nnt_channel_send(job->channel, &message->base, &err) < 0)
+    if (!job->ending && nnt_channel_send_shared(job->channel, &message->base, shared_fd, &err) < 0)
         nnt_job_abort(job, &err);
+}
+
+void nnt_job_send(nnt_job *job, const Nnt__Pb__ToRunner *message)
+{
+    nnt_job_send_shared(job, message, -1);
 }
 
 void nnt_job_send_control(nnt_job *job, Nnt__Pb__ToRunner__BodyCase body)

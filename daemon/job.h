@@ -63,6 +63,10 @@ void nnt_job_restart(nnt_job *job, uint64_t budget_bytes);
 void nnt_job_send(nnt_job *job, const Nnt__Pb__ToRunner *message);
 void nnt_job_send_control(nnt_job *job, Nnt__Pb__ToRunner__BodyCase body);
 
+/* The same with a call's `shared_fd`, which is borrowed and may be -1, for a runner that has
+ * answered its last request. */
+void nnt_job_send_shared(nnt_job *job, const Nnt__Pb__ToRunner *message, int shared_fd);
+
 /* Makes the runner wait until its output is wanted again. */
 void nnt_job_set_paused(nnt_job *job, bool paused);
 

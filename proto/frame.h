@@ -2,12 +2,14 @@
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
+#include <sys/types.h>
 
 #include "base/alloc.h"
 #include "base/error.h"
 
 enum {
-    NNT_PROTOCOL_VERSION = 1,
+    NNT_PROTOCOL_VERSION = 2,
+    NNT_PROTOCOL_SHARED = 2, /* The first in which a request may bring shared memory. */
     NNT_FRAME_HEADER_BYTES = 4,
     NNT_FRAME_MAX_BYTES = 16 << 20,
     /* The unit of bulk data, on the wire and in checkpoints. Stored chunks fix its value. */
@@ -46,3 +48,14 @@ static inline void nnt_message_auto_free(void *address)
 int nnt_frame_send(int fd, const ProtobufCMessage *message, nnt_error *err);
 int nnt_frame_receive(int fd, const ProtobufCMessageDescriptor *type, void *message,
                       nnt_error *err);
+
+/* The same with a descriptor, or -1 for none. The receiver closes the one that it is given. */
+int nnt_frame_send_shared(int fd, const ProtobufCMessage *message, int shared_fd, nnt_error *err);
+int nnt_frame_receive_shared(int fd, const ProtobufCMessageDescriptor *type, void *message,
+                             int *shared_fd, nnt_error *err);
+
+/* Part of a frame, on any socket: one send() or recv() that retries after a signal, raises no
+ * SIGPIPE, and returns a count or a negative errno. A descriptor goes with the first byte sent; -1
+ * is none. If several come together, the kernel closes all but the first. */
+ssize_t nnt_frame_send_some(int fd, const void *data, size_t size_bytes, int shared_fd);
+ssize_t nnt_frame_receive_some(int fd, void *data, size_t size_bytes, int *shared_fd);

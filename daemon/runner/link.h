@@ -29,6 +29,11 @@ int nnt_runner_send_ready(nnt_runner_link *link, nnt_error *err);
 int nnt_runner_receive(nnt_runner_link *link, Nnt__Pb__ToRunner__BodyCase kind,
                        Nnt__Pb__ToRunner **out, nnt_error *err);
 
+/* The same, and gives the shared memory that came with it (runner/shared_memory.h), or -1. Close
+ * that after answering, so that it does not outlive the client's need. */
+int nnt_runner_receive_shared(nnt_runner_link *link, Nnt__Pb__ToRunner__BodyCase kind,
+                              Nnt__Pb__ToRunner **out, int *shared_fd, nnt_error *err);
+
 /* Takes in the controls that have arrived, without waiting. */
 int nnt_runner_poll(nnt_runner_link *link, nnt_error *err);
 
