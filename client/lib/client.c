@@ -26,9 +26,17 @@ static int remember_path(nnt_client *client, const char *path, nnt_error *err)
     return client->socket_path ? 0 : nnt_fail_memory(err);
 }
 
+static void begin_lease(nnt_client *client, nnt_lease *lease)
+{
+    nnt_lease_end(lease);
+    *lease = (nnt_lease){client, {.fd = -1, .timeout_ms = client->timeout_ms}};
+}
+
 static int connect_to(nnt_client *client, const char *path, nnt_error *err)
 {
-    NNT_TRY(nnt_link_open(&client->link, path, err));
+    NNT_AUTO_LEASE(lease);
+    begin_lease(client, &lease);
+    NNT_TRY(nnt_link_open(&lease.link, path, err));
     return remember_path(client, path, err);
 }
 
@@ -54,7 +62,9 @@ static int connect_by_default(nnt_client *client, bool start, nnt_error *err)
                         NNT_SYSTEM_SOCKET);
 
     client->may_start = true;
-    NNT_TRY(nnt_launch_daemon(&client->link, user_socket, err));
+    NNT_AUTO_LEASE(lease);
+    begin_lease(client, &lease);
+    NNT_TRY(nnt_launch_daemon(&lease.link, user_socket, err));
     return remember_path(client, user_socket, err);
 }
 
@@ -63,9 +73,11 @@ int nnt_connect_with(const char *socket_path, nnt_options options, nnt_client **
 {
     bool start = false;
     uint64_t reconnect_seconds = DEFAULT_RECONNECT_SECONDS;
+    uint64_t timeout_ms = 0;
     const nnt_option known[] = {
         {"start", nnt_option_bool, &start, NULL},
         {"reconnect_seconds", nnt_option_u64, &reconnect_seconds, NULL},
+        {"timeout_ms", nnt_option_u64, &timeout_ms, NULL},
         {0},
     };
     NNT_TRY(nnt_options_parse(options, known, NULL, err));
@@ -73,7 +85,8 @@ int nnt_connect_with(const char *socket_path, nnt_options options, nnt_client **
     NNT_AUTO(nnt_client) made = nnt_malloc(sizeof *made);
     if (!made)
         return nnt_fail_memory(err);
-    *made = (nnt_client){.link.fd = -1, .reconnect_seconds = reconnect_seconds};
+    *made = (nnt_client){
+        .link.fd = -1, .timeout_ms = timeout_ms, .reconnect_seconds = reconnect_seconds};
 
     const char *from_environment = secure_getenv("NNT_SOCKET");
     if (!socket_path && from_environment && *from_environment)
@@ -89,13 +102,36 @@ int nnt_connect(const char *socket_path, nnt_client **client, nnt_error *err)
     return nnt_connect_with(socket_path, NULL, client, err);
 }
 
+int nnt_client_twin(const nnt_client *client, nnt_client **twin, nnt_error *err)
+{
+    NNT_AUTO(nnt_client) made = nnt_malloc(sizeof *made);
+    if (!made)
+        return nnt_fail_memory(err);
+    *made = (nnt_client){
+        .link.fd = -1,
+        .socket_path = nnt_strdup(client->socket_path),
+        .may_start = client->may_start,
+        .reconnect_seconds = client->reconnect_seconds,
+    };
+    if (!made->socket_path)
+        return nnt_fail_memory(err);
+    *twin = NNT_MOVE(made);
+    return 0;
+}
+
 void nnt_disconnect(nnt_client *client)
 {
     if (!client)
         return;
     nnt_link_close(&client->link);
+    nnt_idle_pool_clear(&client->idle);
     free(client->socket_path);
     free(client);
+}
+
+void nnt_set_timeout(nnt_client *client, uint64_t timeout_ms)
+{
+    client->timeout_ms = timeout_ms;
 }
 
 void nnt_set_upload_callback(nnt_client *client, nnt_upload_callback callback, void *context)
@@ -106,6 +142,7 @@ void nnt_set_upload_callback(nnt_client *client, nnt_upload_callback callback, v
 
 int nnt_client_open_link(nnt_client *client, nnt_link *link, nnt_error *err)
 {
+    link->timeout_ms = client->timeout_ms;
     int rc = nnt_link_open(link, client->socket_path, err);
     if (rc == -ECONNREFUSED && client->may_start)
         return nnt_launch_daemon(link, client->socket_path, err);
@@ -120,11 +157,41 @@ int nnt_client_ready(nnt_client *client, nnt_error *err)
     return nnt_client_open_link(client, &client->link, err);
 }
 
+int nnt_client_lease(nnt_client *client, nnt_lease *lease, nnt_error *err)
+{
+    begin_lease(client, lease);
+    while ((lease->link.fd = nnt_idle_pool_take(&client->idle)) >= 0) {
+        /* Between calls nothing is due, so anything to read is the daemon's farewell. */
+        if (!nnt_link_is_readable(&lease->link, 0))
+            return 0;
+        nnt_link_close(&lease->link);
+    }
+    return nnt_client_open_link(client, &lease->link, err);
+}
+
+void nnt_lease_end(nnt_lease *lease)
+{
+    if (lease->link.fd >= 0 && lease->link.unanswered == 0) {
+        nnt_idle_pool_put(&lease->client->idle, lease->link.fd);
+        lease->link.fd = -1;
+    }
+    nnt_link_close(&lease->link);
+}
+
 int nnt_client_call(nnt_client *client, Nnt__Pb__Request *request, const nnt_result_type *type,
                     void *result, nnt_error *err)
 {
-    NNT_TRY(nnt_client_ready(client, err));
-    return nnt_result_request(&client->link, request, type, result, err);
+    NNT_AUTO_LEASE(lease);
+    NNT_TRY(nnt_client_lease(client, &lease, err));
+    return nnt_result_request(&lease.link, request, type, result, err);
+}
+
+int nnt_client_stream(nnt_client *client, Nnt__Pb__Request *request, nnt_reply_kind kind,
+                      nnt_reply_handler handler, void *context, nnt_error *err)
+{
+    NNT_AUTO_LEASE(lease);
+    NNT_TRY(nnt_client_lease(client, &lease, err));
+    return nnt_link_stream(&lease.link, request, kind, handler, context, err);
 }
 
 static bool fill_status(nnt_region *region, const void *message, void *info)

@@ -29,10 +29,9 @@ static int write_exported(void *file, Nnt__Pb__Reply **reply, nnt_error *err)
 static int receive(nnt_client *client, Nnt__Pb__Export *body, const char *path,
                    nnt_output_file **file, nnt_error *err)
 {
-    NNT_TRY(nnt_client_ready(client, err));
     NNT_TRY(nnt_output_file_new(path, file, err));
-    return nnt_link_stream(&client->link, NNT_REQUEST(EXPORT_MODEL, export_model, body),
-                           NNT_REPLY(DATA), write_exported, *file, err);
+    return nnt_client_stream(client, NNT_REQUEST(EXPORT_MODEL, export_model, body), NNT_REPLY(DATA),
+                             write_exported, *file, err);
 }
 
 static int export_file(nnt_client *client, Nnt__Pb__Export *body, const char *path, nnt_error *err)

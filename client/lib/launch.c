@@ -15,6 +15,8 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/paths.h"
+#include "client/lib/fiber.h"
+#include "client/lib/transport.h"
 
 #define IDLE_EXIT_SECONDS "60"
 
@@ -112,7 +114,8 @@ static int start_and_connect(const launch *plan, int log_fd, nnt_link *link, nnt
 
     double deadline = nnt_clock_seconds() + START_TIMEOUT_SECONDS;
     while (nnt_clock_seconds() < deadline) {
-        bool exited = poll(&(struct pollfd){.fd = lifeline}, 1, POLL_MS) > 0;
+        NNT_TRY(nnt_sleep_ms(POLL_MS, err));
+        bool exited = poll(&(struct pollfd){.fd = lifeline}, 1, 0) > 0;
         rc = nnt_link_open(link, plan->socket_path, err);
         if (rc != -ECONNREFUSED)
             return rc;
@@ -143,12 +146,25 @@ static int start_with_retries(const launch *plan, nnt_link *link, nnt_error *err
     off_t log_start = lseek(log_fd, 0, SEEK_END);
 
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        poll(NULL, 0, attempt ? RETRY_MS : 0);
+        NNT_TRY(nnt_sleep_ms(attempt ? RETRY_MS : 0, err));
         int rc = start_and_connect(plan, log_fd, link, err);
         if (rc != -ECHILD)
             return rc;
     }
     return fail_with_last_log_line(plan, log_fd, log_start, err);
+}
+
+static int await_turn(int log_fd, const char *log_path, uint64_t timeout_ms, nnt_error *err)
+{
+    double deadline = nnt_deadline_after(timeout_ms);
+    while (flock(log_fd, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK)
+            return nnt_fail_errno(err, "cannot lock %s", log_path);
+        if (nnt_clock_seconds() >= deadline)
+            return nnt_fail_timeout(timeout_ms, err);
+        NNT_TRY(nnt_sleep_ms(POLL_MS, err));
+    }
+    return 0;
 }
 
 int nnt_launch_daemon(nnt_link *link, const char *socket_path, nnt_error *err)
@@ -166,8 +182,9 @@ int nnt_launch_daemon(nnt_link *link, const char *socket_path, nnt_error *err)
 
     /* Starters take turns, by a lock on the log, and all but the first find a daemon running. */
     NNT_AUTO_CLOSE int turn = open(log_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (turn < 0 || TEMP_FAILURE_RETRY(flock(turn, LOCK_EX)) < 0)
+    if (turn < 0)
         return nnt_fail_errno(err, "cannot write %s", log_path);
+    NNT_TRY(await_turn(turn, log_path, link->timeout_ms, err));
     int rc = nnt_link_open(link, socket_path, err);
     return rc == -ECONNREFUSED ? start_with_retries(&plan, link, err) : rc;
 }

@@ -1,12 +1,10 @@
-/* Requests and replies on a blocking socket. */
+/* Requests and replies on one connection. */
 #include "client/lib/link.h"
 
 #include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/io.h"
-#include "base/paths.h"
+#include "client/lib/transport.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are sent as they lie in memory");
 
@@ -14,26 +12,10 @@ enum {
     LARGEST_ERRNO = 4095
 };
 
-static int connect_socket(nnt_link *link, const char *path, nnt_error *err)
-{
-    struct sockaddr_un address;
-    NNT_TRY(nnt_socket_address(path, &address, err));
-    link->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (link->fd < 0)
-        return nnt_fail_errno(err, "cannot create a socket");
-    if (TEMP_FAILURE_RETRY(connect(link->fd, (struct sockaddr *)&address, sizeof address)) == 0)
-        return 0;
-
-    nnt_link_close(link);
-    if (errno == ENOENT || errno == ECONNREFUSED)
-        return nnt_fail(err, -ECONNREFUSED, "no daemon is listening at %s", path);
-    return nnt_fail_errno(err, "cannot connect to %s", path);
-}
-
 int nnt_link_open(nnt_link *link, const char *socket_path, nnt_error *err)
 {
     nnt_link_close(link);
-    NNT_TRY(connect_socket(link, socket_path, err));
+    NNT_TRY(nnt_transport_connect(socket_path, link->timeout_ms, &link->fd, err));
 
     Nnt__Pb__Hello hello = NNT__PB__HELLO__INIT;
     NNT_PB_SET(&hello, protocol, NNT_PROTOCOL_VERSION);
@@ -51,6 +33,8 @@ int nnt_link_open(nnt_link *link, const char *socket_path, nnt_error *err)
 void nnt_link_close(nnt_link *link)
 {
     nnt_close(&link->fd);
+    link->unanswered = 0;
+    link->has_attachment = false;
 }
 
 bool nnt_link_is_readable(const nnt_link *link, int timeout_ms)
@@ -84,7 +68,7 @@ static int explain_hang_up(nnt_link *link, nnt_error *err)
 {
     while (nnt_link_is_readable(link, 0)) {
         NNT_AUTO_MESSAGE Nnt__Pb__Reply *reply = NULL;
-        if (nnt_frame_receive(link->fd, &nnt__pb__reply__descriptor, &reply, NULL) < 0)
+        if (nnt_transport_receive(link->fd, link->timeout_ms, &reply, NULL) < 0)
             break;
         if (reply->body_case == NNT_REPLY(ERROR)) {
             nnt_link_close(link);
@@ -94,10 +78,29 @@ static int explain_hang_up(nnt_link *link, nnt_error *err)
     return fail_and_close(link, -ECONNRESET, err);
 }
 
+static int check_open(const nnt_link *link, nnt_error *err)
+{
+    if (link->fd < 0)
+        return nnt_fail(err, -ECONNRESET, "the connection to the daemon has been closed");
+    return 0;
+}
+
+void nnt_link_attach(nnt_link *link, int fd)
+{
+    link->has_attachment = true;
+    link->attachment = fd;
+}
+
 int nnt_link_send(nnt_link *link, Nnt__Pb__Request *request, nnt_error *err)
 {
+    NNT_TRY(check_open(link, err));
     NNT_PB_SET(request, id, ++link->last_id);
-    int rc = nnt_frame_send(link->fd, &request->base, err);
+    int shared_fd = link->has_attachment ? link->attachment : -1;
+    if (link->has_attachment)
+        NNT_PB_SET(request, shared, true);
+    link->has_attachment = false;
+    link->unanswered++;
+    int rc = nnt_transport_send(link->fd, request, shared_fd, link->timeout_ms, err);
     if (rc == -ECONNRESET)
         return explain_hang_up(link, err);
     return rc < 0 ? fail_and_close(link, rc, err) : 0;
@@ -105,10 +108,13 @@ int nnt_link_send(nnt_link *link, Nnt__Pb__Request *request, nnt_error *err)
 
 int nnt_link_receive(nnt_link *link, nnt_reply_kind kind, Nnt__Pb__Reply **reply, nnt_error *err)
 {
+    NNT_TRY(check_open(link, err));
     NNT_AUTO_MESSAGE Nnt__Pb__Reply *received = NULL;
-    int rc = nnt_frame_receive(link->fd, &nnt__pb__reply__descriptor, &received, err);
+    int rc = nnt_transport_receive(link->fd, link->timeout_ms, &received, err);
     if (rc < 0)
         return fail_and_close(link, rc, err);
+    if (!received->more && link->unanswered > 0)
+        link->unanswered--;
     if (received->body_case == NNT_REPLY(ERROR)) {
         if (received->id == 0)
             nnt_link_close(link);

@@ -7,8 +7,12 @@
 #include "proto/nnt.pb-c.h"
 
 typedef struct {
-    int fd; /* -1 while closed. */
+    int fd;              /* -1 while closed. */
+    uint64_t timeout_ms; /* For each wait, or 0. It outlasts closing and opening. */
     uint64_t last_id;
+    size_t unanswered; /* Requests whose last reply is still to come. */
+    bool has_attachment;
+    int attachment;
 } nnt_link;
 
 /* Declares a link that starts closed, and is closed at the end of its scope. */
@@ -35,8 +39,12 @@ typedef Nnt__Pb__Reply__BodyCase nnt_reply_kind;
 int nnt_link_open(nnt_link *link, const char *socket_path, nnt_error *err);
 void nnt_link_close(nnt_link *link);
 
-/* Whether a reply, or the end of the connection, arrives in that time and before any signal. */
+/* Whether a reply, or the end of the connection, arrives in that time and before any signal. It
+ * blocks, so the library itself only ever gives it 0. */
 bool nnt_link_is_readable(const nnt_link *link, int timeout_ms);
+
+/* Has the next request carry a descriptor, and say so in `shared`. It is borrowed until then. */
+void nnt_link_attach(nnt_link *link, int fd);
 
 /* Gives the request its id, and sends it. */
 int nnt_link_send(nnt_link *link, Nnt__Pb__Request *request, nnt_error *err);

@@ -6,6 +6,7 @@
 
 NNT_BEGIN_C
 
+/* Any number of threads may use one at once, and so may the child of a fork(). */
 typedef struct nnt_client nnt_client;
 
 /* Connects to the daemon at `socket_path`. NULL means the one that NNT_SOCKET names, or else the
@@ -16,11 +17,18 @@ int nnt_connect(const char *socket_path, nnt_client **client, nnt_error *err);
 /* The same, with options:
  *   start=true           where no socket is named and no daemon runs, start one for the user,
  *                        which exits after an idle minute and logs to nntd.log in its state folder
- *   reconnect_seconds=N  how long waiting for a run outlasts the daemon's absence (30) */
+ *   reconnect_seconds=N  how long waiting for a run outlasts the daemon's absence (30)
+ *   timeout_ms=N         as nnt_set_timeout(), and for connecting too */
 int nnt_connect_with(const char *socket_path, nnt_options options, nnt_client **client,
                      nnt_error *err);
 
-/* Frees the client. Its runs go on. Accepts NULL. */
+/* Sets the longest that later calls wait for the daemon at a stretch, or with 0, the default, sets
+ * no limit. Waiting for a run is one stretch; a long transfer that keeps moving is not. A call that
+ * waits longer fails with -ETIMEDOUT, and the client stays usable. What the call asked for may
+ * still take effect. */
+void nnt_set_timeout(nnt_client *client, uint64_t timeout_ms);
+
+/* Frees the client, which no thread may still be using. Its runs go on. Accepts NULL. */
 void nnt_disconnect(nnt_client *client);
 
 /* Told how far the sending of a file or dataset has come, last with `sent_bytes` equal to
@@ -28,7 +36,8 @@ void nnt_disconnect(nnt_client *client);
 typedef int (*nnt_upload_callback)(void *context, const char *source, uint64_t sent_bytes,
                                    uint64_t total_bytes);
 
-/* Sets the callback for the client's later uploads, or with NULL removes it. */
+/* Sets the callback for the client's later uploads, or with NULL removes it. Set it while no other
+ * thread uses the client. It is called on the thread that sends. */
 void nnt_set_upload_callback(nnt_client *client, nnt_upload_callback callback, void *context);
 
 NNT_END_C
