@@ -1,4 +1,6 @@
 /* The public functions on checkpoints. */
+#include "client/lib/checkpoints.h"
+
 #include "client/lib/client.h"
 
 static bool fill_checkpoint(nnt_region *region, const void *message, void *info)
@@ -17,15 +19,15 @@ static bool fill_checkpoint(nnt_region *region, const void *message, void *info)
     return true;
 }
 
-static const nnt_result_type checkpoint_result = {sizeof(nnt_checkpoint_info), fill_checkpoint,
-                                                  NNT_REPLY(CHECKPOINT)};
+const nnt_result_type nnt_checkpoint_result = {sizeof(nnt_checkpoint_info), fill_checkpoint,
+                                               NNT_REPLY(CHECKPOINT)};
 
 static bool fill_list(nnt_region *region, const void *message, void *info)
 {
     const Nnt__Pb__Checkpoints *checkpoints = message;
     nnt_checkpoint_list *list = info;
     list->count = checkpoints->n_checkpoints;
-    return nnt_result_parts(region, &checkpoint_result, checkpoints->checkpoints, list->count,
+    return nnt_result_parts(region, &nnt_checkpoint_result, checkpoints->checkpoints, list->count,
                             &list->items);
 }
 
@@ -43,7 +45,7 @@ int nnt_checkpoint_save(nnt_client *client, uint64_t run, nnt_checkpoint_info **
                         nnt_error *err)
 {
     return nnt_client_call(client, NNT_REQUEST(CHECKPOINT_SAVE, checkpoint_save, NNT_BODY_ID(run)),
-                           &checkpoint_result, checkpoint, err);
+                           &nnt_checkpoint_result, checkpoint, err);
 }
 
 int nnt_checkpoint_restore(nnt_client *client, const char *model, uint64_t id,
@@ -53,7 +55,7 @@ int nnt_checkpoint_restore(nnt_client *client, const char *model, uint64_t id,
     body.model = (char *)model;
     NNT_PB_SET(&body, id, id);
     return nnt_client_call(client, NNT_REQUEST(CHECKPOINT_RESTORE, checkpoint_restore, &body),
-                           &checkpoint_result, checkpoint, err);
+                           &nnt_checkpoint_result, checkpoint, err);
 }
 
 int nnt_checkpoint_remove(nnt_client *client, uint64_t id, nnt_error *err)

@@ -1,0 +1,6 @@
+/* Checkpoints as results. */
+#pragma once
+
+#include "client/lib/result.h"
+
+extern const nnt_result_type nnt_checkpoint_result;
