@@ -5,6 +5,7 @@
 
 #include "base/parse.h"
 #include "daemon/bounds.h"
+#include "daemon/users.h"
 
 static double mebibytes(uint64_t size_bytes)
 {
@@ -23,6 +24,8 @@ static nnt_claim **find_link(nnt_service *service, const nnt_claim *claim)
 void nnt_allowance_add(nnt_service *service, nnt_reservation *reservation, bool first)
 {
     nnt_claim **link = first ? &service->claims : find_link(service, NULL);
+    reservation->claim.quota_bytes =
+        nnt_user_memory_bytes(service->config, reservation->claim.user);
     reservation->claim.next = *link;
     *link = &reservation->claim;
 }
@@ -39,12 +42,14 @@ static void starve(const nnt_service *service, nnt_reservation *reservation)
     if (reservation->is_starved)
         return;
     reservation->is_starved = true;
+    const nnt_claim *claim = &reservation->claim;
+    bool has_quota = claim->quota_bytes < service->config->memory_bytes;
     nnt_error why;
     nnt_error_set(&why, -EAGAIN,
                   "waiting for memory: it needs at least %" PRIu64
-                  " MiB, and other work leaves it less of the daemon's %.4g MiB",
-                  nnt_whole_mebibytes(reservation->claim.least_bytes),
-                  mebibytes(service->config->memory_bytes));
+                  " MiB, and other work leaves it less of %s %.4g MiB",
+                  nnt_whole_mebibytes(claim->least_bytes),
+                  has_quota ? "your quota of" : "the daemon's", mebibytes(claim->quota_bytes));
     reservation->starved(reservation->owner, &why);
 }
 
@@ -59,6 +64,9 @@ static void obey(const nnt_service *service, nnt_reservation *reservation)
         starve(service, reservation);
     } else if (claim->verdict == NNT_SHARE_EVICT) {
         claim->state = NNT_CLAIM_EVICTED;
+        reservation->evicted(reservation->owner);
+    } else if (claim->verdict == NNT_SHARE_YIELD) {
+        claim->state = NNT_CLAIM_YIELDING;
         reservation->evicted(reservation->owner);
     }
 }
@@ -104,8 +112,13 @@ static int judge_misfit(const nnt_service *service, const nnt_claim *claim, nnt_
     if (claim->offer_bytes == claim->budget_bytes || claim->least_bytes <= claim->offer_bytes)
         return 0;
     NNT_TRY(nnt_allowance_check_budget(claim->budget_bytes, claim->least_bytes, err));
-    if (claim->least_bytes <= service->config->memory_bytes)
+    if (claim->least_bytes <= claim->quota_bytes)
         return -EAGAIN;
+    if (claim->least_bytes <= service->config->memory_bytes)
+        return nnt_fail(err, -EDQUOT,
+                        "it needs at least %" PRIu64
+                        "M of memory, and your quota is %.4g MiB (nntd --user-memory)",
+                        nnt_whole_mebibytes(claim->least_bytes), mebibytes(claim->quota_bytes));
     return nnt_fail(err, -ENOSPC,
                     "it needs at least %" PRIu64
                     "M of memory, and the daemon's whole allowance is %.4g MiB (nntd --memory)",
@@ -150,10 +163,13 @@ void nnt_allowance_set_idle(nnt_service *service, nnt_reservation *reservation, 
     nnt_allowance_review(service);
 }
 
-nnt_allowance_census nnt_allowance_count(const nnt_service *service)
+nnt_allowance_census nnt_allowance_count(const nnt_service *service, const uid_t *user)
 {
     nnt_allowance_census census = {0};
     for (const nnt_claim *claim = service->claims; claim; claim = claim->next) {
+        if (user && claim->user != *user)
+            continue;
+        census.runners += claim->state != NNT_CLAIM_WAITING;
         if (claim->state != NNT_CLAIM_EVICTED)
             census.reserved_bytes += claim->held_bytes;
         census.starved += ((const nnt_reservation *)claim)->is_starved;

@@ -37,7 +37,9 @@ int nnt_allowance_check_budget(uint64_t budget_bytes, uint64_t least_bytes, nnt_
 
 typedef struct {
     uint64_t reserved_bytes;
+    uint32_t runners;
     uint32_t starved;
 } nnt_allowance_census;
 
-nnt_allowance_census nnt_allowance_count(const nnt_service *service);
+/* Of one user, or of all if `user` is NULL. */
+nnt_allowance_census nnt_allowance_count(const nnt_service *service, const uid_t *user);

@@ -40,15 +40,16 @@ typedef struct nnt_claim {
     nnt_claim_kind kind;
     nnt_claim_state state;
     uint32_t user;
-    bool can_yield;       /* It is a run that can stop now and go on later. */
-    uint64_t quota_bytes; /* For all of its user's claims together; 0 for none. */
+    bool can_yield;        /* It is a run that can stop now and go on later. */
+    uint64_t quota_bytes;  /* For all of its user's claims together; 0 for none. */
     uint64_t budget_bytes; /* 0 for none. */
     uint64_t least_bytes;  /* 0 until a runner has said. */
     uint64_t held_bytes;
 
     nnt_share_verdict verdict;
-    uint64_t offer_bytes; /* Never 0 once it has been made. */
-    uint32_t sharers;     /* The most users that it has seen with claims while it waited. */
+    uint64_t offer_bytes;   /* Never 0 once it has been made. */
+    uint32_t sharers;       /* The most users that it has seen with claims. */
+    uint64_t cleared_bytes; /* What other runners are leaving for it. */
 } nnt_claim;
 
 /* Sets the verdict of every claim, and the offer of those that get one. */

@@ -71,7 +71,7 @@ static void send_status(nnt_call *call)
     NNT_PB_SET(status, runners, (uint32_t)service->n_runners);
     count_runs(call, status);
 
-    nnt_allowance_census memory = nnt_allowance_count(service);
+    nnt_allowance_census memory = nnt_allowance_count(service, NULL);
     NNT_PB_SET(status, allowance_bytes, service->config->memory_bytes);
     NNT_PB_SET(status, reserved_bytes, memory.reserved_bytes);
     NNT_PB_SET(status, jobs_awaiting_memory, memory.starved);

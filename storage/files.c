@@ -66,7 +66,7 @@ int nnt_store_sweep_records(nnt_store *store, uint64_t dataset, nnt_error *err)
 {
     uint64_t committed_bytes;
     NNT_TRY(nnt_db_integer(store->db,
-                           SQL("SELECT size_bytes FROM datasets WHERE id = ?1", SQL_INT(dataset)),
+                           SQL("SELECT file_bytes FROM datasets WHERE id = ?1", SQL_INT(dataset)),
                            &committed_bytes, err));
     if (committed_bytes == 0)
         return remove_file(store->datasets_fd, dataset, err);

@@ -21,8 +21,9 @@ struct nnt_store {
     unsigned reserve_borrowers;
     bool reserve_released;
     nnt_db *db;
-    nnt_id_set pinned; /* Checkpoints; `pinned(id)` in SQL. */
-    nnt_id_set held;   /* Temporary datasets; `held(id)` in SQL. */
+    nnt_id_set pinned;             /* Checkpoints; `pinned(id)` in SQL. */
+    nnt_id_set held;               /* Temporary datasets; `held(id)` in SQL. */
+    struct nnt_sample_view *views; /* Of the jobs that read datasets. */
 
     uint64_t quota_bytes;
     nnt_staged_total *staged;

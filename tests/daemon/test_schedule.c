@@ -12,13 +12,22 @@
     {                                                                                              \
         .kind = NNT_WORK_SHORT, .client = (whose), __VA_ARGS__                                     \
     }
-#define ACTIVE .state = NNT_WORK_ACTIVE
+#define BACKGROUND(name, ...)                                                                      \
+    {                                                                                              \
+        .kind = NNT_WORK_BACKGROUND, .model = (name), __VA_ARGS__                                  \
+    }
+#define ACTIVE .state = NNT_WORK_ACTIVE, .can_yield = true, .started_ms = TURN_BEGAN_MS
 #define WAITING .state = NNT_WORK_WAITING
+
+enum {
+    TURN_BEGAN_MS = 100
+};
 
 static const int alice;
 static const int bob;
 
-/* `expected` has a letter for each verdict: Go, or wait for the Model, a Slot or the Client. */
+/* `expected` has a letter for each verdict: Go, Yield, or wait for the Model, a Slot, the Client
+ * or the Foreground. */
 static void assert_verdicts(nnt_work *work, const char *expected)
 {
     static const char letters[] = {
@@ -26,11 +35,14 @@ static void assert_verdicts(nnt_work *work, const char *expected)
         [NNT_VERDICT_WAIT_FOR_MODEL] = 'M',
         [NNT_VERDICT_WAIT_FOR_SLOT] = 'S',
         [NNT_VERDICT_WAIT_FOR_CLIENT] = 'C',
+        [NNT_VERDICT_WAIT_FOR_FOREGROUND] = 'F',
+        [NNT_VERDICT_YIELD] = 'Y',
     };
     size_t count = strlen(expected);
     for (size_t i = 0; i + 1 < count; i++)
         work[i].next = &work[i + 1];
-    nnt_schedule(work, (nnt_slots){.runs = 2, .short_jobs = 2}, 0);
+    nnt_schedule(work, (nnt_slots){.runs = 2, .short_jobs = 2, .background_runs = 1},
+                 TURN_BEGAN_MS);
 
     char verdicts[16] = "";
     for (size_t i = 0; i < count; i++)
@@ -85,6 +97,53 @@ TEST(work_that_resumes_beyond_the_slots_goes_on)
     assert_verdicts(work, "GGGS");
 }
 
+TEST(a_free_slot_goes_to_the_user_and_then_the_client_with_fewest)
+{
+    nnt_work runs[] = {RUN("a", ACTIVE), RUN("b", WAITING), RUN("c", WAITING, .user = 1)};
+    assert_verdicts(runs, "GSG");
+    nnt_work jobs[] = {SHORT(&alice, WAITING), SHORT(&alice, WAITING), SHORT(&bob, WAITING)};
+    assert_verdicts(jobs, "GSG");
+}
+
+TEST(a_user_with_all_slots_gives_up_one_and_no_more)
+{
+    nnt_work work[] = {RUN("a", ACTIVE), RUN("b", ACTIVE), RUN("c", WAITING),
+                       RUN("d", WAITING, .user = 1), RUN("e", WAITING, .user = 1)};
+    assert_verdicts(work, "GYSSS");
+    work[1].state = NNT_WORK_YIELDING;
+    assert_verdicts(work, "GGSSS");
+    work[1].state = NNT_WORK_WAITING;
+    assert_verdicts(work, "GSSGS");
+}
+
+TEST(more_users_than_slots_take_turns)
+{
+    nnt_work work[] = {RUN("a", ACTIVE), RUN("b", WAITING), RUN("c", ACTIVE, .user = 1),
+                       RUN("d", WAITING, .user = 2)};
+    assert_verdicts(work, "GSGS");
+    work[0].started_ms = TURN_BEGAN_MS - 1;
+    assert_verdicts(work, "YSGS");
+    work[0].state = NNT_WORK_WAITING;
+    assert_verdicts(work, "SSGG");
+}
+
+TEST(a_run_never_yields_to_its_own_user)
+{
+    nnt_work work[] = {RUN("a", ACTIVE), RUN("b", ACTIVE), RUN("c", WAITING)};
+    work[0].started_ms = 1;
+    assert_verdicts(work, "GGS");
+}
+
+TEST(background_runs_go_one_at_a_time_and_make_way_for_any_run)
+{
+    nnt_work work[] = {BACKGROUND("a", ACTIVE), BACKGROUND("b", WAITING), SHORT(&bob, WAITING),
+                       RUN("a", WAITING), RUN("b", WAITING)};
+    assert_verdicts(work, "GSG");
+    assert_verdicts(work, "YFGMG");
+    work[0].state = NNT_WORK_WAITING;
+    assert_verdicts(work, "FFGGG");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -95,6 +154,11 @@ int main(void)
         cmocka_unit_test(short_jobs_are_bounded_but_never_wait_for_runs),
         cmocka_unit_test(a_client_that_does_not_read_holds_up_only_itself),
         cmocka_unit_test(work_that_resumes_beyond_the_slots_goes_on),
+        cmocka_unit_test(a_free_slot_goes_to_the_user_and_then_the_client_with_fewest),
+        cmocka_unit_test(a_user_with_all_slots_gives_up_one_and_no_more),
+        cmocka_unit_test(more_users_than_slots_take_turns),
+        cmocka_unit_test(a_run_never_yields_to_its_own_user),
+        cmocka_unit_test(background_runs_go_one_at_a_time_and_make_way_for_any_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,12 +20,12 @@ static void link_claims(nnt_claim *claims, size_t count)
         claims[i].next = i + 1 < count ? &claims[i + 1] : NULL;
 }
 
-/* `expected` has a letter for each verdict: Offer, Evict, wait for News or Memory, or a dot. */
+/* `expected` has a letter for each verdict: Offer, Evict, Yield, News, Memory, or a dot. */
 static void assert_verdicts(nnt_claim *claims, const char *expected)
 {
     static const char letters[] = {
         [NNT_SHARE_LEAVE_ALONE] = '.',     [NNT_SHARE_OFFER] = 'O', [NNT_SHARE_WAIT_FOR_NEWS] = 'N',
-        [NNT_SHARE_WAIT_FOR_MEMORY] = 'M', [NNT_SHARE_EVICT] = 'E',
+        [NNT_SHARE_WAIT_FOR_MEMORY] = 'M', [NNT_SHARE_EVICT] = 'E', [NNT_SHARE_YIELD] = 'Y',
     };
     size_t count = strlen(expected);
     link_claims(claims, count);
@@ -134,10 +134,76 @@ TEST(a_plan_is_made_for_an_idle_daemon_and_holds_up_nobody)
     assert_int_equal(claims[1].offer_bytes, 1000);
 }
 
+#define HOLDER(what, size_bytes, ...)                                                              \
+    CLAIM(what, HELD, .can_yield = true, .held_bytes = (size_bytes), __VA_ARGS__)
+
+TEST(a_users_runners_stay_within_the_quota_together)
+{
+    nnt_claim claims[] = {CLAIM(SHORT, HELD, .quota_bytes = 400, .held_bytes = 300),
+                          CLAIM(SHORT, WAITING, .quota_bytes = 400, .least_bytes = 101),
+                          CLAIM(SHORT, WAITING, .quota_bytes = 400, .user = 1)};
+    assert_verdicts(claims, ".MO");
+    assert_int_equal(claims[2].offer_bytes, 400);
+    claims[0].state = NNT_CLAIM_IDLE;
+    assert_verdicts(claims, "EN");
+}
+
+TEST(the_user_who_has_least_is_served_first)
+{
+    nnt_claim claims[] = {CLAIM(SHORT, HELD, .held_bytes = 300), CLAIM(SHORT, WAITING, ),
+                          CLAIM(SHORT, WAITING, .user = 1)};
+    assert_verdicts(claims, ".NO");
+}
+
+TEST(a_run_yields_to_a_user_who_is_short_of_an_equal_share)
+{
+    nnt_claim claims[] = {HOLDER(RUN, 400, ), HOLDER(RUN, 350, ),
+                          CLAIM(RUN, WAITING, .user = 1, .least_bytes = 376)};
+    assert_verdicts(claims, "..M");
+    claims[2].least_bytes = 100;
+    assert_verdicts(claims, ".YN");
+    claims[1].state = NNT_CLAIM_YIELDING;
+    assert_verdicts(claims, "..N");
+
+    /* It leaves the other user a share to come back to. */
+    assert_verdicts(&claims[2], "O");
+    assert_int_equal(claims[2].offer_bytes, 375);
+}
+
+TEST(no_run_yields_in_vain_or_to_its_own_user)
+{
+    nnt_claim own[] = {HOLDER(RUN, 750, ), CLAIM(RUN, WAITING, .least_bytes = 100)};
+    assert_verdicts(own, ".M");
+    nnt_claim claims[] = {HOLDER(RUN, 50, ), CLAIM(SHORT, HELD, .held_bytes = 950),
+                          CLAIM(RUN, WAITING, .user = 1, .least_bytes = 100)};
+    assert_verdicts(claims, "..M");
+}
+
+TEST(background_work_yields_its_memory_to_anything_else)
+{
+    nnt_claim claims[] = {HOLDER(BACKGROUND, 700, ), CLAIM(INFERENCE, WAITING, .least_bytes = 300)};
+    assert_verdicts(claims, ".O");
+    claims[1].least_bytes = 301;
+    assert_verdicts(claims, "YN");
+    claims[1] = (nnt_claim)CLAIM(RUN, WAITING, );
+    assert_verdicts(claims, "YN");
+}
+
+TEST(background_work_takes_memory_from_nobody)
+{
+    nnt_claim warm[] = {CLAIM(INFERENCE, IDLE, .held_bytes = 600),
+                        CLAIM(BACKGROUND, WAITING, .least_bytes = 401)};
+    assert_verdicts(warm, ".M");
+    nnt_claim claims[] = {CLAIM(BACKGROUND, WAITING, ), CLAIM(SHORT, HELD, .held_bytes = 600),
+                          CLAIM(SHORT, WAITING, .least_bytes = 500)};
+    assert_verdicts(claims, "M.M");
+}
+
 /* A simulation, in which each claim stands for a runner. */
 
 enum {
-    JOBS = 12
+    JOBS = 12,
+    USERS = 3,
 };
 
 typedef struct {
@@ -164,16 +230,19 @@ static void review(world *w)
     }
     nnt_share(w->list, ALLOWANCE);
 
-    uint64_t held_bytes = 0;
+    uint64_t held_bytes[USERS] = {0};
     for (nnt_claim *claim = w->list; claim; claim = claim->next) {
         if (claim->verdict == NNT_SHARE_OFFER)
             claim->state = NNT_CLAIM_OFFERED;
         if (claim->verdict == NNT_SHARE_EVICT)
             claim->state = NNT_CLAIM_EVICTED;
+        if (claim->verdict == NNT_SHARE_YIELD)
+            claim->state = NNT_CLAIM_YIELDING;
         if (claim->state != NNT_CLAIM_EVICTED)
-            held_bytes += claim->held_bytes;
+            held_bytes[claim->user] += claim->held_bytes;
+        assert_true(held_bytes[claim->user] <= claim->quota_bytes);
     }
-    assert_true(held_bytes <= ALLOWANCE);
+    assert_true(held_bytes[0] + held_bytes[1] + held_bytes[2] <= ALLOWANCE);
 }
 
 static void answer_offer(world *w, size_t job)
@@ -193,12 +262,22 @@ static void answer_offer(world *w, size_t job)
 static void advance(world *w, size_t job)
 {
     nnt_claim *claim = &w->claims[job];
+    if (w->ended[job])
+        return;
     if (claim->state == NNT_CLAIM_OFFERED && pick(w, 3) == 0)
         claim->state = NNT_CLAIM_LAPSED;
     else if (claim->state == NNT_CLAIM_OFFERED || claim->state == NNT_CLAIM_LAPSED)
         answer_offer(w, job);
     else if (claim->state == NNT_CLAIM_HELD && claim->kind == NNT_CLAIM_INFERENCE)
         claim->state = NNT_CLAIM_IDLE;
+    else if (claim->state == NNT_CLAIM_YIELDING)
+        *claim = (nnt_claim){.kind = claim->kind,
+                             .user = claim->user,
+                             .can_yield = true,
+                             .quota_bytes = claim->quota_bytes,
+                             .budget_bytes = claim->budget_bytes};
+    else if (claim->state == NNT_CLAIM_IDLE)
+        w->ended[job] = pick(w, 10) == 0;
     else if (claim->state == NNT_CLAIM_HELD || claim->state == NNT_CLAIM_EVICTED)
         w->ended[job] = true;
 }
@@ -208,8 +287,12 @@ TEST(in_any_order_of_events_the_allowance_holds_and_every_job_gets_its_turn)
     for (unsigned short seed = 0; seed < 200; seed++) {
         world w = {.seed = {seed, 1, 2}};
         for (size_t job = 0; job < JOBS; job++) {
-            w.least_bytes[job] = 1 + pick(&w, pick(&w, 2) ? ALLOWANCE : ALLOWANCE / 10);
+            uint64_t quota_bytes = seed % 2 ? ALLOWANCE : ALLOWANCE / 2;
+            w.least_bytes[job] = 1 + pick(&w, pick(&w, 2) ? quota_bytes : quota_bytes / 10);
+            w.claims[job].quota_bytes = quota_bytes;
+            w.claims[job].user = (uint32_t)pick(&w, 1 + seed % USERS);
             w.claims[job].kind = (nnt_claim_kind)pick(&w, NNT_CLAIM_PLAN);
+            w.claims[job].can_yield = w.claims[job].kind >= NNT_CLAIM_RUN;
             w.claims[job].budget_bytes = pick(&w, 2) ? w.least_bytes[job] + pick(&w, 100) : 0;
         }
         for (size_t event = 0; event < 3000; event++) {
@@ -217,7 +300,7 @@ TEST(in_any_order_of_events_the_allowance_holds_and_every_job_gets_its_turn)
             advance(&w, pick(&w, JOBS));
         }
         for (size_t job = 0; job < JOBS; job++)
-            assert_true(w.ended[job] || w.claims[job].state == NNT_CLAIM_IDLE);
+            assert_true(w.ended[job]);
     }
 }
 
@@ -233,6 +316,12 @@ int main(void)
         cmocka_unit_test(idle_runners_go_only_when_their_memory_is_taken),
         cmocka_unit_test(an_idle_runner_that_is_sure_to_be_in_the_way_goes_first),
         cmocka_unit_test(a_plan_is_made_for_an_idle_daemon_and_holds_up_nobody),
+        cmocka_unit_test(a_users_runners_stay_within_the_quota_together),
+        cmocka_unit_test(the_user_who_has_least_is_served_first),
+        cmocka_unit_test(a_run_yields_to_a_user_who_is_short_of_an_equal_share),
+        cmocka_unit_test(no_run_yields_in_vain_or_to_its_own_user),
+        cmocka_unit_test(background_work_yields_its_memory_to_anything_else),
+        cmocka_unit_test(background_work_takes_memory_from_nobody),
         cmocka_unit_test(in_any_order_of_events_the_allowance_holds_and_every_job_gets_its_turn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

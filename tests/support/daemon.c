@@ -20,6 +20,7 @@
 
 enum {
     PATIENCE_SECONDS = 120,
+    MAX_ARGUMENTS = 32,
     POLL_MICROSECONDS = 2000,
     CANNOT_EXECUTE = 127,
     SIGNAL_STATUS_BASE = 128,
@@ -169,11 +170,26 @@ static bool is_listening(nnt_test_daemon *daemon)
 void nnt_test_daemon_start(nnt_test_daemon *daemon)
 {
     assert_int_equal(daemon->pid, 0);
-    const char *argv[9] = {"nntd", "--socket", daemon->socket, "--state-dir", daemon->state_dir};
-    size_t count = 5;
+    const char *argv[MAX_ARGUMENTS] = {
+        "nntd",
+        nnt_region_format(&daemon->region, "--sysfs-dir=%s/sys", daemon->folder),
+        nnt_region_format(&daemon->region, "--proc-dir=%s/proc", daemon->folder),
+        "--poll-interval=0.01",
+        "--socket",
+        daemon->socket,
+        "--state-dir",
+        daemon->state_dir,
+    };
+    size_t count = 0;
+    while (argv[count])
+        count++;
     if (daemon->plugin_dir) {
         argv[count++] = "--plugin-dir";
         argv[count++] = daemon->plugin_dir;
+    }
+    for (const char *const *option = daemon->options; option && *option; option++) {
+        assert_true(count < MAX_ARGUMENTS - 2);
+        argv[count++] = *option;
     }
     argv[count] = daemon->option;
     daemon->pid = start_program(daemon, argv, daemon->log, daemon->log);

@@ -11,10 +11,11 @@ typedef struct {
     const char *folder; /* Holds the three paths below, and whatever the test writes. */
     const char *socket;
     const char *state_dir;
-    const char *log;        /* The standard error of nntd and its runners, over all restarts. */
-    const char *plugin_dir; /* For the next start, or NULL. */
-    const char *option;     /* Likewise, such as "--memory=64M". */
-    pid_t pid;              /* 0 while it is stopped. */
+    const char *log;            /* The standard error of nntd and its runners, over all restarts. */
+    const char *plugin_dir;     /* For the next start, or NULL. */
+    const char *option;         /* Likewise, such as "--memory=64M". */
+    const char *const *options; /* Likewise, several, ending with NULL. */
+    pid_t pid;                  /* 0 while it is stopped. */
     nnt_region region;
 } nnt_test_daemon;
 
@@ -24,7 +25,8 @@ nnt_test_daemon *nnt_test_daemon_new(void);
 /* Stops it if it runs, as nnt_test_daemon_stop does, and removes the folder. */
 void nnt_test_daemon_free(nnt_test_daemon *daemon);
 
-/* Starts or restarts nntd and waits until it listens. It dies with the calling thread. */
+/* Starts or restarts nntd and waits until it listens. It dies with the calling thread. In place of
+ * /sys and /proc it reads sys/ and proc/ in the scratch folder, every 10 ms. */
 void nnt_test_daemon_start(nnt_test_daemon *daemon);
 
 /* Sends SIGTERM, and expects exit status 0 and no sanitizer report in the log. */
