@@ -124,7 +124,7 @@ void nnt_disconnect(nnt_client *client)
     if (!client)
         return;
     nnt_link_close(&client->link);
-    nnt_idle_pool_clear(&client->idle);
+    nnt_link_pool_clear(&client->idle);
     free(client->socket_path);
     free(client);
 }
@@ -160,7 +160,8 @@ int nnt_client_ready(nnt_client *client, nnt_error *err)
 int nnt_client_lease(nnt_client *client, nnt_lease *lease, nnt_error *err)
 {
     begin_lease(client, lease);
-    while ((lease->link.fd = nnt_idle_pool_take(&client->idle)) >= 0) {
+    while (nnt_link_pool_take(&client->idle, &lease->link)) {
+        lease->link.timeout_ms = client->timeout_ms;
         /* Between calls nothing is due, so anything to read is the daemon's farewell. */
         if (!nnt_link_is_readable(&lease->link, 0))
             return 0;
@@ -171,11 +172,10 @@ int nnt_client_lease(nnt_client *client, nnt_lease *lease, nnt_error *err)
 
 void nnt_lease_end(nnt_lease *lease)
 {
-    if (lease->link.fd >= 0 && lease->link.unanswered == 0) {
-        nnt_idle_pool_put(&lease->client->idle, lease->link.fd);
-        lease->link.fd = -1;
-    }
-    nnt_link_close(&lease->link);
+    if (lease->link.fd >= 0 && lease->link.unanswered == 0)
+        nnt_link_pool_put(&lease->client->idle, &lease->link);
+    else
+        nnt_link_close(&lease->link);
 }
 
 int nnt_client_call(nnt_client *client, Nnt__Pb__Request *request, const nnt_result_type *type,

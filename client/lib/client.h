@@ -10,7 +10,7 @@
 /* Threads share it, so what changes during calls is atomic. */
 struct nnt_client {
     nnt_link link;
-    nnt_idle_pool idle;
+    nnt_link_pool idle;
     _Atomic uint64_t timeout_ms;
     char *socket_path;
     bool may_start;

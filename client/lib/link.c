@@ -20,9 +20,12 @@ int nnt_link_open(nnt_link *link, const char *socket_path, nnt_error *err)
     Nnt__Pb__Hello hello = NNT__PB__HELLO__INIT;
     NNT_PB_SET(&hello, protocol, NNT_PROTOCOL_VERSION);
     hello.version = NNT_VERSION;
-    int rc = nnt_link_call(link, NNT_REQUEST(HELLO, hello, &hello), NNT_REPLY(HELLO), NULL, err);
-    if (rc == 0)
+    NNT_AUTO_MESSAGE Nnt__Pb__Reply *reply = NULL;
+    int rc = nnt_link_call(link, NNT_REQUEST(HELLO, hello, &hello), NNT_REPLY(HELLO), &reply, err);
+    if (rc == 0) {
+        link->protocol = reply->hello->protocol;
         return 0;
+    }
     nnt_link_close(link);
     /* A daemon that is on its way out is as good as absent. */
     if (rc == -ECONNRESET || rc == -ESHUTDOWN)
@@ -33,6 +36,7 @@ int nnt_link_open(nnt_link *link, const char *socket_path, nnt_error *err)
 void nnt_link_close(nnt_link *link)
 {
     nnt_close(&link->fd);
+    nnt_shared_clear(&link->shared);
     link->unanswered = 0;
     link->has_attachment = false;
 }

@@ -3,12 +3,15 @@
 
 #include <stdbool.h>
 
+#include "client/lib/shared.h"
 #include "proto/frame.h"
 #include "proto/nnt.pb-c.h"
 
 typedef struct {
     int fd;              /* -1 while closed. */
     uint64_t timeout_ms; /* For each wait, or 0. It outlasts closing and opening. */
+    uint32_t protocol;   /* The daemon's. */
+    nnt_shared shared;   /* Goes when the link closes, since a runner may still write to it. */
     uint64_t last_id;
     size_t unanswered; /* Requests whose last reply is still to come. */
     bool has_attachment;

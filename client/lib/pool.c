@@ -3,38 +3,52 @@
 
 #include <unistd.h>
 
-enum {
-    PID_SHIFT = 32
+struct nnt_idle_link {
+    nnt_link link;
+    pid_t process;
 };
 
-int nnt_idle_pool_take(nnt_idle_pool *pool)
+bool nnt_link_pool_take(nnt_link_pool *pool, nnt_link *link)
 {
-    for (size_t i = 0; i < NNT_MAX_IDLE_CONNECTIONS; i++) {
-        uint64_t slot = atomic_exchange(&pool->slots[i], 0);
-        if (slot == 0)
+    for (size_t i = 0; i < NNT_MAX_IDLE_LINKS; i++) {
+        NNT_AUTO_FREE nnt_idle_link *idle = atomic_exchange(&pool->slots[i], NULL);
+        if (!idle)
             continue;
-        int fd = (int)(slot & UINT32_MAX);
-        if ((pid_t)(slot >> PID_SHIFT) == getpid())
-            return fd;
+        if (idle->process == getpid()) {
+            *link = idle->link;
+            return true;
+        }
         /* Inherited: its replies could go to either process. */
-        close(fd);
+        nnt_link_close(&idle->link);
     }
-    return -1;
+    return false;
 }
 
-void nnt_idle_pool_put(nnt_idle_pool *pool, int fd)
+static bool occupy_slot(nnt_link_pool *pool, nnt_idle_link *idle)
 {
-    uint64_t slot = (uint64_t)getpid() << PID_SHIFT | (uint32_t)fd;
-    for (size_t i = 0; i < NNT_MAX_IDLE_CONNECTIONS; i++) {
-        uint64_t vacant = 0;
-        if (atomic_compare_exchange_strong(&pool->slots[i], &vacant, slot))
-            return;
+    for (size_t i = 0; i < NNT_MAX_IDLE_LINKS; i++) {
+        nnt_idle_link *vacant = NULL;
+        if (atomic_compare_exchange_strong(&pool->slots[i], &vacant, idle))
+            return true;
     }
-    close(fd);
+    return false;
 }
 
-void nnt_idle_pool_clear(nnt_idle_pool *pool)
+void nnt_link_pool_put(nnt_link_pool *pool, nnt_link *link)
 {
-    for (int fd; (fd = nnt_idle_pool_take(pool)) >= 0;)
-        close(fd);
+    nnt_idle_link *idle = nnt_malloc(sizeof *idle);
+    if (idle)
+        *idle = (nnt_idle_link){*link, getpid()};
+    if (idle && occupy_slot(pool, idle)) {
+        *link = (nnt_link){.fd = -1};
+        return;
+    }
+    free(idle);
+    nnt_link_close(link);
+}
+
+void nnt_link_pool_clear(nnt_link_pool *pool)
+{
+    for (nnt_link link; nnt_link_pool_take(pool, &link);)
+        nnt_link_close(&link);
 }

@@ -3,21 +3,23 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdint.h>
+
+#include "client/lib/link.h"
 
 enum {
-    NNT_MAX_IDLE_CONNECTIONS = 8
+    NNT_MAX_IDLE_LINKS = 8
 };
 
+typedef struct nnt_idle_link nnt_idle_link;
+
 typedef struct {
-    /* 0, or a descriptor and the id of the process that it belongs to. */
-    _Atomic uint64_t slots[NNT_MAX_IDLE_CONNECTIONS];
-} nnt_idle_pool;
+    nnt_idle_link *_Atomic slots[NNT_MAX_IDLE_LINKS];
+} nnt_link_pool;
 
-/* A connection that this process made, or -1. */
-int nnt_idle_pool_take(nnt_idle_pool *pool);
+/* Moves a link that this process opened into `link`, which is closed, if there is one. */
+bool nnt_link_pool_take(nnt_link_pool *pool, nnt_link *link);
 
-/* Keeps the connection, or closes it if there is no room. */
-void nnt_idle_pool_put(nnt_idle_pool *pool, int fd);
+/* Moves the link into the pool, or closes it if there is no room. */
+void nnt_link_pool_put(nnt_link_pool *pool, nnt_link *link);
 
-void nnt_idle_pool_clear(nnt_idle_pool *pool);
+void nnt_link_pool_clear(nnt_link_pool *pool);

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <stdalign.h>
-#include <string.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -72,22 +70,6 @@ static int recover(int fd, ssize_t moved, short events, uint64_t timeout_ms, nnt
     return await_socket(fd, events, timeout_ms, err);
 }
 
-static ssize_t send_some(int fd, struct iovec bytes, int shared_fd)
-{
-    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof shared_fd)] = {0};
-    struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
-    if (shared_fd >= 0) {
-        message.msg_control = control;
-        message.msg_controllen = sizeof control;
-        struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-        header->cmsg_level = SOL_SOCKET;
-        header->cmsg_type = SCM_RIGHTS;
-        header->cmsg_len = CMSG_LEN(sizeof shared_fd);
-        memcpy(CMSG_DATA(header), &shared_fd, sizeof shared_fd);
-    }
-    return sendmsg(fd, &message, MSG_NOSIGNAL);
-}
-
 int nnt_transport_send(int fd, const Nnt__Pb__Request *request, int shared_fd, uint64_t timeout_ms,
                        nnt_error *err)
 {
@@ -96,8 +78,8 @@ int nnt_transport_send(int fd, const Nnt__Pb__Request *request, int shared_fd, u
     size_t frame_bytes;
     NNT_TRY(nnt_frame_pack(&request->base, &frame, &frame_bytes, err));
     for (size_t done = 0; done < frame_bytes;) {
-        struct iovec rest = {frame + done, frame_bytes - done};
-        ssize_t moved = send_some(fd, rest, done == 0 ? shared_fd : -1);
+        ssize_t moved =
+            nnt_frame_send_some(fd, frame + done, frame_bytes - done, done == 0 ? shared_fd : -1);
         if (moved > 0)
             done += (size_t)moved;
         else
