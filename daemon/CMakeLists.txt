@@ -1,6 +1,8 @@
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(POPT REQUIRED IMPORTED_TARGET popt)
 pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
+# Only for its headers: libsystemd.h says why it is loaded late.
+pkg_check_modules(LIBSYSTEMD REQUIRED libsystemd)
 
 add_subdirectory(runner)
 
@@ -15,5 +17,6 @@ list(REMOVE_ITEM sources ${policy_sources})
 add_executable(nntd ${sources})
 target_link_libraries(nntd PRIVATE
   nnt_proto nnt_runner nnt_schedule nnt_storage
-  PkgConfig::INIH PkgConfig::LIBUV PkgConfig::POPT Threads::Threads)
+  PkgConfig::INIH PkgConfig::LIBUV PkgConfig::POPT Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(nntd PRIVATE ${LIBSYSTEMD_INCLUDE_DIRS})
 install(TARGETS nntd)

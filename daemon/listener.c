@@ -24,8 +24,7 @@ struct nnt_listener {
     uv_timer_t retry;
     int fd;
     struct sockaddr_un address;
-    mode_t mode;
-    ino_t inode;
+    ino_t inode;  /* Of the file that is ours to remove, or 0. */
     bool failing; /* It has been logged. */
     nnt_accept_fn *accepted;
     void *owner;
@@ -50,12 +49,12 @@ static int check_unused(const struct sockaddr_un *address, nnt_error *err)
     return 0;
 }
 
-static int bind_socket(nnt_listener *listener, const char *path, nnt_error *err)
+static int bind_socket(const char *path, mode_t mode, int *out, ino_t *inode, nnt_error *err)
 {
-    NNT_TRY(nnt_socket_address(path, &listener->address, err));
-    NNT_TRY(check_unused(&listener->address, err));
-    int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
-    listener->fd = fd;
+    struct sockaddr_un address;
+    NNT_TRY(nnt_socket_address(path, &address, err));
+    NNT_TRY(check_unused(&address, err));
+    NNT_AUTO_CLOSE int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
     if (fd < 0)
         return nnt_fail_errno(err, "cannot make a socket");
     if (unlink(path) < 0 && errno != ENOENT)
@@ -63,18 +62,23 @@ static int bind_socket(nnt_listener *listener, const char *path, nnt_error *err)
 
     /* Nobody can connect before listen(), so the mode is set in time. */
     struct stat status;
-    if (bind(fd, (struct sockaddr *)&listener->address, sizeof listener->address) < 0 ||
-        chmod(path, listener->mode) < 0 || lstat(path, &status) < 0 || listen(fd, SOMAXCONN) < 0)
+    if (bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || chmod(path, mode) < 0 ||
+        lstat(path, &status) < 0 || listen(fd, SOMAXCONN) < 0)
         return nnt_fail_errno(err, "cannot listen on %s", path);
-    listener->inode = status.st_ino;
+    *inode = status.st_ino;
+    *out = fd;
+    fd = -1;
     return 0;
 }
 
-static int watch_socket(uv_loop_t *loop, nnt_listener *listener, const char *path, nnt_error *err)
+static int watch_socket(uv_loop_t *loop, nnt_listener *listener, nnt_error *err)
 {
-    NNT_TRY(bind_socket(listener, path, err));
+    /* One byte short, so that the path always ends. */
+    socklen_t size = sizeof listener->address - 1;
+    if (getsockname(listener->fd, (struct sockaddr *)&listener->address, &size) < 0)
+        return nnt_fail_errno(err, "cannot listen");
     int rc = uv_poll_init(loop, &listener->poll, listener->fd);
-    return rc < 0 ? nnt_fail(err, rc, "cannot listen on %s: %s", path, uv_strerror(rc)) : 0;
+    return rc < 0 ? nnt_fail(err, rc, "cannot listen: %s", uv_strerror(rc)) : 0;
 }
 
 static void on_retry(uv_timer_t *timer);
@@ -105,17 +109,18 @@ static void on_retry(uv_timer_t *timer)
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
 }
 
-int nnt_listener_open(uv_loop_t *loop, const char *path, mode_t mode, nnt_accept_fn *accepted,
-                      void *owner, nnt_listener **out, nnt_error *err)
+int nnt_listener_adopt(uv_loop_t *loop, int fd, nnt_accept_fn *accepted, void *owner,
+                       nnt_listener **out, nnt_error *err)
 {
     NNT_AUTO_FREE nnt_listener *listener = nnt_calloc(1, sizeof *listener);
-    if (!listener)
+    if (!listener) {
+        close(fd);
         return nnt_fail_memory(err);
-    listener->fd = -1;
-    listener->mode = mode;
-    int rc = watch_socket(loop, listener, path, err);
+    }
+    listener->fd = fd;
+    int rc = watch_socket(loop, listener, err);
     if (rc < 0) {
-        nnt_close(&listener->fd);
+        close(fd);
         return rc;
     }
     uv_timer_init(loop, &listener->retry);
@@ -126,6 +131,22 @@ int nnt_listener_open(uv_loop_t *loop, const char *path, mode_t mode, nnt_accept
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
     *out = NNT_MOVE(listener);
     return 0;
+}
+
+int nnt_listener_open(uv_loop_t *loop, const char *path, mode_t mode, nnt_accept_fn *accepted,
+                      void *owner, nnt_listener **out, nnt_error *err)
+{
+    int fd = -1;
+    ino_t inode = 0;
+    NNT_TRY(bind_socket(path, mode, &fd, &inode, err));
+    NNT_TRY(nnt_listener_adopt(loop, fd, accepted, owner, out, err));
+    (*out)->inode = inode;
+    return 0;
+}
+
+const char *nnt_listener_path(const nnt_listener *listener)
+{
+    return listener->address.sun_path;
 }
 
 static void on_timer_closed(uv_handle_t *handle)
@@ -145,7 +166,8 @@ void nnt_listener_close(nnt_listener *listener)
         return;
     /* The path may have been removed, and taken by another daemon since. */
     struct stat status;
-    if (lstat(listener->address.sun_path, &status) == 0 && status.st_ino == listener->inode)
+    if (listener->inode && lstat(listener->address.sun_path, &status) == 0 &&
+        status.st_ino == listener->inode)
         unlink(listener->address.sun_path);
     uv_timer_stop(&listener->retry);
     uv_close((uv_handle_t *)&listener->poll, on_poll_closed);

@@ -10,10 +10,17 @@ typedef struct nnt_listener nnt_listener;
 /* Takes over a new client's socket. */
 typedef void nnt_accept_fn(void *owner, int fd);
 
-/* Listens at `path`, replacing a socket that nothing listens on. Anything
- * else at that path is refused. */
+/* Makes a listening socket at `path`, replacing one that nothing listens on. Anything else at that
+ * path is refused. */
 int nnt_listener_open(uv_loop_t *loop, const char *path, mode_t mode, nnt_accept_fn *accepted,
                       void *owner, nnt_listener **out, nnt_error *err);
 
-/* Removes the socket and frees the listener. Accepts NULL. */
+/* Takes over a socket that systemd listens on. Clients that come after it is closed stay in that
+ * socket's queue, for the next daemon. */
+int nnt_listener_adopt(uv_loop_t *loop, int fd, nnt_accept_fn *accepted, void *owner,
+                       nnt_listener **out, nnt_error *err);
+
+const char *nnt_listener_path(const nnt_listener *listener);
+
+/* Frees the listener, and removes the socket unless it was adopted. Accepts NULL. */
 void nnt_listener_close(nnt_listener *listener);

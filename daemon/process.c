@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "daemon/job_spec.h"
+#include "daemon/libsystemd.h"
 #include "daemon/runner/runner.h"
 
 struct nnt_process {
@@ -42,8 +43,22 @@ static uv_stdio_container_t inherit(int fd)
     return (uv_stdio_container_t){.flags = UV_INHERIT_FD, .data.fd = fd};
 }
 
+/* The strings are borrowed from our own. */
+static char **runner_environment(void)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **kept = nnt_calloc(count + 1, sizeof *kept);
+    for (size_t i = 0, n_kept = 0; kept && i < count; i++) {
+        if (!nnt_libsystemd_owns_variable(environ[i]))
+            kept[n_kept++] = environ[i];
+    }
+    return kept;
+}
+
 static int spawn(uv_loop_t *loop, nnt_process *process, int channel_fd, const int *files,
-                 size_t n_files)
+                 size_t n_files, char **environment)
 {
     uv_stdio_container_t stdio[NNT_RUNNER_CHANNEL_FD + 1 + NNT_JOB_MAX_FILES] = {
         [STDERR_FILENO] = inherit(STDERR_FILENO),
@@ -57,6 +72,7 @@ static int spawn(uv_loop_t *loop, nnt_process *process, int channel_fd, const in
     uv_process_options_t options = {
         .file = "/proc/self/exe",
         .args = (char *[]){"nntd", NNT_RUNNER_ARGUMENT, NULL},
+        .env = environment,
         .stdio = stdio,
         .stdio_count = count,
         .exit_cb = on_exited,
@@ -68,7 +84,8 @@ int nnt_process_spawn(uv_loop_t *loop, const int *files, size_t n_files,
                       nnt_process_exit_fn *exited, void *owner, nnt_process **out, int *channel_fd,
                       nnt_error *err)
 {
-    nnt_process *process = nnt_calloc(1, sizeof *process);
+    NNT_AUTO_FREE char **environment = runner_environment();
+    nnt_process *process = environment ? nnt_calloc(1, sizeof *process) : NULL;
     if (!process)
         return nnt_fail_memory(err);
     int ends[2];
@@ -81,7 +98,7 @@ int nnt_process_spawn(uv_loop_t *loop, const int *files, size_t n_files,
     process->exited = exited;
     process->owner = owner;
 
-    int rc = spawn(loop, process, ends[1], files, n_files);
+    int rc = spawn(loop, process, ends[1], files, n_files, environment);
     close(ends[1]);
     if (rc < 0) {
         close(ends[0]);

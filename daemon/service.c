@@ -9,10 +9,19 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/paths.h"
+#include "daemon/bounds.h"
 #include "daemon/conditions.h"
 #include "daemon/connection.h"
 #include "daemon/inference.h"
+#include "daemon/manager.h"
 #include "daemon/run.h"
+#include "daemon/runner/sandbox.h"
+
+/* Recovery and the last checkpoints wait for the disk, for longer than systemd would by itself. */
+enum {
+    RECOVERY_MS = 10 * 60 * 1000,
+    SHUTDOWN_MS = NNT_SHUTDOWN_GRACE_MS + 60 * 1000,
+};
 
 /* The loop ends by itself once the runs have made their checkpoints. */
 static void stop(nnt_service *service, const char *why)
@@ -21,6 +30,8 @@ static void stop(nnt_service *service, const char *why)
         return;
     service->stopping = true;
     nnt_log(NNT_LOG_INFO, "stopping: %s", why);
+    nnt_manager_notify("STOPPING=1\nSTATUS=Stopping: %s", why);
+    nnt_manager_extend_timeout(SHUTDOWN_MS);
     uv_timer_stop(&service->idle_timer);
     uv_timer_stop(&service->offer_timer);
     nnt_listener_close(NNT_MOVE(service->listener));
@@ -73,8 +84,11 @@ static int watch_signals(nnt_service *service, nnt_error *err)
     return 0;
 }
 
-static int start_listening(nnt_service *service, nnt_error *err)
+static int start_listening(nnt_service *service, int passed_socket, nnt_error *err)
 {
+    if (passed_socket >= 0)
+        return nnt_listener_adopt(&service->loop, passed_socket, on_accepted, service,
+                                  &service->listener, err);
     const char *path = service->config->socket;
     if (service->config->socket_is_default) {
         NNT_AUTO_FREE char *copy = nnt_strdup(path);
@@ -95,7 +109,16 @@ static int choose_swap_dir(nnt_service *service, nnt_error *err)
     return given ? 0 : nnt_make_dirs(service->swap_dir, err);
 }
 
-static int start(nnt_service *service, nnt_store *store, nnt_error *err)
+static void announce(nnt_service *service)
+{
+    nnt_log(NNT_LOG_INFO, "version %s, listening on %s, state in %s", NNT_VERSION,
+            nnt_listener_path(service->listener), service->state_dir);
+    nnt_sandbox_log_gaps(service->state_dir, service->config->plugin_dir, service->swap_dir);
+    nnt_manager_notify("READY=1\nSTATUS=Ready");
+    nnt_watchdog_start(service);
+}
+
+static int start(nnt_service *service, nnt_store *store, int passed_socket, nnt_error *err)
 {
     uv_timer_init(&service->loop, &service->idle_timer);
     service->idle_timer.data = service;
@@ -110,10 +133,9 @@ static int start(nnt_service *service, nnt_store *store, nnt_error *err)
     NNT_TRY(nnt_inference_new(service, &service->inference, err));
     NNT_TRY(nnt_run_load_unfinished(service, store, err));
     NNT_TRY(nnt_store_thread_start(&service->loop, store, &service->store, err));
-    NNT_TRY(start_listening(service, err));
+    NNT_TRY(start_listening(service, passed_socket, err));
 
-    nnt_log(NNT_LOG_INFO, "version %s, listening on %s, state in %s", NNT_VERSION,
-            service->config->socket, service->state_dir);
+    announce(service);
     nnt_queue_advance(service);
     return 0;
 }
@@ -151,7 +173,14 @@ int nnt_service_run(const nnt_config *config, nnt_error *err)
 {
     allow_more_descriptors();
     struct sockaddr_un address;
-    NNT_TRY(nnt_socket_address(config->socket, &address, err));
+    int passed_socket;
+    NNT_TRY(nnt_manager_attach(err));
+    NNT_TRY(nnt_manager_take_socket(&passed_socket, err));
+    if (passed_socket < 0)
+        NNT_TRY(nnt_socket_address(config->socket, &address, err));
+
+    nnt_manager_notify("STATUS=Opening the state folder");
+    nnt_manager_extend_timeout(RECOVERY_MS);
     /* The store's lock comes first, so that a second daemon leaves the first one's socket alone. */
     NNT_AUTO(nnt_store) store = NULL;
     NNT_TRY(nnt_store_open(config->state_dir, &store, err));
@@ -164,7 +193,7 @@ int nnt_service_run(const nnt_config *config, nnt_error *err)
     int rc = uv_loop_init(&service.loop);
     if (rc < 0)
         return nnt_fail(err, rc, "cannot start the event loop: %s", uv_strerror(rc));
-    rc = start(&service, store, err);
+    rc = start(&service, store, passed_socket, err);
     if (rc == 0)
         uv_run(&service.loop, UV_RUN_DEFAULT);
     clean_up(&service);

@@ -5,10 +5,11 @@
 #include "daemon/config.h"
 #include "daemon/listener.h"
 #include "daemon/store_thread.h"
+#include "daemon/watchdog.h"
 
 typedef struct nnt_inference nnt_inference;
 
-typedef struct {
+typedef struct nnt_service {
     const nnt_config *config;
     const char *state_dir; /* Absolute. */
     char *swap_dir;        /* Absolute. */
@@ -20,6 +21,7 @@ typedef struct {
     uv_timer_t idle_timer;
     uv_timer_t retry_timer; /* For runs whose end could not be stored. */
     uv_timer_t offer_timer;
+    nnt_watchdog watchdog;
     nnt_listener *listener;
     nnt_store_thread *store;
 
@@ -33,6 +35,7 @@ typedef struct {
     struct nnt_conditions *conditions;
     struct nnt_background *background;
     struct nnt_trainers *trainers;
+    struct nnt_expiry *expiry;
     size_t n_runners;
 } nnt_service;
 
