@@ -3,7 +3,7 @@
 
 #include "daemon/service.h"
 
-int nnt_inference_new(nnt_service *service, nnt_inference **out, nnt_error *err);
+int nnt_inference_new(nnt_inference **out, nnt_error *err);
 
 /* Call it when a model's current checkpoint has changed or gone, before anyone is told so. Later
  * requests then get a new runner. */

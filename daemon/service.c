@@ -130,7 +130,7 @@ static int start(nnt_service *service, nnt_store *store, int passed_socket, nnt_
     uv_unref((uv_handle_t *)&service->retry_timer);
     NNT_TRY(watch_signals(service, err));
     NNT_TRY(nnt_conditions_start(service, err));
-    NNT_TRY(nnt_inference_new(service, &service->inference, err));
+    NNT_TRY(nnt_inference_new(&service->inference, err));
     NNT_TRY(nnt_run_load_unfinished(service, store, err));
     NNT_TRY(nnt_store_thread_start(&service->loop, store, &service->store, err));
     NNT_TRY(start_listening(service, passed_socket, err));
