@@ -69,7 +69,8 @@ void nnt_call_store(nnt_call *call, nnt_call_work_fn *work, nnt_call_fn *next)
 {
     call->work = work;
     call->next = next;
-    nnt_store_thread_submit(call->service->store, &call->task, do_work, after_work, call);
+    nnt_store_thread_submit_for(call->service->store, call->user, &call->task, do_work, after_work,
+                                call);
 }
 
 void nnt_call_park(nnt_call *call, nnt_call_list *list, nnt_call_fn *next)

@@ -9,8 +9,10 @@
 #include "base/log.h"
 #include "daemon/bounds.h"
 #include "daemon/channel.h"
+#include "daemon/queue.h"
 #include "daemon/requests.h"
 #include "daemon/uploads.h"
+#include "daemon/users.h"
 
 /* Each call that has shared memory holds a descriptor. Beyond the first limit a connection is not
  * read until some are answered; beyond the second, a request is refused. */
@@ -121,6 +123,7 @@ static void on_released(void *context, const nnt_error *failure)
     nnt_service *service = connection->service;
     LIST_REMOVE(connection, link);
     service->n_connections--;
+    nnt_queue_forget_client(service, connection);
     free(connection);
     nnt_service_review_idleness(service);
 }
@@ -129,8 +132,9 @@ static void release_if_unused(nnt_connection *connection)
 {
     if (connection->abandoning || !TAILQ_EMPTY(&connection->calls))
         return;
-    nnt_store_thread_submit(connection->service->store, &connection->release_task, release_uploads,
-                            on_released, connection);
+    nnt_store_thread_submit_for(connection->service->store, connection->user,
+                                &connection->release_task, release_uploads, on_released,
+                                connection);
 }
 
 static size_t *counter_for(nnt_connection *connection, const nnt_call *call)
@@ -281,6 +285,15 @@ static int open_connection(nnt_service *service, int fd, uid_t user, nnt_connect
     return 0;
 }
 
+size_t nnt_connection_count(const nnt_service *service, uid_t user)
+{
+    size_t count = 0;
+    const nnt_connection *connection;
+    LIST_FOREACH (connection, &service->connections, link)
+        count += connection->user == user && connection->channel;
+    return count;
+}
+
 void nnt_connection_accept(nnt_service *service, int fd)
 {
     struct ucred peer;
@@ -297,9 +310,8 @@ void nnt_connection_accept(nnt_service *service, int fd)
         return;
     }
     LIST_INSERT_HEAD(&service->connections, connection, link);
-    if (++service->n_connections > NNT_MAX_CONNECTIONS) {
-        nnt_error_set(&err, -EBUSY, "the daemon already has %d connections", NNT_MAX_CONNECTIONS);
+    size_t own = nnt_connection_count(service, peer.uid);
+    if (nnt_user_admit(service->config, peer.uid, own, ++service->n_connections, &err) < 0)
         close_with(connection, &err);
-    }
     nnt_service_review_idleness(service);
 }

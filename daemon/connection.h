@@ -6,6 +6,8 @@
 /* Takes over a new client's socket. */
 void nnt_connection_accept(nnt_service *service, int fd);
 
+size_t nnt_connection_count(const nnt_service *service, uid_t user);
+
 /* Tells every client that the daemon is stopping. */
 void nnt_connection_close_all(nnt_service *service);
 

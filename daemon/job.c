@@ -129,7 +129,8 @@ static void release_if_unused(nnt_job *job)
     if (!job->done && !job->failure.code)
         nnt_error_set(&job->failure, -EIO, "the runner %s", job->exit_text);
     uv_timer_stop(&job->timer);
-    nnt_store_thread_submit(job->service->store, &job->task, release, on_released, job);
+    nnt_store_thread_submit_for(job->service->store, job->spec.user, &job->task, release,
+                                on_released, job);
 }
 
 static void on_slow_exit(uv_timer_t *timer)
@@ -271,7 +272,8 @@ static void store_then(nnt_job *job, nnt_task_work_fn *work, void (*next)(nnt_jo
     job->storing = true;
     job->after_storing = next;
     regulate_reading(job);
-    nnt_store_thread_submit(job->service->store, &job->task, work, on_stored, job);
+    nnt_store_thread_submit_for(job->service->store, job->spec.user, &job->task, work, on_stored,
+                                job);
 }
 
 static int do_owner_work(void *context, nnt_store *store, nnt_error *err)
@@ -432,9 +434,11 @@ static void on_evicted(void *owner)
     job->ops->evicted(job->owner);
 }
 
-static nnt_claim_kind kind_of_claim(Nnt__Pb__Job__Kind kind)
+static nnt_claim_kind kind_of_claim(const nnt_job_ops *ops)
 {
-    switch (kind) {
+    if (ops->background)
+        return NNT_CLAIM_BACKGROUND;
+    switch (ops->kind) {
     case NNT__PB__JOB__KIND__SERVE:
         return NNT_CLAIM_INFERENCE;
     case NNT__PB__JOB__KIND__TRAIN:
@@ -458,7 +462,10 @@ static void start(nnt_job *job, uint64_t budget_bytes, bool first)
     job->timer.data = job;
     store_then(job, prepare, after_preparing);
     job->memory = (nnt_reservation){
-        .claim = {.kind = kind_of_claim(job->ops->kind), .budget_bytes = budget_bytes},
+        .claim.kind = kind_of_claim(job->ops),
+        .claim.user = job->spec.user,
+        .claim.can_yield = job->ops->kind == NNT__PB__JOB__KIND__TRAIN && job->ops->evicted,
+        .claim.budget_bytes = budget_bytes,
         .owner = job,
         .offered = spawn_if_ready,
         .starved = on_starved,

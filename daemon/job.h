@@ -25,7 +25,8 @@ typedef struct {
     /* It has to wait for memory, perhaps for long. That has been logged. */
     void (*starved)(void *owner, const nnt_error *why);
 
-    /* The memory of a job that was set idle is needed, and the job must be dismissed. */
+    /* The memory of a job that was set idle is needed, and the job must be dismissed. Or that of a
+     * run is, which must make a checkpoint and stop. */
     void (*evicted)(void *owner);
 
     /* Ready, Report, Answer or output. A failure ends the job. */
@@ -43,6 +44,8 @@ typedef struct {
     /* The runner has gone. Exactly one of the two is NULL, and the other lasts as long as the job,
      * which may now be freed. A runner's failure has been logged. */
     void (*ended)(void *owner, const Nnt__Pb__Done *done, const nnt_error *failure);
+
+    bool background; /* Its claim on memory comes last. */
 } nnt_job_ops;
 
 /* The format gives the job's name in the log. Returns NULL if memory ran out. */
