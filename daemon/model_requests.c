@@ -1,4 +1,6 @@
 /* Requests about models. Those that must understand one are left to a runner. */
+#include "daemon/model_requests.h"
+
 #include <inttypes.h>
 
 #include "daemon/dataset_requests.h"
@@ -8,10 +10,11 @@
 #include "daemon/short_job.h"
 #include "daemon/uploads.h"
 
-static int reply_with_model(nnt_call *call, nnt_store *store, const char *name, nnt_error *err)
+int nnt_reply_with_model(nnt_call *call, nnt_store *store, uid_t owner, const char *name,
+                         nnt_error *err)
 {
     nnt_stored_model stored;
-    NNT_TRY(nnt_store_model_get(store, call->user, name, &call->region, &stored, err));
+    NNT_TRY(nnt_store_model_get(store, owner, name, &call->region, &stored, err));
     Nnt__Pb__Model *model = nnt_pb_model(&call->region, &stored);
     if (!model)
         return nnt_fail_memory(err);
@@ -59,7 +62,7 @@ static int conclude_add(nnt_call *call, nnt_store *store, const Nnt__Pb__Done *d
     NNT_TRY(nnt_pb_pack(&call->region, &done->description->base, &model.description, err));
     NNT_TRY(nnt_pb_pack(&call->region, &done->summary->base, &model.summary, err));
     NNT_TRY(nnt_store_model_add(store, &model, held->writer, held->state, err));
-    return reply_with_model(call, store, model.name, err);
+    return nnt_reply_with_model(call, store, call->user, model.name, err);
 }
 
 void nnt_start_model_add(nnt_call *call)
@@ -69,11 +72,11 @@ void nnt_start_model_add(nnt_call *call)
     nnt_short_job_start(call, &def, call->request->model_add->name, 0);
 }
 
-int nnt_answer_model_list(nnt_call *call, nnt_store *store, nnt_error *err)
+int nnt_reply_with_models(nnt_call *call, nnt_store *store, uid_t owner, nnt_error *err)
 {
     nnt_stored_model *models;
     size_t count;
-    NNT_TRY(nnt_store_model_list(store, call->user, &call->region, &models, &count, err));
+    NNT_TRY(nnt_store_model_list(store, owner, &call->region, &models, &count, err));
     Nnt__Pb__Models *list = nnt_pb_new(&call->region, &nnt__pb__models__descriptor);
     Nnt__Pb__Model **items = nnt_region_alloc(&call->region, count, sizeof *items);
     if (!list || !items)
@@ -90,11 +93,16 @@ int nnt_answer_model_list(nnt_call *call, nnt_store *store, nnt_error *err)
     return 0;
 }
 
+int nnt_answer_model_list(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    return nnt_reply_with_models(call, store, call->user, err);
+}
+
 int nnt_answer_model_show(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     const char *name = call->request->model_show->name;
     NNT_TRY(nnt_request_check_name("model", name, err));
-    return reply_with_model(call, store, name, err);
+    return nnt_reply_with_model(call, store, call->user, name, err);
 }
 
 int nnt_answer_model_copy(nnt_call *call, nnt_store *store, nnt_error *err)
@@ -102,8 +110,11 @@ int nnt_answer_model_copy(nnt_call *call, nnt_store *store, nnt_error *err)
     const Nnt__Pb__ModelCopy *request = call->request->model_copy;
     NNT_TRY(nnt_request_check_name("model", request->from, err));
     NNT_TRY(nnt_request_check_name("model", request->to, err));
-    NNT_TRY(nnt_store_model_copy(store, call->user, request->from, request->to, err));
-    return reply_with_model(call, store, request->to, err);
+    if (request->published)
+        NNT_TRY(nnt_store_model_copy_published(store, call->user, request->from, request->to, err));
+    else
+        NNT_TRY(nnt_store_model_copy(store, call->user, request->from, request->to, err));
+    return nnt_reply_with_model(call, store, call->user, request->to, err);
 }
 
 static int remove_model(nnt_call *call, nnt_store *store, nnt_error *err)

@@ -7,7 +7,15 @@ enum {
     BACKGROUND_SLOTS = 1,
     /* Long, since each change of turns writes a checkpoint. */
     TURN_MS = 10 * 60 * 1000,
+    TURN_CHECK_MS = TURN_MS / 10,
 };
+
+void nnt_queue_init(nnt_service *service)
+{
+    uv_timer_init(&service->loop, &service->turn_timer);
+    service->turn_timer.data = service;
+    uv_unref((uv_handle_t *)&service->turn_timer);
+}
 
 int nnt_queue_check_room(const nnt_service *service, nnt_work_kind kind, uid_t user, nnt_error *err)
 {
@@ -71,6 +79,13 @@ static void obey(nnt_ticket *ticket, uint64_t now_ms)
     }
 }
 
+static void check_turns(uv_timer_t *timer)
+{
+    nnt_service *service = timer->data;
+    if (service->queue)
+        nnt_queue_advance(service);
+}
+
 void nnt_queue_advance(nnt_service *service)
 {
     static const nnt_slots slots = {NNT_MAX_RUNNING_RUNS, NNT_MAX_SHORT_JOBS, BACKGROUND_SLOTS};
@@ -80,5 +95,7 @@ void nnt_queue_advance(nnt_service *service)
     nnt_schedule(service->queue, slots, now_ms > TURN_MS ? now_ms - TURN_MS : 0);
     for (nnt_work *work = service->queue; work; work = work->next)
         obey((nnt_ticket *)work, now_ms);
+    if (service->queue)
+        uv_timer_start(&service->turn_timer, check_turns, TURN_CHECK_MS, 0);
     nnt_service_review_idleness(service);
 }

@@ -14,6 +14,8 @@ typedef struct {
     void (*yield)(void *owner);
 } nnt_ticket;
 
+void nnt_queue_init(nnt_service *service);
+
 /* Fails with -EBUSY if the user has too much work of this kind. */
 int nnt_queue_check_room(const nnt_service *service, nnt_work_kind kind, uid_t user,
                          nnt_error *err);

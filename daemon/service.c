@@ -124,6 +124,7 @@ static int start(nnt_service *service, nnt_store *store, int passed_socket, nnt_
     service->idle_timer.data = service;
     uv_timer_init(&service->loop, &service->offer_timer);
     service->offer_timer.data = service;
+    nnt_queue_init(service);
     NNT_TRY(choose_swap_dir(service, err));
     uv_timer_init(&service->loop, &service->retry_timer);
     service->retry_timer.data = service;
@@ -184,6 +185,7 @@ int nnt_service_run(const nnt_config *config, nnt_error *err)
     /* The store's lock comes first, so that a second daemon leaves the first one's socket alone. */
     NNT_AUTO(nnt_store) store = NULL;
     NNT_TRY(nnt_store_open(config->state_dir, &store, err));
+    nnt_store_set_quota(store, config->user_disk_bytes);
 
     nnt_service service = {
         .config = config,

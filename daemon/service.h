@@ -22,6 +22,7 @@ typedef struct nnt_service {
     uv_timer_t retry_timer; /* For runs whose end could not be stored. */
     uv_timer_t offer_timer;
     nnt_watchdog watchdog;
+    uv_timer_t turn_timer; /* For runs that take turns. */
     nnt_listener *listener;
     nnt_store_thread *store;
 

@@ -318,7 +318,7 @@ static void evict_surplus(nnt_claim *list, uint64_t allowance_bytes)
     for (nnt_claim *claim = list; claim; claim = claim->next) {
         if (claim->state != NNT_CLAIM_IDLE)
             continue;
-        books now = books_for(list, allowance_bytes, claim, COUNT_OFFERS);
+        books now = books_for(list, allowance_bytes, claim, COUNT_ALL);
         if (now.all.sure_bytes + now.all.idle_bytes > allowance_bytes ||
             now.own.sure_bytes + now.own.idle_bytes > quota_of(claim, allowance_bytes))
             claim->verdict = NNT_SHARE_EVICT;

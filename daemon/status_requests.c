@@ -7,6 +7,7 @@
 #include "daemon/convert.h"
 #include "daemon/requests.h"
 #include "daemon/run.h"
+#include "daemon/users.h"
 
 void nnt_start_hello(nnt_call *call)
 {
@@ -34,8 +35,9 @@ static int read_status(nnt_call *call, nnt_store *store, nnt_error *err)
     NNT_PB_SET(status, models, usage.models);
     NNT_PB_SET(status, datasets, usage.datasets);
     NNT_PB_SET(status, stored_bytes, usage.stored_bytes);
+    NNT_PB_SET(status, staged_bytes, usage.staged_bytes);
     size_t rss_bytes;
-    if (uv_resident_set_memory(&rss_bytes) == 0)
+    if (nnt_user_is_admin(call->user) && uv_resident_set_memory(&rss_bytes) == 0)
         NNT_PB_SET(status, rss_bytes, rss_bytes);
     call->reply.body_case = NNT__PB__REPLY__BODY_STATUS;
     call->reply.status = status;
@@ -57,6 +59,29 @@ static void count_runs(const nnt_call *call, Nnt__Pb__Status *status)
     }
 }
 
+static void count_use(const nnt_call *call, Nnt__Pb__Status *status)
+{
+    const nnt_service *service = call->service;
+    bool sees_all = nnt_user_is_admin(call->user);
+    nnt_allowance_census memory = nnt_allowance_count(service, sees_all ? NULL : &call->user);
+    size_t connections =
+        sees_all ? service->n_connections : nnt_connection_count(service, call->user);
+    NNT_PB_SET(status, connections, (uint32_t)connections);
+    NNT_PB_SET(status, runners, sees_all ? (uint32_t)service->n_runners : memory.runners);
+    NNT_PB_SET(status, reserved_bytes, memory.reserved_bytes);
+    NNT_PB_SET(status, jobs_awaiting_memory, memory.starved);
+}
+
+static void state_quotas(const nnt_call *call, Nnt__Pb__Status *status)
+{
+    const nnt_config *config = call->service->config;
+    NNT_PB_SET(status, user, call->user);
+    NNT_PB_SET(status, administrator, nnt_user_is_admin(call->user));
+    NNT_PB_SET(status, disk_quota_bytes, config->user_disk_bytes);
+    NNT_PB_SET(status, memory_quota_bytes, nnt_user_memory_bytes(config, call->user));
+    NNT_PB_SET(status, connection_quota, nnt_user_connections(config, call->user));
+}
+
 static void send_status(nnt_call *call)
 {
     const nnt_service *service = call->service;
@@ -67,14 +92,10 @@ static void send_status(nnt_call *call)
     NNT_PB_SET(status, uptime_ms,
                (uint64_t)((nnt_clock_seconds() - service->started_seconds) * 1000));
     NNT_PB_SET(status, threads, service->config->threads);
-    NNT_PB_SET(status, connections, (uint32_t)service->n_connections);
-    NNT_PB_SET(status, runners, (uint32_t)service->n_runners);
-    count_runs(call, status);
-
-    nnt_allowance_census memory = nnt_allowance_count(service, NULL);
     NNT_PB_SET(status, allowance_bytes, service->config->memory_bytes);
-    NNT_PB_SET(status, reserved_bytes, memory.reserved_bytes);
-    NNT_PB_SET(status, jobs_awaiting_memory, memory.starved);
+    count_runs(call, status);
+    count_use(call, status);
+    state_quotas(call, status);
     nnt_call_finish(call);
 }
 

@@ -28,6 +28,7 @@ struct entry {
 struct nnt_checkpoint_writer {
     nnt_store *store;
     uid_t owner;
+    uid_t lender;           /* The owner of reused tensors. */
     bool ended;             /* Committed, or failed. */
     uint64_t missing_bytes; /* Of the tensor last added. */
 
@@ -40,6 +41,7 @@ struct nnt_checkpoint_writer {
     uint64_t id;
     uint64_t tensor_id;
     uint64_t position;
+    bool has_grown; /* It has stored a chunk that its owner did not have. */
 };
 
 int nnt_checkpoint_writer_new(nnt_store *store, uid_t owner, nnt_checkpoint_writer **out,
@@ -50,6 +52,7 @@ int nnt_checkpoint_writer_new(nnt_store *store, uid_t owner, nnt_checkpoint_writ
         return nnt_fail_memory(err);
     writer->store = store;
     writer->owner = owner;
+    writer->lender = owner;
     *out = writer;
     return 0;
 }
@@ -67,6 +70,11 @@ void nnt_checkpoint_writer_free(nnt_checkpoint_writer *writer)
 uid_t nnt_checkpoint_writer_owner(const nnt_checkpoint_writer *writer)
 {
     return writer->owner;
+}
+
+void nnt_checkpoint_writer_borrow_from(nnt_checkpoint_writer *writer, uid_t lender)
+{
+    writer->lender = lender;
 }
 
 int nnt_checkpoint_writer_check_room(const nnt_checkpoint_writer *writer, nnt_error *err)
@@ -99,15 +107,18 @@ static int store_tensor(nnt_checkpoint_writer *writer, const entry *queued, nnt_
 
 static int store_chunk(nnt_checkpoint_writer *writer, const entry *queued, nnt_error *err)
 {
-    return nnt_chunk_put(writer->store->db, writer->owner, writer->tensor_id, writer->position++,
-                         queued->data, err);
+    int added = nnt_chunk_put(writer->store->db, writer->owner, writer->tensor_id,
+                              writer->position++, queued->data, err);
+    NNT_TRY(added);
+    writer->has_grown |= added;
+    return 0;
 }
 
 static int store_reused(nnt_checkpoint_writer *writer, const entry *queued, nnt_error *err)
 {
     const char *name = queued->data.data;
     uint64_t source;
-    NNT_TRY(nnt_store_tensor_find(writer->store, writer->owner, queued->from, name, &source, err));
+    NNT_TRY(nnt_store_tensor_find(writer->store, writer->lender, queued->from, name, &source, err));
     NNT_TRY(check_unique(writer, name, err));
 
     nnt_sql tensor = SQL("INSERT INTO tensors (checkpoint, name, dtype, dims, size_bytes)"
@@ -132,6 +143,8 @@ static int store_queue(nnt_checkpoint_writer *writer, nnt_error *err)
     }
     for (const entry *queued = writer->first; queued; queued = queued->next)
         NNT_TRY(queued->store(writer, queued, err));
+    if (writer->has_grown)
+        NNT_TRY(nnt_store_check_quota(writer->store, writer->owner, 0, err));
 
     nnt_region_clear(&writer->queue);
     writer->first = NULL;
@@ -227,7 +240,7 @@ int nnt_checkpoint_writer_reuse_tensor(nnt_checkpoint_writer *writer, uint64_t f
 {
     NNT_TRY(enter_between_tensors(writer, err));
     uint64_t source;
-    NNT_TRY(nnt_store_tensor_find(writer->store, writer->owner, from, name, &source, err));
+    NNT_TRY(nnt_store_tensor_find(writer->store, writer->lender, from, name, &source, err));
     entry added = {.store = store_reused, .data = {name, strlen(name) + 1}, .from = from};
     return enqueue(writer, added, err);
 }

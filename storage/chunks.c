@@ -14,6 +14,22 @@ static XXH128_canonical_t hash_of(nnt_blob data)
     return hash;
 }
 
+/* Among the chunks that the owner got by copying a published model. No other chunk of another owner
+ * is looked for, or the space that a checkpoint takes would tell what others have. The hash is not
+ * a cryptographic one, so the bytes are compared, and they are never repaired from here. */
+static int find_borrowed(nnt_db *db, uid_t owner, nnt_blob key, nnt_blob data, uint64_t *id,
+                         nnt_error *err)
+{
+    nnt_sql sql =
+        SQL("SELECT k.id FROM publishers p CROSS JOIN chunks k"
+            " WHERE k.owner = p.owner AND hash = ?2 AND EXISTS"
+            " (SELECT 1 FROM tensor_chunks JOIN tensors t ON t.id = tensor"
+            "  JOIN checkpoints c ON c.id = t.checkpoint WHERE chunk = k.id AND c.owner = ?1)"
+            " AND data = ?3",
+            SQL_INT(owner), SQL_BLOB(key), SQL_BLOB(data));
+    return nnt_db_integer(db, sql, id, err);
+}
+
 static int find_or_add(nnt_db *db, uid_t owner, nnt_blob data, uint64_t *id, nnt_error *err)
 {
     XXH128_canonical_t hash = hash_of(data);
@@ -27,19 +43,25 @@ static int find_or_add(nnt_db *db, uid_t owner, nnt_blob data, uint64_t *id, nnt
                              SQL_INT(*id), SQL_BLOB(data));
         return nnt_db_run(db, repair, err);
     }
+    NNT_TRY(find_borrowed(db, owner, key, data, id, err));
+    if (*id)
+        return 0;
     nnt_sql add = SQL("INSERT INTO chunks (owner, hash, data) VALUES (?1, ?2, ?3)", SQL_INT(owner),
                       SQL_BLOB(key), SQL_BLOB(data));
-    return nnt_db_insert(db, add, id, err);
+    NNT_TRY(nnt_db_insert(db, add, id, err));
+    return 1;
 }
 
 int nnt_chunk_put(nnt_db *db, uid_t owner, uint64_t tensor, uint64_t position, nnt_blob data,
                   nnt_error *err)
 {
     uint64_t id;
-    NNT_TRY(find_or_add(db, owner, data, &id, err));
+    int added = find_or_add(db, owner, data, &id, err);
+    NNT_TRY(added);
     nnt_sql sql = SQL("INSERT INTO tensor_chunks (tensor, position, chunk) VALUES (?1, ?2, ?3)",
                       SQL_INT(tensor), SQL_INT(position), SQL_INT(id));
-    return nnt_db_run(db, sql, err);
+    NNT_TRY(nnt_db_run(db, sql, err));
+    return added;
 }
 
 typedef struct {

@@ -3,7 +3,8 @@
 
 #include "storage/db.h"
 
-/* In a transaction: makes `data` the chunk at `position` of a tensor. */
+/* In a transaction: makes `data` the chunk at `position` of a tensor. Returns 1 if it had to be
+ * stored, 0 if the owner already had it, or an error. */
 int nnt_chunk_put(nnt_db *db, uid_t owner, uint64_t tensor, uint64_t position, nnt_blob data,
                   nnt_error *err);
 

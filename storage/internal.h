@@ -82,6 +82,9 @@ typedef struct {
 
 uid_t nnt_checkpoint_writer_owner(const nnt_checkpoint_writer *writer);
 
+/* Has a new writer reuse the tensors of another owner in place of its own. */
+void nnt_checkpoint_writer_borrow_from(nnt_checkpoint_writer *writer, uid_t lender);
+
 /* Before a transaction: fails unless the disk has room for what is yet to be stored. */
 int nnt_checkpoint_writer_check_room(const nnt_checkpoint_writer *writer, nnt_error *err);
 

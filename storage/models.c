@@ -13,6 +13,11 @@ static int look_up(nnt_store *store, uid_t owner, const char *name, uint64_t *id
     return nnt_db_integer(store->db, sql, id, err);
 }
 
+static const char *kind_of(uid_t owner)
+{
+    return owner == NNT_STORE_EVERYONE ? "published model" : "model";
+}
+
 int nnt_store_model_find(nnt_store *store, uid_t owner, const char *name, uint64_t *id,
                          nnt_error *err)
 {
@@ -20,7 +25,7 @@ int nnt_store_model_find(nnt_store *store, uid_t owner, const char *name, uint64
     if (*id)
         return 0;
     nnt_sql names = SQL("SELECT name FROM models WHERE owner = ?1", SQL_INT(owner));
-    return nnt_store_fail_unknown(store, "model", name, names, err);
+    return nnt_store_fail_unknown(store, kind_of(owner), name, names, err);
 }
 
 int nnt_store_model_check_new(nnt_store *store, uid_t owner, const char *name, nnt_error *err)
@@ -28,7 +33,8 @@ int nnt_store_model_check_new(nnt_store *store, uid_t owner, const char *name, n
     uint64_t id;
     NNT_TRY(nnt_store_check_name("model", name, err));
     NNT_TRY(look_up(store, owner, name, &id, err));
-    return id ? nnt_fail(err, -EEXIST, "a model named \"%s\" already exists", name) : 0;
+    return id ? nnt_fail(err, -EEXIST, "a %s named \"%s\" already exists", kind_of(owner), name)
+              : 0;
 }
 
 int nnt_store_model_promote(nnt_store *store, uint64_t model, uint64_t checkpoint, nnt_error *err)
@@ -60,6 +66,7 @@ static int add_model(nnt_store *store, nnt_stored_model *model, nnt_checkpoint_w
             SQL_INT(owner), SQL_TEXT(added.name), SQL_INT(added.parameters),
             SQL_INT(added.created_unix_ms), SQL_BLOB(added.summary), SQL_BLOB(added.description));
     NNT_TRY(nnt_db_insert(store->db, sql, &added.id, err));
+    NNT_TRY(nnt_store_check_description_quota(store, owner, err));
     label.model = added.id;
     NNT_TRY(nnt_checkpoint_writer_finish(writer, &label, &added.checkpoint, err));
     NNT_TRY(nnt_store_model_promote(store, added.id, added.checkpoint, err));
@@ -114,8 +121,8 @@ int nnt_store_model_list(nnt_store *store, uid_t owner, nnt_region *region, nnt_
                              err);
 }
 
-int nnt_store_model_copy(nnt_store *store, uid_t owner, const char *from, const char *to,
-                         nnt_error *err)
+static int copy_model(nnt_store *store, uid_t owner, const char *from, uid_t new_owner,
+                      const char *to, nnt_error *err)
 {
     NNT_AUTO_REGION region = {0};
     nnt_stored_model model;
@@ -126,7 +133,8 @@ int nnt_store_model_copy(nnt_store *store, uid_t owner, const char *from, const 
     NNT_TRY(nnt_store_checkpoint_manifest(store, owner, current.id, &region, &manifest, err));
 
     NNT_AUTO(nnt_checkpoint_writer) writer = NULL;
-    NNT_TRY(nnt_checkpoint_writer_new(store, owner, &writer, err));
+    NNT_TRY(nnt_checkpoint_writer_new(store, new_owner, &writer, err));
+    nnt_checkpoint_writer_borrow_from(writer, owner);
     for (size_t i = 0; i < manifest.n_tensors; i++)
         NNT_TRY(
             nnt_checkpoint_writer_reuse_tensor(writer, current.id, manifest.tensors[i].name, err));
@@ -134,6 +142,33 @@ int nnt_store_model_copy(nnt_store *store, uid_t owner, const char *from, const 
     model.name = to;
     nnt_checkpoint_label label = {.step = current.step, .state = manifest.state};
     return add_model(store, &model, writer, label, err);
+}
+
+int nnt_store_model_copy(nnt_store *store, uid_t owner, const char *from, const char *to,
+                         nnt_error *err)
+{
+    return copy_model(store, owner, from, owner, to, err);
+}
+
+static int add_publisher(nnt_store *store, uid_t owner, nnt_error *err)
+{
+    NNT_TRANSACTION(store->db, NNT_DB_LAZY, err);
+    nnt_sql sql = SQL("INSERT OR IGNORE INTO publishers VALUES (?1)", SQL_INT(owner));
+    NNT_TRY(nnt_db_run(store->db, sql, err));
+    return nnt_db_commit(store->db, err);
+}
+
+int nnt_store_model_publish(nnt_store *store, uid_t owner, const char *from, const char *to,
+                            nnt_error *err)
+{
+    NNT_TRY(add_publisher(store, owner, err));
+    return copy_model(store, owner, from, NNT_STORE_EVERYONE, to, err);
+}
+
+int nnt_store_model_copy_published(nnt_store *store, uid_t owner, const char *from, const char *to,
+                                   nnt_error *err)
+{
+    return copy_model(store, NNT_STORE_EVERYONE, from, owner, to, err);
 }
 
 int nnt_store_model_remove(nnt_store *store, uid_t owner, const char *name, nnt_error *err)

@@ -112,12 +112,20 @@ static void fill_model_row(const void *item, ctl_row *row)
     }};
 }
 
+static const ctl_option option_list_published = {
+    .name = "published",
+    .help = "list those that every user may copy",
+};
+
 static int list_models(const ctl_call *call, nnt_error *err)
 {
     static const ctl_table table = {{"NAME", ">PARAMETERS", ">CHECKPOINT", "ADDED"},
                                     fill_model_row};
     NNT_AUTO(nnt_model_list) models = NULL;
-    NNT_TRY(nnt_list_models(call->client, &models, err));
+    if (ctl_given(call, &option_list_published))
+        NNT_TRY(nnt_list_published_models(call->client, &models, err));
+    else
+        NNT_TRY(nnt_list_models(call->client, &models, err));
     if (call->json)
         return ctl_json_print(ctl_json_list(models->items, models->count, listed_model_json), err);
     ctl_say_table(&table, models->items, models->count);
@@ -128,6 +136,7 @@ const ctl_command ctl_model_list = {
     .group = "model",
     .name = "list",
     .summary = "List the models",
+    .options = CTL_OPTIONS(&option_list_published),
     .run = list_models,
 };
 
@@ -194,13 +203,22 @@ const ctl_command ctl_model_show = {
     .run = show_model,
 };
 
+static const ctl_option option_copy_published = {
+    .name = "published",
+    .help = "FROM is a published model",
+};
+
 static int copy_model(const ctl_call *call, nnt_error *err)
 {
     NNT_AUTO(nnt_model_info) model = NULL;
-    NNT_TRY(nnt_model_copy(call->client, call->arguments[0], call->arguments[1], &model, err));
+    const char *from = call->arguments[0];
+    if (ctl_given(call, &option_copy_published))
+        NNT_TRY(nnt_model_copy_published(call->client, from, call->arguments[1], &model, err));
+    else
+        NNT_TRY(nnt_model_copy(call->client, from, call->arguments[1], &model, err));
     if (call->json)
         return ctl_json_print(model_json(model), err);
-    ctl_say("copied model %s to %s", call->arguments[0], model->name);
+    ctl_say("copied model %s to %s", from, model->name);
     return 0;
 }
 
@@ -211,6 +229,7 @@ const ctl_command ctl_model_copy = {
     .min_arguments = 2,
     .max_arguments = 2,
     .summary = "Copy a model with its current weights",
+    .options = CTL_OPTIONS(&option_copy_published),
     .run = copy_model,
 };
 

@@ -23,7 +23,24 @@ static json_t *status_json(const nnt_status_info *status)
         {"stored_bytes", ctl_json_whole(status->stored_bytes)},
         {"allowance_bytes", ctl_json_whole(status->allowance_bytes)},
         {"reserved_bytes", ctl_json_whole(status->reserved_bytes)},
-        {"jobs_awaiting_memory", ctl_json_whole(status->jobs_awaiting_memory)});
+        {"jobs_awaiting_memory", ctl_json_whole(status->jobs_awaiting_memory)},
+        {"user", ctl_json_whole(status->user)},
+        {"administrator", json_boolean(status->administrator)},
+        {"staged_bytes", ctl_json_whole(status->staged_bytes)},
+        {"disk_quota_bytes", ctl_json_whole(status->disk_quota_bytes)},
+        {"memory_quota_bytes", ctl_json_whole(status->memory_quota_bytes)},
+        {"connection_quota", ctl_json_whole(status->connection_quota)});
+}
+
+static void say_quotas(const nnt_status_info *status)
+{
+    ctl_say_field("user", "%" PRIu32 "%s", status->user,
+                  status->administrator ? ", an administrator" : "");
+    ctl_phrase disk = ctl_size(status->disk_quota_bytes);
+    ctl_say_field("quotas", "%s of disk, %s of memory, %s",
+                  status->disk_quota_bytes ? disk.text : "any amount",
+                  ctl_size(status->memory_quota_bytes).text,
+                  ctl_count(status->connection_quota, "connection").text);
 }
 
 static int show_status(const ctl_call *call, nnt_error *err)
@@ -38,7 +55,8 @@ static int show_status(const ctl_call *call, nnt_error *err)
     ctl_say_field("socket", "%s", status->socket_path);
     ctl_say_field("state", "%s", status->state_dir);
     ctl_say_field("uptime", "%s", ctl_duration((double)status->uptime_ms / 1000).text);
-    ctl_say_field("memory", "%s", ctl_size(status->rss_bytes).text);
+    if (status->administrator)
+        ctl_say_field("memory", "%s", ctl_size(status->rss_bytes).text);
     ctl_say_field("allowance", "%s for runners, %s in use", ctl_size(status->allowance_bytes).text,
                   ctl_size(status->reserved_bytes).text);
     if (status->jobs_awaiting_memory)
@@ -51,6 +69,9 @@ static int show_status(const ctl_call *call, nnt_error *err)
                   status->runs_queued);
     ctl_say_field("stored", "%s, %s, %s", ctl_count(status->models, "model").text,
                   ctl_count(status->datasets, "dataset").text, ctl_size(status->stored_bytes).text);
+    if (status->staged_bytes)
+        ctl_say_field("uploading", "%s", ctl_size(status->staged_bytes).text);
+    say_quotas(status);
     return 0;
 }
 

@@ -1,0 +1,1 @@
+extern const ctl_command ctl_model_publish, ctl_model_unpublish;

@@ -1,0 +1,1 @@
+    &ctl_model_publish, &ctl_model_unpublish,

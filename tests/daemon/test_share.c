@@ -142,7 +142,8 @@ TEST(a_users_runners_stay_within_the_quota_together)
     nnt_claim claims[] = {CLAIM(SHORT, HELD, .quota_bytes = 400, .held_bytes = 300),
                           CLAIM(SHORT, WAITING, .quota_bytes = 400, .least_bytes = 101),
                           CLAIM(SHORT, WAITING, .quota_bytes = 400, .user = 1)};
-    assert_verdicts(claims, ".MO");
+    assert_verdicts(claims, ".M");
+    assert_verdicts(claims, ".NO");
     assert_int_equal(claims[2].offer_bytes, 400);
     claims[0].state = NNT_CLAIM_IDLE;
     assert_verdicts(claims, "EN");
