@@ -43,7 +43,8 @@ int nnt_call_resolve_source(nnt_call *call, nnt_store *store, const char *role,
     NNT_TRY(find_dataset(call, store, source->dataset, &dataset, err));
     if (!dataset.samples)
         return nnt_fail(err, -EINVAL, "dataset \"%s\" has no samples", dataset.name);
-    *out = (nnt_stored_source){dataset.id, dataset.name, dataset.samples};
+    *out = (nnt_stored_source){
+        .dataset = dataset.id, .name = dataset.name, .samples = dataset.samples};
     return 0;
 }
 
