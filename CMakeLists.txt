@@ -26,6 +26,7 @@ add_subdirectory(engine)
 add_subdirectory(storage)
 add_subdirectory(daemon)
 add_subdirectory(client)
+add_subdirectory(systemd)
 
 if(NNT_TESTS)
   enable_testing()

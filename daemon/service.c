@@ -191,6 +191,7 @@ int nnt_service_run(const nnt_config *config, nnt_error *err)
         .config = config,
         .state_dir = nnt_store_folder(store),
         .started_seconds = nnt_clock_seconds(),
+        .socket_activated = passed_socket >= 0,
     };
     int rc = uv_loop_init(&service.loop);
     if (rc < 0)

@@ -15,6 +15,7 @@ typedef struct nnt_service {
     char *swap_dir;        /* Absolute. */
     double started_seconds;
     bool stopping;
+    bool socket_activated; /* Then systemd starts it again when it is needed. */
 
     uv_loop_t loop;
     uv_signal_t signals[2];
