@@ -16,7 +16,8 @@ enum {
     OUTPUTS = 3,
 };
 
-/* Stands between a client and the daemon, and swaps the weights before passing a request on. */
+/* Stands between a client and the daemon, and swaps the weights before passing a request on. It
+ * passes no descriptor, so the client has to do without shared memory. */
 typedef struct {
     const char *daemon_socket;
     nnt_client *direct;
@@ -112,8 +113,8 @@ static void all_outputs_come_from_one_checkpoint(void **state)
 {
     nnt_error err;
     nnt_tensor output;
-    /* Before the look-up of the model, and before each of the two requests. */
-    assert_ok(infer_amid_swaps(*state, 3, &output, &err), err);
+    /* Before the try with shared memory, the look-up of the model, and each of the two parts. */
+    assert_ok(infer_amid_swaps(*state, 4, &output, &err), err);
     assert_int_equal(output.shape.dims[0], SAMPLES);
     const float *values = output.data;
     for (size_t i = 0; i < (size_t)SAMPLES * OUTPUTS; i++)

@@ -231,7 +231,7 @@ TEST(a_large_inference_is_split_and_joined_in_order)
     nnt_tensor_clear(&outputs[0]);
 
     input.shape = (nnt_shape){2, {samples / 2, 12}};
-    assert_refused(nnt_infer(nnt, "m", &input, 1, outputs, 1, &err), err, "shape (25000, 12)");
+    assert_refused(nnt_infer(nnt, "m", &input, 1, outputs, 1, &err), err, "shape 25000:12");
     assert_refused(nnt_infer(nnt, "m", &few, 1, outputs, 2, &err), err, "2 outputs were asked for");
     assert_ok(nnt_status(nnt, NULL, &err), err);
     nnt_tensor_clear(&few);
