@@ -64,7 +64,8 @@ static int find_program(char *program, nnt_error *err)
 }
 
 /* Runs after a fork, perhaps of a threaded program, so it may only make system calls. */
-static _Noreturn void become_daemon(char *const *argv, int input_fd, int log_fd)
+static _Noreturn void become_daemon(char *const *argv, char *const *environment, int input_fd,
+                                    int log_fd)
 {
     /* Either may be a standard descriptor, if the program has closed its own. */
     input_fd = fcntl(input_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -79,8 +80,34 @@ static _Noreturn void become_daemon(char *const *argv, int input_fd, int log_fd)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    execv(argv[0], argv);
+    execve(argv[0], argv, environment);
     _exit(CANNOT_EXECUTE);
+}
+
+/* The program may be a service. What its manager tells it is not meant for the daemon. */
+static bool is_from_service_manager(const char *variable)
+{
+    static const char *const prefixes[] = {"NOTIFY_SOCKET=", "WATCHDOG_", "LISTEN_",
+                                           "JOURNAL_STREAM="};
+    for (size_t i = 0; i < NNT_COUNT(prefixes); i++) {
+        if (strncmp(variable, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* An array to free(), of borrowed strings, or NULL. */
+static char **daemon_environment(void)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    char **kept = nnt_calloc(count + 1, sizeof *kept);
+    for (size_t i = 0, n_kept = 0; kept && i < count; i++) {
+        if (!is_from_service_manager(environ[i]))
+            kept[n_kept++] = environ[i];
+    }
+    return kept;
 }
 
 /* Forks twice, so that the daemon is not the program's child and leaves it no zombie. */
@@ -88,12 +115,15 @@ static int spawn_detached(const launch *plan, int input_fd, int log_fd, nnt_erro
 {
     const char *argv[] = {plan->program,   "--socket",    plan->socket_path, "--state-dir",
                           plan->state_dir, "--idle-exit", IDLE_EXIT_SECONDS, NULL};
+    NNT_AUTO_FREE char **environment = daemon_environment();
+    if (!environment)
+        return nnt_fail_memory(err);
     pid_t child = fork();
     if (child < 0)
         return nnt_fail_errno(err, "cannot start %s", plan->program);
     if (child == 0) {
         if (setsid() >= 0 && _Fork() == 0)
-            become_daemon((char *const *)argv, input_fd, log_fd);
+            become_daemon((char *const *)argv, environment, input_fd, log_fd);
         _exit(0);
     }
     TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));

@@ -1,8 +1,10 @@
 /* Finding and starting a daemon. No test here gets as far as the system's socket. */
 #include <pthread.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/io.h"
 #include "base/paths.h"
 #include "client/lib/launch.h"
 #include "tests/client/fixture.h"
@@ -111,6 +113,31 @@ static void racing_starters_share_one_detached_daemon(void **state)
     nnt_disconnect(nnt);
 }
 
+static void a_started_daemon_is_no_part_of_the_apps_service(void **state)
+{
+    setenv("NOTIFY_SOCKET", nnt_test_path(*state, "manager"), 1);
+    const char *socket_path = nnt_test_path(*state, "home/nnt/socket");
+    NNT_AUTO_LINK(link);
+    nnt_error err;
+    struct sockaddr_un address;
+    assert_ok(nnt_socket_address(nnt_test_path(*state, "manager"), &address, &err), err);
+    NNT_AUTO_CLOSE int manager = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    assert_true(manager >= 0);
+    assert_int_equal(bind(manager, (struct sockaddr *)&address, sizeof address), 0);
+    assert_ok(nnt_launch_daemon(&link, socket_path, &err), err);
+    unsetenv("NOTIFY_SOCKET");
+
+    NNT_AUTO_MESSAGE Nnt__Pb__Reply *reply = NULL;
+    assert_ok(nnt_link_call(&link, NNT_REQUEST(STATUS, status, NNT_BODY_EMPTY), NNT_REPLY(STATUS),
+                            &reply, &err),
+              err);
+    assert_true(reply != NULL && reply->status->pid > 0);
+    assert_int_equal(kill((pid_t)reply->status->pid, SIGKILL), 0);
+    nnt_test_wait_until(nnt_link_is_readable(&link, 0));
+    char first;
+    assert_int_equal(recv(manager, &first, 1, MSG_DONTWAIT), -1);
+}
+
 static void a_daemon_that_cannot_start_says_why(void **state)
 {
     nnt_error err;
@@ -130,6 +157,7 @@ int main(void)
         IN_SCRATCH(the_runtime_folder_serves_a_state_folder_that_is_too_deep),
         IN_SCRATCH(a_named_socket_is_the_only_one_tried),
         IN_SCRATCH(racing_starters_share_one_detached_daemon),
+        IN_SCRATCH(a_started_daemon_is_no_part_of_the_apps_service),
         IN_SCRATCH(a_daemon_that_cannot_start_says_why),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
