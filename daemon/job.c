@@ -442,6 +442,7 @@ static nnt_claim_kind kind_of_claim(const nnt_job_ops *ops)
     case NNT__PB__JOB__KIND__SERVE:
         return NNT_CLAIM_INFERENCE;
     case NNT__PB__JOB__KIND__TRAIN:
+    case NNT__PB__JOB__KIND__STEP:
         return NNT_CLAIM_RUN;
     case NNT__PB__JOB__KIND__PLAN:
         return NNT_CLAIM_PLAN;
