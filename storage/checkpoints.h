@@ -35,7 +35,8 @@ typedef struct {
 
 /* Writing. Any number of writers may be open, with other calls in between. A writer is committed
  * by nnt_store_model_add() or nnt_store_run_commit(); until then nothing of it is visible. After a
- * commit or any failure it can only be freed. It buffers about 1 MiB. */
+ * commit or any failure it can only be freed. It buffers about 1 MiB, and fails with -EDQUOT once
+ * its new chunks take the owner past the quota. */
 
 typedef struct nnt_checkpoint_writer nnt_checkpoint_writer;
 

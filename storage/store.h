@@ -51,7 +51,7 @@ const char *nnt_store_folder(const nnt_store *store);
 int nnt_store_get_usage(nnt_store *store, uid_t owner, nnt_store_usage *out, nnt_error *err);
 
 /* Fails with -ENOSPC if writing that much would leave the disk nearly full. Writers check it
- * themselves; call it before writing to a spool. */
+ * themselves, and so does nnt_store_stage(). */
 int nnt_store_check_room(nnt_store *store, uint64_t size_bytes, nnt_error *err);
 
 /* Limits what each owner has stored and staged. 0, as at first, is no limit. */
