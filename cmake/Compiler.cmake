@@ -15,7 +15,8 @@ if(NNT_WERROR)
   add_compile_options(-Werror)
 endif()
 if(NNT_SANITIZE)
-  add_compile_options(-O1 -fsanitize=${NNT_SANITIZE} -fno-sanitize-recover=all
+  # Reports need only line numbers, and full debugging information is slow to make.
+  add_compile_options(-O1 -g1 -fsanitize=${NNT_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${NNT_SANITIZE})
 endif()
