@@ -203,9 +203,11 @@ uint64_t commit_step(uint64_t run, uint64_t step, size_t size_bytes, bool kept)
 
 uint64_t add_run(const char *model, const nnt_stored_dataset *data)
 {
-    nnt_stored_run run = {.owner = ALICE, .model = model, .data = {0, "random:8", 8}};
+    nnt_stored_run run = {
+        .owner = ALICE, .model = model, .data = {.dataset = 0, .name = "random:8", .samples = 8}};
     if (data)
-        run.data = (nnt_stored_source){data->id, data->name, data->samples};
+        run.data =
+            (nnt_stored_source){.dataset = data->id, .name = data->name, .samples = data->samples};
     OK(nnt_store_run_add(store, &run, &err));
     return run.id;
 }

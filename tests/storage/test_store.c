@@ -113,7 +113,8 @@ TEST(an_owner_cannot_reach_anothers_objects)
 
     nnt_stored_model model;
     nnt_manifest manifest;
-    nnt_stored_run run = {.owner = BOB, .model = "own", .data = {data.id, "d", 3}};
+    nnt_stored_run run = {
+        .owner = BOB, .model = "own", .data = {.dataset = data.id, .name = "d", .samples = 3}};
     nnt_stored_epoch epoch;
     char chunk[100];
     size_t count;
