@@ -114,7 +114,22 @@ static int set_key(nnt_config *config, const char *section, const char *key, con
 typedef struct {
     nnt_config *config;
     nnt_error *err;
+    FILE *file;
+    int line;
+    bool unreadable; /* The latest line. */
 } file_reader;
+
+/* inih would take a file with bare carriage returns for one line, perhaps one long comment. */
+static char *read_line(char *text, int size, void *context)
+{
+    file_reader *reader = context;
+    if (!fgets(text, size, reader->file))
+        return NULL;
+    reader->line++;
+    const char *end = text + strcspn(text, "\r\n");
+    reader->unreadable = end[strspn(end, "\r\n")] || (!*end && !feof(reader->file));
+    return reader->unreadable ? NULL : text;
+}
 
 static int on_key(void *context, const char *section, const char *key, const char *value)
 {
@@ -133,7 +148,12 @@ static int read_file(nnt_config *config, const char *path, nnt_error *err)
     NNT_AUTO(FILE) file = fopen(path, "re");
     if (!file)
         return nnt_fail_errno(err, "cannot read %s", path);
-    int line = ini_parse_file(file, on_key, &(file_reader){config, err});
+    file_reader reader = {.config = config, .err = err, .file = file};
+    int line = ini_parse_stream(read_line, &reader, on_key, &reader);
+    if (reader.unreadable)
+        return nnt_fail(err, -EINVAL,
+                        "%s:%d: expected UTF-8 lines of under 8 KiB that end in LF or CRLF", path,
+                        reader.line);
     if (line < 0 || ferror(file))
         return nnt_fail_errno(err, "cannot read %s", path);
     return line ? nnt_fail_within(err, -EINVAL, "%s:%d", path, line) : 0;

@@ -49,14 +49,11 @@ static int check_unused(const struct sockaddr_un *address, nnt_error *err)
     return 0;
 }
 
-static int bind_socket(const char *path, mode_t mode, int *out, ino_t *inode, nnt_error *err)
+static int bind_socket(const char *path, mode_t mode, int fd, ino_t *inode, nnt_error *err)
 {
     struct sockaddr_un address;
     NNT_TRY(nnt_socket_address(path, &address, err));
     NNT_TRY(check_unused(&address, err));
-    NNT_AUTO_CLOSE int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
-    if (fd < 0)
-        return nnt_fail_errno(err, "cannot make a socket");
     if (unlink(path) < 0 && errno != ENOENT)
         return nnt_fail_errno(err, "cannot replace the stale socket %s", path);
 
@@ -66,8 +63,6 @@ static int bind_socket(const char *path, mode_t mode, int *out, ino_t *inode, nn
         lstat(path, &status) < 0 || listen(fd, SOMAXCONN) < 0)
         return nnt_fail_errno(err, "cannot listen on %s", path);
     *inode = status.st_ino;
-    *out = fd;
-    fd = -1;
     return 0;
 }
 
@@ -136,9 +131,15 @@ int nnt_listener_adopt(uv_loop_t *loop, int fd, nnt_accept_fn *accepted, void *o
 int nnt_listener_open(uv_loop_t *loop, const char *path, mode_t mode, nnt_accept_fn *accepted,
                       void *owner, nnt_listener **out, nnt_error *err)
 {
-    int fd = -1;
+    int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+    if (fd < 0)
+        return nnt_fail_errno(err, "cannot make a socket");
     ino_t inode = 0;
-    NNT_TRY(bind_socket(path, mode, &fd, &inode, err));
+    int rc = bind_socket(path, mode, fd, &inode, err);
+    if (rc < 0) {
+        close(fd);
+        return rc;
+    }
     NNT_TRY(nnt_listener_adopt(loop, fd, accepted, owner, out, err));
     (*out)->inode = inode;
     return 0;

@@ -41,7 +41,7 @@ static const char allowed_names[] =
     "sched_getparam sched_getscheduler sched_get_priority_min sched_get_priority_max sysinfo uname "
 #ifdef __SANITIZE_ADDRESS__
     /* The leak check stops the threads from a helper process. */
-    "clone ptrace wait4 prctl "
+    "clone ptrace wait4 waitpid prctl getdents "
 #endif
     ;
 
