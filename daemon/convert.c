@@ -182,18 +182,45 @@ Nnt__Pb__Epoch *nnt_pb_epoch(nnt_region *region, const nnt_stored_epoch *epoch)
     return out;
 }
 
+static bool set_trial(nnt_region *region, const nnt_stored_trial *trial, Nnt__Pb__Trial **field)
+{
+    Nnt__Pb__Trial *out = nnt_pb_new(region, &nnt__pb__trial__descriptor);
+    if (!out)
+        return false;
+    NNT_PB_SET(out, checkpoint, trial->checkpoint);
+    *field = out;
+    return set_score(region, &trial->valid, &out->valid) &&
+           set_score(region, &trial->guard, &out->guard);
+}
+
+static bool set_verdict(nnt_region *region, const nnt_stored_verdict *verdict,
+                        Nnt__Pb__Verdict **field)
+{
+    if (!verdict->previous.checkpoint)
+        return true;
+    Nnt__Pb__Verdict *out = nnt_pb_new(region, &nnt__pb__verdict__descriptor);
+    if (!out)
+        return false;
+    NNT_PB_SET(out, promoted, verdict->promoted);
+    out->reason = (char *)verdict->reason;
+    *field = out;
+    return set_trial(region, &verdict->result, &out->result) &&
+           set_trial(region, &verdict->previous, &out->previous);
+}
+
 Nnt__Pb__Run *nnt_pb_run(nnt_region *region, const nnt_stored_run *run)
 {
     Nnt__Pb__Run *out = nnt_pb_new(region, &nnt__pb__run__descriptor);
     Nnt__Pb__Progress *progress = nnt_pb_progress(region, &run->progress);
-    if (!out || !progress)
+    if (!out || !progress || !set_verdict(region, &run->verdict, &out->verdict))
         return NULL;
     out->model = (char *)run->model;
     out->reason = *run->reason ? (char *)run->reason : NULL;
     out->data = (char *)run->data.name;
     out->progress = progress;
     NNT_PB_SET(out, id, run->id);
-    NNT_PB_SET(out, state, (Nnt__Pb__Run__State)run->state);
+    NNT_PB_SET(out, state,
+               run->paused ? NNT__PB__RUN__STATE__PAUSED : (Nnt__Pb__Run__State)run->state);
     NNT_PB_SET(out, seed, run->seed);
     NNT_PB_SET(out, threads, run->threads);
     NNT_PB_SET(out, created_unix_ms, run->created_unix_ms);
@@ -206,6 +233,10 @@ Nnt__Pb__Run *nnt_pb_run(nnt_region *region, const nnt_stored_run *run)
     if (run->best_epoch)
         NNT_PB_SET(out, best_epoch, run->best_epoch);
     NNT_PB_SET(out, stopped_early, run->stopped_early);
+    NNT_PB_SET(out, background, run->background);
+    NNT_PB_SET(out, limit_reached, (Nnt__Pb__Limit)run->usage.limit_reached);
+    NNT_PB_SET(out, trained_seconds, run->usage.seconds);
+    NNT_PB_SET(out, written_bytes, run->usage.written_bytes);
     if (run->ended_unix_ms)
         NNT_PB_SET(out, ended_unix_ms, run->ended_unix_ms);
     return out;
@@ -283,6 +314,11 @@ nnt_stored_epoch nnt_epoch_from_pb(const Nnt__Pb__Epoch *epoch)
         .learning_rate = GET_OR_NAN(epoch, learning_rate),
         .steps = epoch->steps,
     };
+}
+
+nnt_stored_trial nnt_trial_from_pb(const Nnt__Pb__Trial *trial, uint64_t checkpoint)
+{
+    return (nnt_stored_trial){checkpoint, score_from_pb(trial->valid), score_from_pb(trial->guard)};
 }
 
 nnt_error nnt_error_from_pb(const Nnt__Pb__Error *error)

@@ -31,4 +31,5 @@ int nnt_field_from_pb(const Nnt__Pb__Field *field, nnt_stored_field *out, nnt_er
 int nnt_tensor_from_pb(const Nnt__Pb__StoredTensor *tensor, nnt_stored_tensor *out, nnt_error *err);
 nnt_stored_progress nnt_progress_from_pb(const Nnt__Pb__Progress *progress);
 nnt_stored_epoch nnt_epoch_from_pb(const Nnt__Pb__Epoch *epoch);
+nnt_stored_trial nnt_trial_from_pb(const Nnt__Pb__Trial *trial, uint64_t checkpoint);
 nnt_error nnt_error_from_pb(const Nnt__Pb__Error *error);

@@ -56,7 +56,8 @@ int nnt_run_record_checkpoint(void *context, nnt_store *store, const nnt_job_che
         .state = checkpoint->state,
         .kept = checkpoint->requested,
         .merit = run->merit,
-        .update = {run->has_progress ? &run->progress : NULL, run->epochs, run->n_epochs},
+        .update = {run->has_progress ? &run->progress : NULL, run->epochs, run->n_epochs, NULL,
+                   NULL},
     };
     return nnt_store_run_commit(store, run->id, checkpoint->writer, &commit, id, err);
 }
@@ -66,7 +67,8 @@ int nnt_run_record_end(void *context, nnt_store *store, nnt_error *err)
     const nnt_run *run = context;
     if (run->discard)
         return nnt_store_run_discard(store, run->user, run->id, err);
-    nnt_run_update update = {run->has_progress ? &run->progress : NULL, run->epochs, run->n_epochs};
+    nnt_run_update update = {run->has_progress ? &run->progress : NULL, run->epochs, run->n_epochs,
+                             NULL, NULL};
     const char *reason = run->final_state == NNT_STORED_RUN_FAILED ? run->reason.message : NULL;
     return nnt_store_run_set_state(store, run->user, run->id, run->final_state, reason, &update,
                                    err);

@@ -1,31 +1,17 @@
 /* Requests that start, list, follow, change and cancel runs. */
 #include <inttypes.h>
 
-#include "daemon/dataset_requests.h"
 #include "daemon/requests.h"
+#include "daemon/run_describe.h"
 #include "daemon/run_report.h"
 
 static int store_run(nnt_call *call, nnt_store *store, nnt_error *err)
 {
-    const Nnt__Pb__Train *request = call->request->train;
-    NNT_TRY(nnt_request_check_name("model", request->model, err));
-    if (!request->data)
-        return nnt_fail(err, -EINVAL, "the request names no data to train on");
     nnt_stored_run *record = nnt_region_alloc(&call->region, 1, sizeof *record);
     if (!record)
         return nnt_fail_memory(err);
-    record->owner = call->user;
-    record->model = request->model;
-    record->budget_bytes = request->budget_bytes;
     call->context = record;
-
-    NNT_TRY(nnt_request_choose_threads(call, request->has_threads, request->threads,
-                                       &record->threads, err));
-    NNT_TRY(nnt_request_choose_seed(request->has_seed, request->seed, &record->seed, err));
-    NNT_TRY(nnt_call_resolve_source(call, store, "data", request->data, &record->data, err));
-    NNT_TRY(nnt_call_resolve_source(call, store, "valid", request->valid, &record->valid, err));
-    NNT_TRY(nnt_call_resolve_source(call, store, "test", request->test, &record->test, err));
-    NNT_TRY(nnt_pb_pack(&call->region, &request->base, &record->request, err));
+    NNT_TRY(nnt_run_describe_for_call(call, store, call->request->train, record, err));
     return nnt_store_run_add(store, record, err);
 }
 

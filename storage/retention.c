@@ -30,6 +30,9 @@ static int retire_checkpoints(nnt_store *store, uint64_t model, nnt_error *err)
         SQL("UPDATE checkpoints SET model = NULL WHERE model = ?1 AND NOT kept"
             " AND id NOT IN (SELECT id FROM checkpoints WHERE model = ?1 AND promotion IS NOT NULL"
             "  ORDER BY promotion DESC LIMIT 1 + ?2)"
+            /* What rolls back the last background promotion. */
+            " AND id NOT IN (SELECT previous FROM verdicts v JOIN runs r ON r.id = v.run"
+            "  WHERE r.model = ?1 AND promoted ORDER BY r.ending DESC LIMIT 1)"
             " AND id NOT IN (SELECT c.id FROM unfinished_runs r JOIN checkpoints c"
             "  ON c.id IN (SELECT id FROM checkpoints WHERE model = ?1 AND run = r.id"
             "   ORDER BY id DESC LIMIT ?3) WHERE r.model = ?1)"

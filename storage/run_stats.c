@@ -1,7 +1,7 @@
-/* A run's figures: its progress, and a row for each epoch. */
-#include <math.h>
+/* A run's figures: its progress, its usage, its verdict, and a row for each epoch. */
+#include "storage/run_stats.h"
 
-#include "storage/internal.h"
+#include <math.h>
 
 enum {
     KEPT_LATEST_EPOCHS = 5000,
@@ -29,6 +29,55 @@ static int write_progress(nnt_db *db, uint64_t run, const nnt_stored_progress *p
             SQL_INT(progress->peak_rss_bytes), SQL_INT(progress->swap_read_bytes),
             SQL_INT(progress->swap_written_bytes), SQL_REAL(progress->stalled_seconds));
     return nnt_db_run(db, sql, err);
+}
+
+static int write_usage(nnt_db *db, uint64_t run, const nnt_stored_usage *usage, nnt_error *err)
+{
+    nnt_sql sql = SQL("UPDATE runs SET trained_seconds = ?2, written_bytes = ?3, limit_reached = ?4"
+                      " WHERE id = ?1",
+                      SQL_INT(run), SQL_REAL(usage->seconds), SQL_INT(usage->written_bytes),
+                      SQL_INT(usage->limit_reached));
+    return nnt_db_run(db, sql, err);
+}
+
+static int write_daily_writes(nnt_db *db, const nnt_daily_writes *writes, nnt_error *err)
+{
+    nnt_sql forget = SQL("DELETE FROM daily_writes WHERE day != ?1", SQL_INT(writes->day));
+    NNT_TRY(nnt_db_run(db, forget, err));
+    nnt_sql sql = SQL("INSERT INTO daily_writes VALUES (?1, ?2)"
+                      " ON CONFLICT DO UPDATE SET size_bytes = max(size_bytes, ?2)",
+                      SQL_INT(writes->day), SQL_INT(writes->size_bytes));
+    return nnt_db_run(db, sql, err);
+}
+
+static void read_daily_writes(nnt_row *row, void *item)
+{
+    nnt_daily_writes *writes = item;
+    writes->day = nnt_row_int(row);
+    writes->size_bytes = nnt_row_int(row);
+}
+
+int nnt_store_read_daily_writes(nnt_store *store, nnt_daily_writes *out, nnt_error *err)
+{
+    nnt_daily_writes writes = {0};
+    nnt_sql sql = SQL("SELECT day, size_bytes FROM daily_writes");
+    NNT_TRY(nnt_db_read(store->db, sql, NULL, read_daily_writes, &writes, err));
+    *out = writes;
+    return 0;
+}
+
+#define SQL_TRIAL(trial)                                                                           \
+    SQL_INT((trial).checkpoint), SQL_SCORE((trial).valid), SQL_SCORE((trial).guard)
+
+int nnt_store_run_write_verdict(nnt_store *store, uint64_t run, const nnt_stored_verdict *verdict,
+                                nnt_error *err)
+{
+    nnt_sql sql =
+        SQL("INSERT INTO verdicts (run, " NNT_VERDICT_COLUMNS ") VALUES"
+            " (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)",
+            SQL_INT(run), SQL_INT(verdict->promoted), SQL_TEXT(verdict->reason),
+            SQL_TRIAL(verdict->result), SQL_TRIAL(verdict->previous));
+    return nnt_db_run(store->db, sql, err);
 }
 
 static int write_epoch(nnt_db *db, uint64_t run, const nnt_stored_epoch *epoch, nnt_error *err)
@@ -63,6 +112,10 @@ int nnt_store_run_write_update(nnt_store *store, uint64_t run, const nnt_run_upd
         return 0;
     if (update->progress)
         NNT_TRY(write_progress(store->db, run, update->progress, err));
+    if (update->usage)
+        NNT_TRY(write_usage(store->db, run, update->usage, err));
+    if (update->daily_writes)
+        NNT_TRY(write_daily_writes(store->db, update->daily_writes, err));
     for (size_t i = 0; i < update->n_epochs; i++)
         NNT_TRY(write_epoch(store->db, run, &update->epochs[i], err));
     if (update->n_epochs > 0)
@@ -77,6 +130,25 @@ static nnt_stored_score read_score(nnt_row *row)
     score.accuracy = nnt_row_real(row);
     score.samples = nnt_row_int(row);
     return score.samples ? score : (nnt_stored_score){0};
+}
+
+static nnt_stored_trial read_trial(nnt_row *row)
+{
+    nnt_stored_trial trial;
+    trial.checkpoint = nnt_row_int(row);
+    trial.valid = read_score(row);
+    trial.guard = read_score(row);
+    return trial;
+}
+
+nnt_stored_verdict nnt_row_verdict(nnt_row *row)
+{
+    nnt_stored_verdict verdict;
+    verdict.promoted = nnt_row_int(row);
+    verdict.reason = nnt_row_text(row);
+    verdict.result = read_trial(row);
+    verdict.previous = read_trial(row);
+    return verdict;
 }
 
 nnt_stored_progress nnt_row_progress(nnt_row *row)

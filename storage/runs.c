@@ -2,39 +2,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "storage/internal.h"
-
-static int fail_unknown(uint64_t id, nnt_error *err)
-{
-    return nnt_fail(err, -ENOENT, "no run %" PRIu64, id);
-}
-
-typedef struct {
-    uint64_t model;
-    bool ended;
-} run_standing;
-
-static void read_standing(nnt_row *row, void *item)
-{
-    run_standing *standing = item;
-    standing->model = nnt_row_int(row);
-    standing->ended = nnt_row_int(row);
-}
-
-int nnt_store_run_find(nnt_store *store, uid_t owner, uint64_t id, uint64_t *model, bool *ended,
-                       nnt_error *err)
-{
-    run_standing standing = {0};
-    nnt_sql sql = SQL("SELECT model, ending IS NOT NULL FROM runs r JOIN models m ON m.id = model"
-                      " WHERE r.id = ?1 AND owner = ?2",
-                      SQL_INT(id), SQL_INT(owner));
-    NNT_TRY(nnt_db_read(store->db, sql, NULL, read_standing, &standing, err));
-    if (!standing.model)
-        return fail_unknown(id, err);
-    *model = standing.model;
-    *ended = standing.ended;
-    return 0;
-}
+#include "storage/run_stats.h"
 
 static int find_unfinished(nnt_store *store, uid_t owner, uint64_t id, uint64_t *model,
                            nnt_error *err)
@@ -63,16 +31,16 @@ static int add_source(nnt_store *store, const nnt_stored_run *run, const char *r
         return 0;
     if (source->dataset)
         NNT_TRY(check_source(store, run->owner, source, err));
-    nnt_sql sql = SQL("INSERT INTO run_sources (run, role, dataset, name, samples)"
-                      " VALUES (?1, ?2, nullif(?3, 0), ?4, ?5)",
+    nnt_blob selection = {&source->selection, sizeof source->selection};
+    nnt_sql sql = SQL("INSERT INTO run_sources (run, role, dataset, name, samples, selection)"
+                      " VALUES (?1, ?2, nullif(?3, 0), ?4, ?5, ?6)",
                       SQL_INT(run->id), SQL_TEXT(role), SQL_INT(source->dataset),
-                      SQL_TEXT(source->name), SQL_INT(source->samples));
+                      SQL_TEXT(source->name), SQL_INT(source->samples), SQL_BLOB(selection));
     return nnt_db_run(store->db, sql, err);
 }
 
-int nnt_store_run_add(nnt_store *store, nnt_stored_run *run, nnt_error *err)
+int nnt_store_run_insert(nnt_store *store, nnt_stored_run *run, nnt_error *err)
 {
-    NNT_TRY(nnt_store_check_room(store, run->request.size_bytes, err));
     nnt_stored_run added = *run;
     added.state = NNT_STORED_RUN_QUEUED;
     added.reason = "";
@@ -80,103 +48,39 @@ int nnt_store_run_add(nnt_store *store, nnt_stored_run *run, nnt_error *err)
     added.best_checkpoint = 0;
     added.best_epoch = 0;
     added.stopped_early = false;
+    added.keep_best = false;
+    added.paused = false;
+    added.usage = (nnt_stored_usage){0};
+    added.verdict = (nnt_stored_verdict){0};
     added.progress = (nnt_stored_progress){0};
     added.created_unix_ms = nnt_clock_unix_ms();
     added.ended_unix_ms = 0;
 
-    NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     uint64_t model;
     NNT_TRY(nnt_store_model_find(store, run->owner, run->model, &model, err));
     nnt_sql current = SQL("SELECT checkpoint FROM models WHERE id = ?1", SQL_INT(model));
     NNT_TRY(nnt_db_integer(store->db, current, &added.start_checkpoint, err));
     nnt_sql sql =
         SQL("INSERT INTO runs (model, state, seed, threads, start_checkpoint, created_ms, request,"
-            " budget_bytes) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            " budget_bytes, background) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
             SQL_INT(model), SQL_INT(added.state), SQL_INT(run->seed), SQL_INT(run->threads),
             SQL_INT(added.start_checkpoint), SQL_INT(added.created_unix_ms), SQL_BLOB(run->request),
-            SQL_INT(run->budget_bytes));
+            SQL_INT(run->budget_bytes), SQL_INT(run->background));
     NNT_TRY(nnt_db_insert(store->db, sql, &added.id, err));
     NNT_TRY(add_source(store, &added, "data", &run->data, err));
     NNT_TRY(add_source(store, &added, "valid", &run->valid, err));
     NNT_TRY(add_source(store, &added, "test", &run->test, err));
-    NNT_TRY(nnt_db_commit(store->db, err));
+    NNT_TRY(add_source(store, &added, "guard", &run->guard, err));
     *run = added;
     return 0;
 }
 
-#define SELECT_RUNS(request)                                                                       \
-    "SELECT r.id, m.owner, m.name, r.state, reason, seed, threads, budget_bytes, "                 \
-    "start_checkpoint,"                                                                            \
-    " (SELECT id FROM checkpoints WHERE id = r.checkpoint AND model IS NOT NULL),"                 \
-    " (SELECT id FROM checkpoints WHERE id = best_checkpoint AND model IS NOT NULL),"              \
-    " best_epoch, stopped_early,"                                                                  \
-    " r.created_ms, ended_ms, d.dataset, d.name, d.samples, v.dataset, v.name, v.samples,"         \
-    " t.dataset, t.name, t.samples, " NNT_PROGRESS_COLUMNS ", " request                            \
-    " FROM runs r JOIN models m ON m.id = r.model"                                                 \
-    " LEFT JOIN run_sources d ON d.run = r.id AND d.role = 'data'"                                 \
-    " LEFT JOIN run_sources v ON v.run = r.id AND v.role = 'valid'"                                \
-    " LEFT JOIN run_sources t ON t.run = r.id AND t.role = 'test'"
-
-static nnt_stored_source read_source(nnt_row *row)
+int nnt_store_run_add(nnt_store *store, nnt_stored_run *run, nnt_error *err)
 {
-    nnt_stored_source source;
-    source.dataset = nnt_row_int(row);
-    source.name = nnt_row_text(row);
-    source.samples = nnt_row_int(row);
-    return source;
-}
-
-static void read_run(nnt_row *row, void *item)
-{
-    nnt_stored_run *run = item;
-    run->id = nnt_row_int(row);
-    run->owner = (uid_t)nnt_row_int(row);
-    run->model = nnt_row_text(row);
-    run->state = (nnt_stored_run_state)nnt_row_int(row);
-    run->reason = nnt_row_text(row);
-    run->seed = nnt_row_int(row);
-    run->threads = (uint32_t)nnt_row_int(row);
-    run->budget_bytes = nnt_row_int(row);
-    run->start_checkpoint = nnt_row_int(row);
-    run->checkpoint = nnt_row_int(row);
-    run->best_checkpoint = nnt_row_int(row);
-    run->best_epoch = nnt_row_int(row);
-    run->stopped_early = nnt_row_int(row);
-    run->created_unix_ms = (int64_t)nnt_row_int(row);
-    run->ended_unix_ms = (int64_t)nnt_row_int(row);
-    run->data = read_source(row);
-    run->valid = read_source(row);
-    run->test = read_source(row);
-    run->progress = nnt_row_progress(row);
-    run->request = nnt_row_blob(row);
-}
-
-int nnt_store_run_get(nnt_store *store, uid_t owner, uint64_t id, nnt_region *region,
-                      nnt_stored_run *out, nnt_error *err)
-{
-    nnt_sql sql = SQL(SELECT_RUNS("request") " WHERE r.id = ?1 AND m.owner = ?2", SQL_INT(id),
-                      SQL_INT(owner));
-    int found = nnt_db_read(store->db, sql, region, read_run, out, err);
-    NNT_TRY(found);
-    return found ? 0 : fail_unknown(id, err);
-}
-
-int nnt_store_run_list(nnt_store *store, uid_t owner, const char *model, nnt_region *region,
-                       nnt_stored_run **out, size_t *count, nnt_error *err)
-{
-    uint64_t model_id = 0;
-    if (model)
-        NNT_TRY(nnt_store_model_find(store, owner, model, &model_id, err));
-    nnt_sql sql = SQL(SELECT_RUNS("NULL") " WHERE m.owner = ?1 AND ?2 IN (0, m.id) ORDER BY r.id",
-                      SQL_INT(owner), SQL_INT(model_id));
-    return nnt_db_read_array(store->db, sql, region, read_run, sizeof **out, out, count, err);
-}
-
-int nnt_store_run_list_unfinished(nnt_store *store, nnt_region *region, nnt_stored_run **out,
-                                  size_t *count, nnt_error *err)
-{
-    nnt_sql sql = SQL(SELECT_RUNS("request") " WHERE ending IS NULL ORDER BY r.id");
-    return nnt_db_read_array(store->db, sql, region, read_run, sizeof **out, out, count, err);
+    NNT_TRY(nnt_store_check_room(store, run->request.size_bytes, err));
+    NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
+    NNT_TRY(nnt_store_run_insert(store, run, err));
+    return nnt_db_commit(store->db, err);
 }
 
 int nnt_store_run_update(nnt_store *store, uid_t owner, uint64_t id, const nnt_run_update *update,
@@ -226,15 +130,17 @@ int nnt_store_run_commit(nnt_store *store, uint64_t id, nnt_checkpoint_writer *w
 static int end_run(nnt_store *store, uint64_t id, uint64_t model, nnt_stored_run_state state,
                    nnt_error *err)
 {
-    nnt_sql end = SQL("UPDATE runs SET ended_ms = ?3,"
+    nnt_sql end = SQL("UPDATE runs SET state = ?4, paused = 0, ended_ms = ?3,"
                       " ending = (SELECT ifnull(max(ending), 0) + 1 FROM runs WHERE model = ?2)"
                       " WHERE id = ?1",
-                      SQL_INT(id), SQL_INT(model), SQL_INT(nnt_clock_unix_ms()));
+                      SQL_INT(id), SQL_INT(model), SQL_INT(nnt_clock_unix_ms()), SQL_INT(state));
     NNT_TRY(nnt_db_run(store->db, end, err));
 
     uint64_t checkpoint;
-    nnt_sql result = SQL(
-        "SELECT iif(keep_best, best_checkpoint, checkpoint) FROM runs WHERE id = ?1", SQL_INT(id));
+    nnt_sql result =
+        SQL("SELECT ifnull(iif(keep_best, best_checkpoint, NULL), checkpoint) FROM runs"
+            " WHERE id = ?1 AND NOT background",
+            SQL_INT(id));
     NNT_TRY(nnt_db_integer(store->db, result, &checkpoint, err));
     if (state == NNT_STORED_RUN_DONE && checkpoint)
         NNT_TRY(nnt_store_model_promote(store, model, checkpoint, err));
@@ -270,6 +176,49 @@ int nnt_store_run_set_state(nnt_store *store, uid_t owner, uint64_t id, nnt_stor
     if (ends)
         nnt_store_tidy(store);
     return 0;
+}
+
+static int check_fresh(nnt_store *store, uint64_t model, const nnt_stored_verdict *verdict,
+                       nnt_error *err)
+{
+    uint64_t is_fresh;
+    nnt_sql sql = SQL("SELECT 1 FROM models m JOIN checkpoints c ON c.model = m.id"
+                      " WHERE m.id = ?1 AND m.checkpoint = ?2 AND c.id = ?3",
+                      SQL_INT(model), SQL_INT(verdict->previous.checkpoint),
+                      SQL_INT(verdict->result.checkpoint));
+    NNT_TRY(nnt_db_integer(store->db, sql, &is_fresh, err));
+    return is_fresh ? 0 : nnt_fail(err, -ESTALE, "the weights changed while they were compared");
+}
+
+int nnt_store_run_conclude(nnt_store *store, uid_t owner, uint64_t id,
+                           const nnt_stored_verdict *verdict, const nnt_run_update *update,
+                           nnt_error *err)
+{
+    NNT_USE_RESERVE(store);
+    NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
+    uint64_t model;
+    NNT_TRY(find_unfinished(store, owner, id, &model, err));
+    NNT_TRY(check_fresh(store, model, verdict, err));
+    NNT_TRY(nnt_store_run_write_update(store, id, update, err));
+    NNT_TRY(nnt_store_run_write_verdict(store, id, verdict, err));
+    if (verdict->promoted)
+        NNT_TRY(nnt_store_model_promote(store, model, verdict->result.checkpoint, err));
+    NNT_TRY(end_run(store, id, model, NNT_STORED_RUN_DONE, err));
+    NNT_TRY(nnt_db_commit(store->db, err));
+    nnt_store_tidy(store);
+    return 0;
+}
+
+int nnt_store_run_set_paused(nnt_store *store, uid_t owner, uint64_t id, bool paused,
+                             nnt_error *err)
+{
+    NNT_USE_RESERVE(store);
+    NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
+    uint64_t model;
+    NNT_TRY(find_unfinished(store, owner, id, &model, err));
+    nnt_sql sql = SQL("UPDATE runs SET paused = ?2 WHERE id = ?1", SQL_INT(id), SQL_INT(paused));
+    NNT_TRY(nnt_db_run(store->db, sql, err));
+    return nnt_db_commit(store->db, err);
 }
 
 int nnt_store_run_set_budget(nnt_store *store, uid_t owner, uint64_t id, uint64_t budget_bytes,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "storage/checkpoints.h"
+#include "storage/selection.h"
 
 /* These numbers are stored, and equal those of the protocol. The first three are "unfinished". */
 typedef enum {
@@ -49,7 +50,36 @@ typedef struct {
     uint64_t dataset; /* 0 for generated samples. It may be gone once the run has ended. */
     const char *name; /* For reports. */
     uint64_t samples; /* The length that the run fixed. */
+    nnt_sample_selection selection;
 } nnt_stored_source;
+
+/* What a run has used up, with the work that it had to repeat. */
+typedef struct {
+    double seconds;
+    uint64_t written_bytes;
+    uint32_t limit_reached; /* As the protocol numbers them; 0 for none. */
+} nnt_stored_usage;
+
+/* What all background runs have written in one day. */
+typedef struct {
+    uint64_t day; /* Since 1970, in UTC. */
+    uint64_t size_bytes;
+} nnt_daily_writes;
+
+/* The scores of one set of weights. */
+typedef struct {
+    uint64_t checkpoint;
+    nnt_stored_score valid;
+    nnt_stored_score guard;
+} nnt_stored_trial;
+
+/* Whether a background run's result became current. It is absent if `previous.checkpoint` is 0. */
+typedef struct {
+    bool promoted;
+    const char *reason;
+    nnt_stored_trial result;
+    nnt_stored_trial previous; /* What was current at that moment. */
+} nnt_stored_verdict;
 
 typedef struct {
     uid_t owner;
@@ -61,6 +91,8 @@ typedef struct {
     nnt_stored_source data;
     nnt_stored_source valid;
     nnt_stored_source test;
+    nnt_stored_source guard;
+    bool background;
 
     /* The store fills in the rest. */
     uint64_t id;
@@ -70,8 +102,12 @@ typedef struct {
     uint64_t checkpoint;       /* Its latest; 0 before the first, or once that is removed. */
     uint64_t best_checkpoint;  /* 0 if it tracks none, or once that is removed. */
     uint64_t best_epoch;
+    bool keep_best;
     bool stopped_early;
+    bool paused; /* By its owner, whatever its state. */
     nnt_stored_progress progress;
+    nnt_stored_usage usage;
+    nnt_stored_verdict verdict;
     int64_t created_unix_ms;
     int64_t ended_unix_ms; /* 0 while unfinished. */
 } nnt_stored_run;
@@ -82,6 +118,8 @@ typedef struct {
     const nnt_stored_progress *progress; /* NULL leaves it as it is. */
     const nnt_stored_epoch *epochs;
     size_t n_epochs;
+    const nnt_stored_usage *usage; /* NULL leaves either of these as it is. */
+    const nnt_daily_writes *daily_writes;
 } nnt_run_update;
 
 /* What validation has made of a checkpoint. */
@@ -103,6 +141,9 @@ typedef struct {
  * `run`. Its datasets cannot be removed until it ends. */
 int nnt_store_run_add(nnt_store *store, nnt_stored_run *run, nnt_error *err);
 
+/* The same within a transaction, for the other files of this folder. */
+int nnt_store_run_insert(nnt_store *store, nnt_stored_run *run, nnt_error *err);
+
 int nnt_store_run_get(nnt_store *store, uid_t owner, uint64_t id, nnt_region *region,
                       nnt_stored_run *out, nnt_error *err);
 
@@ -119,6 +160,9 @@ int nnt_store_run_read_epochs(nnt_store *store, uid_t owner, uint64_t id, uint64
                               nnt_stored_epoch *epochs, size_t capacity, size_t *count,
                               nnt_error *err);
 
+/* Those of the last day that had any, or zeros. */
+int nnt_store_read_daily_writes(nnt_store *store, nnt_daily_writes *out, nnt_error *err);
+
 /* The calls below fail with -EALREADY if the run has ended. */
 
 /* Stores news between checkpoints. A power cut may lose it, and the resumed run repeats it. */
@@ -130,12 +174,21 @@ int nnt_store_run_update(nnt_store *store, uid_t owner, uint64_t id, const nnt_r
 int nnt_store_run_commit(nnt_store *store, uint64_t id, nnt_checkpoint_writer *writer,
                          const nnt_run_commit *commit, uint64_t *checkpoint, nnt_error *err);
 
-/* Changes the state; `reason` and `update` may be NULL. DONE also makes the run's latest
+/* Changes the state; `reason` and `update` may be NULL. DONE also makes a foreground run's latest
  * or best checkpoint, if it has one, the model's current one. Ending a run applies retention, and
  * lets go of its datasets. A queued run that becomes RUNNING starts from the checkpoint that is
  * current then. */
 int nnt_store_run_set_state(nnt_store *store, uid_t owner, uint64_t id, nnt_stored_run_state state,
                             const char *reason, const nnt_run_update *update, nnt_error *err);
+
+/* Ends a background run as DONE, with its verdict and any promotion. Fails with -ESTALE, changing
+ * nothing, if other weights have become current, or the result has been removed. */
+int nnt_store_run_conclude(nnt_store *store, uid_t owner, uint64_t id,
+                           const nnt_stored_verdict *verdict, const nnt_run_update *update,
+                           nnt_error *err);
+
+int nnt_store_run_set_paused(nnt_store *store, uid_t owner, uint64_t id, bool paused,
+                             nnt_error *err);
 
 int nnt_store_run_set_budget(nnt_store *store, uid_t owner, uint64_t id, uint64_t budget_bytes,
                              nnt_error *err);

@@ -1,14 +1,9 @@
 /* The public functions on runs. */
-#include <inttypes.h>
-#include <poll.h>
+#include "client/lib/runs.h"
+
 #include <string.h>
 
-#include "base/clock.h"
 #include "client/lib/client.h"
-
-enum {
-    TICK_MS = 200
-};
 
 const char *nnt_run_state_string(nnt_run_state state)
 {
@@ -24,11 +19,30 @@ const char *nnt_run_state_string(nnt_run_state state)
     return names[(size_t)state < NNT_COUNT(names) ? state : 0];
 }
 
-static bool has_ended(const nnt_run_info *run)
+static bool fill_trial(nnt_region *region, const void *message, void *info)
 {
-    return run->state == NNT_RUN_DONE || run->state == NNT_RUN_FAILED ||
-           run->state == NNT_RUN_CANCELLED;
+    const Nnt__Pb__Trial *trial = message;
+    nnt_trial *out = info;
+    out->checkpoint = trial->checkpoint;
+    return nnt_result_part(region, &nnt_score_result, trial->valid, &out->valid) &&
+           nnt_result_part(region, &nnt_score_result, trial->guard, &out->guard);
 }
+
+static bool fill_verdict(nnt_region *region, const void *message, void *info)
+{
+    static const nnt_result_type trial = {sizeof(nnt_trial), fill_trial, NNT_REPLY_NONE};
+    static const Nnt__Pb__Trial none = NNT__PB__TRIAL__INIT;
+    const Nnt__Pb__Verdict *verdict = message;
+    nnt_verdict_info *out = info;
+    out->promoted = verdict->promoted;
+    out->reason = nnt_text_or_empty(verdict->reason);
+    return nnt_result_part(region, &trial, verdict->result ? verdict->result : &none,
+                           &out->result) &&
+           nnt_result_part(region, &trial, verdict->previous ? verdict->previous : &none,
+                           &out->previous);
+}
+
+const nnt_result_type nnt_verdict_result = {sizeof(nnt_verdict_info), fill_verdict, NNT_REPLY_NONE};
 
 /* Leaves the epochs alone, and reuses the score, so that a long watch does not grow. */
 static bool fill_run(nnt_region *region, const void *message, void *info)
@@ -68,13 +82,19 @@ static bool fill_run(nnt_region *region, const void *message, void *info)
         .swap_read_bytes = progress->swap_read_bytes,
         .swap_written_bytes = progress->swap_written_bytes,
         .stalled_seconds = progress->stalled_seconds,
+        .background = run->background,
+        .limit_reached = (nnt_run_limit)run->limit_reached,
+        .trained_seconds = run->trained_seconds,
+        .written_bytes = run->written_bytes,
     };
+    if (!nnt_result_part(region, &nnt_verdict_result, run->verdict, &out->verdict))
+        return false;
     if (out->train && progress->train)
         return nnt_score_result.fill(region, progress->train, out->train);
     return nnt_result_part(region, &nnt_score_result, progress->train, &out->train);
 }
 
-static const nnt_result_type run_result = {sizeof(nnt_run_info), fill_run, NNT_REPLY(RUN)};
+const nnt_result_type nnt_run_result = {sizeof(nnt_run_info), fill_run, NNT_REPLY(RUN)};
 
 static bool fill_epoch(nnt_region *region, const void *message, void *info)
 {
@@ -129,7 +149,7 @@ static bool merge_epoch(nnt_run_info *run, const Nnt__Pb__Epoch *epoch)
     return slot && nnt_result_part(nnt_result_region(run), &type, epoch, slot);
 }
 
-static int merge_reply(void *context, Nnt__Pb__Reply **reply, nnt_error *err)
+int nnt_run_merge_reply(void *context, Nnt__Pb__Reply **reply, nnt_error *err)
 {
     nnt_run_info *run = context;
     const Nnt__Pb__Run *update = (*reply)->run;
@@ -147,88 +167,28 @@ int nnt_run_show(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error 
         return nnt_fail_memory(err);
     NNT_TRY(nnt_client_ready(client, err));
     NNT_TRY(nnt_link_stream(&client->link, NNT_REQUEST(RUN_SHOW, run_show, NNT_BODY_ID(id)),
-                            NNT_REPLY(RUN), merge_reply, info, err));
+                            NNT_REPLY(RUN), nnt_run_merge_reply, info, err));
     if (run)
         *run = NNT_MOVE(info);
     return 0;
 }
 
-typedef struct {
-    uint64_t id;
-    nnt_run_callback callback;
-    void *context;
-    nnt_run_info *run;
-    double last_heard_seconds;
-} watch;
-
-static int show_to_callback(const watch *state, nnt_error *err)
-{
-    bool is_known = state->run->model != NULL;
-    if (state->callback && is_known && state->callback(state->context, state->run))
-        return nnt_fail(err, -ECANCELED, "stopped watching run %" PRIu64, state->id);
-    return 0;
-}
-
-/* Follows the run until it or the connection ends. */
-static int follow(watch *state, nnt_link *link, nnt_error *err)
-{
-    NNT_TRY(nnt_link_send(link, NNT_REQUEST(RUN_WATCH, run_watch, NNT_BODY_ID(state->id)), err));
-    for (bool more = true; more;) {
-        if (nnt_link_is_readable(link, state->callback ? TICK_MS : -1)) {
-            state->last_heard_seconds = nnt_clock_seconds();
-            NNT_AUTO_MESSAGE Nnt__Pb__Reply *reply = NULL;
-            NNT_TRY(nnt_link_receive(link, NNT_REPLY(RUN), &reply, err));
-            more = reply->more;
-            if (reply->body_case == NNT_REPLY(RUN))
-                NNT_TRY(merge_reply(state->run, &reply, err));
-        }
-        NNT_TRY(show_to_callback(state, err));
-    }
-    return has_ended(state->run) ? 0 : nnt_fail(err, -ESHUTDOWN, "the daemon is stopping");
-}
-
-static bool is_daemon_away(int code)
-{
-    return code == -ECONNRESET || code == -ECONNREFUSED || code == -ESHUTDOWN;
-}
-
-int nnt_run_watch(nnt_client *client, uint64_t id, nnt_run_callback callback, void *context,
-                  nnt_run_info **run, nnt_error *err)
-{
-    NNT_AUTO_RESULT nnt_run_info *info = nnt_result_new(sizeof *info);
-    if (!info)
-        return nnt_fail_memory(err);
-    watch state = {id, callback, context, info, nnt_clock_seconds()};
-
-    NNT_AUTO_LINK(link);
-    int rc = nnt_client_open_link(client, &link, err);
-    for (;;) {
-        if (rc == 0)
-            rc = follow(&state, &link, err);
-        if (!is_daemon_away(rc))
-            break;
-        if (nnt_clock_seconds() - state.last_heard_seconds >= (double)client->reconnect_seconds)
-            return nnt_fail_within(err, rc, "run %" PRIu64 " waits for the daemon to start again",
-                                   id);
-        poll(NULL, 0, TICK_MS);
-        NNT_TRY(show_to_callback(&state, err));
-        /* Never starts a daemon: whoever stopped this one meant it. */
-        rc = nnt_link_open(&link, client->socket_path, err);
-    }
-    if (rc == 0 && run)
-        *run = NNT_MOVE(info);
-    return rc;
-}
-
-int nnt_run_wait(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err)
-{
-    return nnt_run_watch(client, id, NULL, NULL, run, err);
-}
-
 int nnt_run_cancel(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err)
 {
     return nnt_client_call(client, NNT_REQUEST(RUN_CANCEL, run_cancel, NNT_BODY_ID(id)),
-                           &run_result, run, err);
+                           &nnt_run_result, run, err);
+}
+
+int nnt_run_pause(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err)
+{
+    return nnt_client_call(client, NNT_REQUEST(RUN_PAUSE, run_pause, NNT_BODY_ID(id)),
+                           &nnt_run_result, run, err);
+}
+
+int nnt_run_resume(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err)
+{
+    return nnt_client_call(client, NNT_REQUEST(RUN_RESUME, run_resume, NNT_BODY_ID(id)),
+                           &nnt_run_result, run, err);
 }
 
 int nnt_run_set_budget(nnt_client *client, uint64_t id, uint64_t budget_bytes, nnt_run_info **run,
@@ -237,7 +197,7 @@ int nnt_run_set_budget(nnt_client *client, uint64_t id, uint64_t budget_bytes, n
     Nnt__Pb__RunBudget body = NNT__PB__RUN_BUDGET__INIT;
     NNT_PB_SET(&body, id, id);
     NNT_PB_SET(&body, budget_bytes, budget_bytes);
-    return nnt_client_call(client, NNT_REQUEST(RUN_BUDGET, run_budget, &body), &run_result, run,
+    return nnt_client_call(client, NNT_REQUEST(RUN_BUDGET, run_budget, &body), &nnt_run_result, run,
                            err);
 }
 
@@ -246,7 +206,7 @@ static bool fill_list(nnt_region *region, const void *message, void *info)
     const Nnt__Pb__Runs *runs = message;
     nnt_run_list *list = info;
     list->count = runs->n_runs;
-    return nnt_result_parts(region, &run_result, runs->runs, list->count, &list->items);
+    return nnt_result_parts(region, &nnt_run_result, runs->runs, list->count, &list->items);
 }
 
 int nnt_list_runs(nnt_client *client, const char *model, nnt_run_list **runs, nnt_error *err)

@@ -1,15 +1,18 @@
 /* Starts training and evaluation, on data that is stored, generated or sent for the occasion. */
+#include "client/lib/train.h"
+
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/parse.h"
 #include "client/lib/model_files.h"
 #include "client/lib/upload.h"
 
 #define NO_DATA "no data was given, and model \"%s\" has no %s: name a dataset, a file or random:N"
 
-/* One of data=, valid= and test=. */
+/* One of data=, valid=, test= and guard=. */
 typedef struct {
     const char *labels_key;
     const char *text;
@@ -24,6 +27,7 @@ enum {
     DATA,
     VALID,
     TEST,
+    GUARD,
     ARGUMENTS,
 };
 
@@ -46,7 +50,8 @@ static job job_for(nnt_client *client, const char *model)
         .model_name = model,
         .arguments = {[DATA].labels_key = "labels",
                       [VALID].labels_key = "valid_labels",
-                      [TEST].labels_key = "test_labels"},
+                      [TEST].labels_key = "test_labels",
+                      [GUARD].labels_key = "guard_labels"},
         .link.fd = -1,
     };
 }
@@ -146,12 +151,13 @@ static void fall_back(data_argument *argument, const nnt_ini_entry *set)
 }
 
 /* The model's own sets go together: they are no measure of a run on other data. */
-static int choose_training_data(job *work, nnt_error *err)
+static int choose_training_data(job *work, bool holds_out, nnt_error *err)
 {
     if (work->arguments[DATA].text)
         return 0;
     fall_back(&work->arguments[DATA], &work->files.sets[NNT_TRAIN_SET]);
-    fall_back(&work->arguments[VALID], &work->files.sets[NNT_VALID_SET]);
+    if (!holds_out)
+        fall_back(&work->arguments[VALID], &work->files.sets[NNT_VALID_SET]);
     fall_back(&work->arguments[TEST], &work->files.sets[NNT_TEST_SET]);
     if (!work->arguments[DATA].text)
         return nnt_fail(err, -EINVAL, NO_DATA, work->model_name, "[train_set]");
@@ -217,18 +223,58 @@ static Nnt__Pb__DataSource *wire_of(data_argument *argument)
     return argument->text ? &argument->wire : NULL;
 }
 
-int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64_t *run,
-              nnt_error *err)
+static const char *parse_share(const char *text, void *value)
+{
+    double *share = value;
+    bool is_share = nnt_parse_double(text, share) && *share > 0 && *share < 1;
+    return is_share ? NULL : "a share above 0 and below 1";
+}
+
+static size_t count_options(const nnt_option *table)
+{
+    size_t count = 0;
+    while (table && table[count].key)
+        count++;
+    return count;
+}
+
+static const nnt_option *join_options(nnt_region *region, const nnt_option *first,
+                                      const nnt_option *second)
+{
+    size_t n_first = count_options(first);
+    size_t count = n_first + count_options(second);
+    nnt_option *joined = nnt_region_alloc(region, count + 1, sizeof *joined);
+    for (size_t i = 0; joined && i < count; i++)
+        joined[i] = i < n_first ? first[i] : second[i - n_first];
+    return joined;
+}
+
+/* A background run writes no files, since its result may be worse than what they hold. */
+static int plan_saves(job *work, Nnt__Pb__Train *body, nnt_error *err)
+{
+    if (body->background)
+        return 0;
+    NNT_TRY(plan_save(work, &work->files.save, &body->save_path, err));
+    if (!work->arguments[VALID].text && !body->has_holdout)
+        return 0;
+    return plan_save(work, &work->files.save_best, &body->save_best_path, err);
+}
+
+int nnt_train_send(nnt_client *client, const char *model, nnt_options options,
+                   const nnt_train_request *request, nnt_error *err)
 {
     __attribute__((cleanup(job_clear))) job work = job_for(client, model);
     Nnt__Pb__Train body = NNT__PB__TRAIN__INIT;
-    const nnt_option known[] = {
+    bool background = request->background;
+    const nnt_option own[] = {
         {"data", nnt_option_text, &work.arguments[DATA].text, NULL},
         {"valid", nnt_option_text, &work.arguments[VALID].text, NULL},
         {"test", nnt_option_text, &work.arguments[TEST].text, NULL},
+        {"guard", nnt_option_text, &work.arguments[GUARD].text, NULL},
         {"labels", nnt_option_text, &work.arguments[DATA].labels, NULL},
         {"valid_labels", nnt_option_text, &work.arguments[VALID].labels, NULL},
         {"test_labels", nnt_option_text, &work.arguments[TEST].labels, NULL},
+        {"guard_labels", nnt_option_text, &work.arguments[GUARD].labels, NULL},
         {"scale", nnt_option_scale, &work.scale, NULL},
         {"steps", nnt_option_positive_u64, &body.steps, &body.has_steps},
         {"seed", nnt_option_u64, &body.seed, &body.has_seed},
@@ -236,29 +282,49 @@ int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64
         {"memory", nnt_option_size, &body.budget_bytes, &body.has_budget_bytes},
         {"checkpoint_every", nnt_option_positive_u64, &body.checkpoint_every,
          &body.has_checkpoint_every},
+        {"background", nnt_option_bool, &background, NULL},
+        {"holdout", parse_share, &body.holdout, &body.has_holdout},
+        {"time_limit", nnt_option_positive_u64, &body.time_limit_seconds,
+         &body.has_time_limit_seconds},
+        {"write_limit", nnt_option_size, &body.write_limit_bytes, &body.has_write_limit_bytes},
         {0},
     };
+    const nnt_option *known = join_options(&work.region, own, request->more_options);
+    if (!known)
+        return nnt_fail_memory(err);
     NNT_TRY(read_options(&work, options, known, err));
-    NNT_TRY(choose_training_data(&work, err));
-    NNT_TRY(plan_save(&work, &work.files.save, &body.save_path, err));
-    if (work.arguments[VALID].text)
-        NNT_TRY(plan_save(&work, &work.files.save_best, &body.save_best_path, err));
+    NNT_PB_SET(&body, background, background);
+    NNT_TRY(choose_training_data(&work, body.has_holdout, err));
+    NNT_TRY(plan_saves(&work, &body, err));
     NNT_TRY(send_data(&work, err));
     body.model = (char *)model;
     body.data = wire_of(&work.arguments[DATA]);
     body.valid = wire_of(&work.arguments[VALID]);
     body.test = wire_of(&work.arguments[TEST]);
+    body.guard = wire_of(&work.arguments[GUARD]);
     body.settings = work.settings.words;
     body.n_settings = work.settings.count;
 
+    int rc = request->send(request->context, &work.link, &body, err);
+    return nnt_settings_explain(&work.settings, known, rc, err);
+}
+
+static int start_run(void *context, nnt_link *link, Nnt__Pb__Train *body, nnt_error *err)
+{
+    uint64_t *run = context;
     NNT_AUTO_MESSAGE Nnt__Pb__Reply *reply = NULL;
-    int rc =
-        nnt_link_call(&work.link, NNT_REQUEST(TRAIN, train, &body), NNT_REPLY(RUN), &reply, err);
-    if (rc < 0)
-        return nnt_settings_explain(&work.settings, known, rc, err);
+    NNT_TRY(nnt_link_call(link, NNT_REQUEST(TRAIN, train, body), NNT_REPLY(RUN), &reply, err));
     if (run)
         *run = reply->run->id;
     return 0;
+}
+
+int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64_t *run,
+              nnt_error *err)
+{
+    nnt_train_request request = {.send = start_run};
+    request.context = run;
+    return nnt_train_send(client, model, options, &request, err);
 }
 
 int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_score **score,

@@ -46,6 +46,8 @@ static void say_run(const nnt_run_info *run)
     ctl_say_field("run", "%" PRIu64, run->id);
     ctl_say_field("state", "%s%s%s", nnt_run_state_string(run->state), *run->reason ? ": " : "",
                   run->reason);
+    if (run->background)
+        ctl_say_field("priority", "background");
     ctl_say_field("model", "%s", run->model);
     ctl_say_field("data", "%s", run->data);
     ctl_say_field("seed", "%" PRIu64, run->seed);
@@ -61,6 +63,8 @@ static void say_run(const nnt_run_info *run)
                       run->samples_per_second);
         ctl_say_field("memory", "%s at its peak", ctl_size(run->peak_rss_bytes).text);
         ctl_say_swap(run);
+        ctl_say_field("used", "%s of training, %s of writes",
+                      ctl_duration(run->trained_seconds).text, ctl_size(run->written_bytes).text);
     }
     if (run->state == NNT_RUN_RUNNING && run->train) {
         ctl_say_field("this epoch", "%s", ctl_score(run->train).text);
@@ -72,6 +76,7 @@ static void say_run(const nnt_run_info *run)
         ctl_say_field("best", "%s", ctl_best_epoch(run).text);
     if (run->stopped_early)
         ctl_say_field("stopped", "early, as validation no longer improved");
+    ctl_say_conclusion(run);
     if (*run->save_path)
         ctl_say_field("saves to", "%s", run->save_path);
     if (*run->save_best_path)

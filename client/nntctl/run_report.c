@@ -31,6 +31,29 @@ static json_t *text_or_null(const char *text)
     return *text ? ctl_json_text(text) : json_null();
 }
 
+static json_t *trial_json(const nnt_trial *trial)
+{
+    json_t *json = CTL_JSON({"checkpoint", ctl_json_whole(trial->checkpoint)});
+    json = with_score(json, "valid", trial->valid);
+    return with_score(json, "guard", trial->guard);
+}
+
+json_t *ctl_verdict_json(const nnt_verdict_info *verdict)
+{
+    if (!verdict)
+        return json_null();
+    return CTL_JSON(
+        {"promoted", json_boolean(verdict->promoted)}, {"reason", ctl_json_text(verdict->reason)},
+        {"result", trial_json(verdict->result)}, {"previous", trial_json(verdict->previous)});
+}
+
+static const char *limit_name(nnt_run_limit limit)
+{
+    if (limit == NNT_LIMIT_TIME)
+        return "time";
+    return limit == NNT_LIMIT_WRITES ? "write" : "";
+}
+
 json_t *ctl_listed_run_json(const void *item)
 {
     const nnt_run_info *run = item;
@@ -55,7 +78,11 @@ json_t *ctl_listed_run_json(const void *item)
         {"budget_bytes", ctl_json_whole_or_null(run->budget_bytes)},
         {"swap_read_bytes", ctl_json_whole(run->swap_read_bytes)},
         {"swap_written_bytes", ctl_json_whole(run->swap_written_bytes)},
-        {"stalled_seconds", ctl_json_real(run->stalled_seconds)});
+        {"stalled_seconds", ctl_json_real(run->stalled_seconds)},
+        {"background", json_boolean(run->background)}, {"verdict", ctl_verdict_json(run->verdict)},
+        {"limit_reached", text_or_null(limit_name(run->limit_reached))},
+        {"trained_seconds", ctl_json_real(run->trained_seconds)},
+        {"written_bytes", ctl_json_whole(run->written_bytes)});
     return with_score(json, "train", run->train);
 }
 
@@ -108,6 +135,36 @@ void ctl_say_swap(const nnt_run_info *run)
                       ctl_duration(run->stalled_seconds).text);
 }
 
+static void say_trial(const char *label, const nnt_trial *trial)
+{
+    ctl_phrase line = ctl_phrase_of("checkpoint %" PRIu64, trial->checkpoint);
+    if (trial->valid)
+        ctl_phrase_add(&line, "  valid %s", ctl_score(trial->valid).text);
+    if (trial->guard)
+        ctl_phrase_add(&line, "  guard %s", ctl_score(trial->guard).text);
+    ctl_say_field(label, "%s", line.text);
+}
+
+void ctl_say_verdict(const nnt_verdict_info *verdict)
+{
+    if (!verdict)
+        return;
+    ctl_say_field("verdict", "%s: %s", verdict->promoted ? "promoted" : "not promoted",
+                  verdict->reason);
+    say_trial("result", verdict->result);
+    say_trial("previous", verdict->previous);
+}
+
+void ctl_say_conclusion(const nnt_run_info *run)
+{
+    if (run->limit_reached)
+        ctl_say_field("stopped", "at its %s limit", limit_name(run->limit_reached));
+    ctl_say_verdict(run->verdict);
+    if (run->verdict && run->verdict->promoted)
+        ctl_say_field("to undo", "nntctl checkpoint restore %s %" PRIu64, run->model,
+                      run->verdict->previous->checkpoint);
+}
+
 void ctl_note_unwritten_files(const nnt_run_info *run)
 {
     const char *paths[] = {run->save_path, run->save_best_path};
@@ -145,6 +202,7 @@ static void say_success(const nnt_run_info *run)
         ctl_say("best on validation: %s", ctl_best_epoch(run).text);
     ctl_say_test_score(run);
     ctl_say_swap(run);
+    ctl_say_conclusion(run);
     ctl_phrase memory = ctl_phrase_of("%s of memory", ctl_size(run->peak_rss_bytes).text);
     if (run->budget_bytes)
         ctl_phrase_add(&memory, " (budget %s)", ctl_size(run->budget_bytes).text);

@@ -9,6 +9,15 @@
 json_t *ctl_listed_run_json(const void *item);
 json_t *ctl_run_json(const nnt_run_info *run);
 
+/* null for NULL. */
+json_t *ctl_verdict_json(const nnt_verdict_info *verdict);
+
+/* Prints the decision and the scores behind it, as fields. Says nothing of NULL. */
+void ctl_say_verdict(const nnt_verdict_info *verdict);
+
+/* Says which limit ended the run, if one did, and its verdict, if it has one. */
+void ctl_say_conclusion(const nnt_run_info *run);
+
 /* Prints a line for each finished epoch from index `first` on. */
 void ctl_say_epochs(const nnt_run_info *run, size_t first);
 void ctl_say_test_score(const nnt_run_info *run);

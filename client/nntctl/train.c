@@ -1,4 +1,6 @@
 /* The commands that put a dataset through a model: train and eval. */
+#include "client/nntctl/train.h"
+
 #include "client/nntctl/arguments.h"
 #include "client/nntctl/json.h"
 #include "client/nntctl/results.h"
@@ -9,7 +11,7 @@
     "D is a dataset's name, a file (sent for this command only), or random:N.\n"                   \
     "For several inputs or labels, give files with commas between them.\n"
 
-static const ctl_option option_data = {
+const ctl_option ctl_option_data = {
     .name = "data",
     .type = CTL_TEXT,
     .value_name = "D",
@@ -17,7 +19,7 @@ static const ctl_option option_data = {
     .key = "data",
 };
 
-static const ctl_option option_valid = {
+const ctl_option ctl_option_valid = {
     .name = "valid",
     .type = CTL_TEXT,
     .value_name = "D",
@@ -49,7 +51,7 @@ static const ctl_option option_test_labels = {
     .key = "test_labels",
 };
 
-static const ctl_option option_epochs = {
+const ctl_option ctl_option_epochs = {
     .name = "epochs",
     .type = CTL_COUNT,
     .value_name = "N",
@@ -57,7 +59,7 @@ static const ctl_option option_epochs = {
     .key = "epochs",
 };
 
-static const ctl_option option_steps = {
+const ctl_option ctl_option_steps = {
     .name = "steps",
     .type = CTL_COUNT,
     .value_name = "N",
@@ -65,12 +67,58 @@ static const ctl_option option_steps = {
     .key = "steps",
 };
 
-static const ctl_option option_checkpoint_every = {
+const ctl_option ctl_option_checkpoint_every = {
     .name = "checkpoint-every",
     .type = CTL_COUNT,
     .value_name = "STEPS",
     .help = "save a checkpoint this often",
     .key = "checkpoint_every",
+};
+
+const ctl_option ctl_option_holdout = {
+    .name = "holdout",
+    .type = CTL_DECIMAL,
+    .value_name = "SHARE",
+    .help = "validate on this share of the data (0.2 in the background)",
+    .key = "holdout",
+};
+
+const ctl_option ctl_option_guard = {
+    .name = "guard",
+    .type = CTL_TEXT,
+    .value_name = "D",
+    .help = "samples on which a background result must be no worse",
+    .key = "guard",
+};
+
+static const ctl_option option_guard_labels = {
+    .name = "guard-labels",
+    .type = CTL_TEXT,
+    .value_name = "FILE",
+    .help = "as --labels, for --guard",
+    .key = "guard_labels",
+};
+
+const ctl_option ctl_option_time_limit = {
+    .name = "time-limit",
+    .type = CTL_COUNT,
+    .value_name = "SECONDS",
+    .help = "end after training for this long",
+    .key = "time_limit",
+};
+
+const ctl_option ctl_option_write_limit = {
+    .name = "write-limit",
+    .type = CTL_SIZE,
+    .value_name = "SIZE",
+    .help = "end before swap and checkpoints write more than this",
+    .key = "write_limit",
+};
+
+static const ctl_option option_background = {
+    .name = "background",
+    .help = "train on spare time, and keep the result only if it is better",
+    .key = "background",
 };
 
 static const ctl_option option_detach = {
@@ -80,7 +128,7 @@ static const ctl_option option_detach = {
 
 static int check_train(const ctl_call *call, nnt_error *err)
 {
-    if (ctl_given(call, &option_epochs) && ctl_given(call, &option_steps))
+    if (ctl_given(call, &ctl_option_epochs) && ctl_given(call, &ctl_option_steps))
         return nnt_fail(err, -EINVAL, "give either --epochs or --steps, not both");
     return 0;
 }
@@ -109,12 +157,15 @@ const ctl_command ctl_train = {
     .summary = "Train a model, starting from its current weights",
     .details = DATA_DETAILS "Without --data, the dataset sections of the model's INI file apply.\n"
                             "When the run succeeds, its weights become the model's current ones.\n"
+                            "With --background they do so only if they win on validation.\n"
                             "Ctrl-C stops watching, and leaves the run going.",
-    .options =
-        CTL_OPTIONS(&option_data, &ctl_option_labels, &option_valid, &option_valid_labels,
-                    &option_test, &option_test_labels, &ctl_option_scale, &option_epochs,
-                    &option_steps, &ctl_option_batch_size, &ctl_option_seed, &ctl_option_threads,
-                    &ctl_option_memory, &option_checkpoint_every, &option_detach, &ctl_option_set),
+    .options = CTL_OPTIONS(
+        &ctl_option_data, &ctl_option_labels, &ctl_option_valid, &option_valid_labels, &option_test,
+        &option_test_labels, &ctl_option_scale, &ctl_option_epochs, &ctl_option_steps,
+        &ctl_option_batch_size, &ctl_option_seed, &ctl_option_threads, &ctl_option_memory,
+        &ctl_option_checkpoint_every, &ctl_option_holdout, &ctl_option_time_limit,
+        &ctl_option_write_limit, &option_background, &ctl_option_guard, &option_guard_labels,
+        &option_detach, &ctl_option_set),
     .check = check_train,
     .run = train,
 };
@@ -138,7 +189,7 @@ const ctl_command ctl_eval = {
     .details = DATA_DETAILS
     "Without --data, it is the test set of the model's INI file, or else its valid set.",
     .options =
-        CTL_OPTIONS(&option_data, &ctl_option_labels, &ctl_option_scale, &ctl_option_batch_size,
+        CTL_OPTIONS(&ctl_option_data, &ctl_option_labels, &ctl_option_scale, &ctl_option_batch_size,
                     &ctl_option_seed, &ctl_option_threads, &ctl_option_memory, &ctl_option_set),
     .run = evaluate,
 };

@@ -282,6 +282,8 @@ static int start(trainer *t, nnt_error *err)
 
     NNT_TRY(load(t, err));
     NNT_TRY(count_steps(t, err));
+    if (task->job->rehearsal)
+        return 0;
     t->saved_steps = t->state.steps;
     NNT_PB_SET(&t->state, budget_bytes, task->job->budget_bytes);
     NNT_PB_SET(&t->state, part_size, (uint32_t)task->fit->part);
@@ -308,6 +310,9 @@ int nnt_task_train(nnt_task *task, nnt_error *err)
         return nnt_fail_memory(err);
     t->task = task;
     NNT_TRY(start(t, err));
+    Nnt__Pb__Done done = NNT__PB__DONE__INIT;
+    if (task->job->rehearsal)
+        return NNT_RUNNER_SEND(&task->link, DONE, done, &done, err);
     int rc = train_until_done(t, err);
     if (rc < 0) {
         /* The epochs that led up to a failure are what explains it. */
@@ -316,7 +321,6 @@ int nnt_task_train(nnt_task *task, nnt_error *err)
     }
     NNT_TRY(nnt_runner_await_commit(&task->link, err));
 
-    Nnt__Pb__Done done = NNT__PB__DONE__INIT;
     NNT_PB_SET(&done, stopped, !t->state.finished);
     return NNT_RUNNER_SEND(&task->link, DONE, done, &done, err);
 }

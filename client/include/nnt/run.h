@@ -28,6 +28,28 @@ typedef struct nnt_epoch_info {
     uint64_t steps; /* Of the run, when the epoch ended. */
 } nnt_epoch_info;
 
+/* The scores of one set of weights. */
+typedef struct nnt_trial {
+    uint64_t checkpoint;
+    nnt_score *valid; /* Each is NULL if there were no samples for it. */
+    nnt_score *guard;
+} nnt_trial;
+
+/* What became of a background run's result. To roll a promotion back, give `previous->checkpoint`
+ * to nnt_checkpoint_restore(). */
+typedef struct nnt_verdict_info {
+    bool promoted;
+    const char *reason;
+    nnt_trial *result;
+    nnt_trial *previous; /* The weights that were current at that moment. */
+} nnt_verdict_info;
+
+typedef enum nnt_run_limit {
+    NNT_LIMIT_NONE = 0,
+    NNT_LIMIT_TIME = 1,
+    NNT_LIMIT_WRITES = 2,
+} nnt_run_limit;
+
 typedef struct nnt_run_info {
     uint64_t id;
     const char *model;
@@ -59,6 +81,11 @@ typedef struct nnt_run_info {
     uint64_t swap_read_bytes;
     uint64_t swap_written_bytes;
     double stalled_seconds; /* Spent waiting for swap. */
+    bool background;
+    nnt_verdict_info *verdict;   /* NULL unless it is a background run that is done. */
+    nnt_run_limit limit_reached; /* That ended it early. */
+    double trained_seconds;      /* These two are what its limits count. */
+    uint64_t written_bytes;
 } nnt_run_info;
 
 typedef struct nnt_run_list {
@@ -90,6 +117,12 @@ int nnt_run_write_files(nnt_client *client, uint64_t id, nnt_error *err);
 
 /* Returns once the run has ended. The result has no epochs. */
 int nnt_run_cancel(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err);
+
+/* Has a run save a checkpoint and give its memory back, and returns once it has. It stays paused,
+ * even across a restart, until it is resumed. Doing either twice is harmless; both fail with
+ * -EALREADY once the run has ended. The result has no epochs. */
+int nnt_run_pause(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err);
+int nnt_run_resume(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error *err);
 
 /* Has a run that has started save a checkpoint, and go on from the same step under another budget,
  * or with 0 under none. Returns once it does. If the budget is too small, it fails with -ENOSPC and

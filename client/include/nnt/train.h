@@ -22,6 +22,11 @@ typedef struct nnt_score {
  *   memory=SIZE              its budget: the most that it may have resident, such as 64M or 1.5G.
  *                            Too little fails with -ENOSPC, naming the least that would do
  *   checkpoint_every=STEPS
+ *   holdout=SHARE            validate on a stable share of the data, such as 0.2, instead of valid
+ *   time_limit=SECONDS, write_limit=SIZE  at either, it ends with what it has
+ *   background=true          train on spare time only; the result becomes current only if it beats
+ *                            the current weights on validation, which defaults to holdout=0.2
+ *   guard=D, guard_labels=FILE  in the background, the result must also be no worse on these
  * Any other is a setting, as in nnt_model_add(), for this run only: "epochs=5", "batch_size=32". */
 int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64_t *run,
               nnt_error *err);
