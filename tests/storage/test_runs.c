@@ -22,7 +22,7 @@ TEST(an_unfinished_run_is_found_after_a_restart)
         .seed = UINT64_MAX,
         .threads = 3,
         .budget_bytes = 100,
-        .data = {data.id, "d", 5},
+        .data = {.dataset = data.id, .name = "d", .samples = 5},
         .test = {0, "random:9", 9},
     };
     OK(nnt_store_run_add(store, &run, &err));
@@ -82,12 +82,13 @@ TEST(epochs_are_replaced_and_read_in_pages)
         {.epoch = 2, .train = {9, 0.5, 10}},
         {.epoch = 3, .train = {0.5, NAN, 10}, .test = {0.75, 1, 2}},
     };
-    OK(nnt_store_run_update(store, ALICE, run, &(nnt_run_update){NULL, epochs, 2}, &err));
+    OK(nnt_store_run_update(store, ALICE, run, &(nnt_run_update){.epochs = epochs, .n_epochs = 2},
+                            &err));
     epochs[1] = (nnt_stored_epoch){.epoch = 2, .train = {1, 0.5, 10}, .valid = {3, 0.125, 4}};
     NNT_AUTO(nnt_checkpoint_writer) writer = NULL;
     uint64_t checkpoint;
     OK(nnt_checkpoint_writer_new(store, ALICE, &writer, &err));
-    nnt_run_commit commit = {.update = {NULL, epochs + 1, 2}};
+    nnt_run_commit commit = {.update = {.epochs = epochs + 1, .n_epochs = 2}};
     OK(nnt_store_run_commit(store, run, writer, &commit, &checkpoint, &err));
 
     nnt_stored_epoch page[2];
@@ -110,7 +111,8 @@ TEST(old_epochs_are_thinned_but_for_the_first_and_the_best)
     for (uint64_t done = 0; done < 30000;) {
         for (size_t i = 0; i < 1000; i++)
             batch[i].epoch = ++done;
-        OK(nnt_store_run_update(store, ALICE, run, &(nnt_run_update){NULL, batch, 1000}, &err));
+        OK(nnt_store_run_update(store, ALICE, run,
+                                &(nnt_run_update){.epochs = batch, .n_epochs = 1000}, &err));
         int64_t stored = query("SELECT count(*) FROM epochs");
         assert_true(done <= 10000 ? stored == (int64_t)done : stored <= 10002);
     }
