@@ -165,9 +165,8 @@ int nnt_run_show(nnt_client *client, uint64_t id, nnt_run_info **run, nnt_error 
     NNT_AUTO_RESULT nnt_run_info *info = nnt_result_new(sizeof *info);
     if (!info)
         return nnt_fail_memory(err);
-    NNT_TRY(nnt_client_ready(client, err));
-    NNT_TRY(nnt_link_stream(&client->link, NNT_REQUEST(RUN_SHOW, run_show, NNT_BODY_ID(id)),
-                            NNT_REPLY(RUN), nnt_run_merge_reply, info, err));
+    NNT_TRY(nnt_client_stream(client, NNT_REQUEST(RUN_SHOW, run_show, NNT_BODY_ID(id)),
+                              NNT_REPLY(RUN), nnt_run_merge_reply, info, err));
     if (run)
         *run = NNT_MOVE(info);
     return 0;
