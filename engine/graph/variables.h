@@ -36,6 +36,7 @@ struct nnt_variable {
     nnt_variable_role role;
     nnt_initializer initializer;
     bool trained;
+    bool stopped;    /* It gets no gradient, though files hold it as a trained weight. */
     bool adapted;    /* Frozen under a LoRA adapter, though a .bin file has moments for it. */
     bool shared;     /* By several layers, so a .bin file has no moments for it. */
     bool half;       /* Used and exported as binary16. Its memory is the float32 master copy. */

@@ -59,7 +59,7 @@ static nnt_tensor *normalize(nnt_lowering *at, const norm_config *norm, nnt_tens
     inputs[NNT_NORM_GAMMA] = declare(at, length, gamma);
     inputs[NNT_NORM_BETA] = declare(at, length, beta);
 
-    bool learns = at->mode == NNT_MODE_TRAIN && !norm->freeze_statistics;
+    bool learns = (at->mode & NNT_LEARNS) && !norm->freeze_statistics;
     nnt_batch_norm_attrs attrs = {axis, (float)norm->epsilon, learns};
     if (attrs.batch_statistics) {
         nnt_tensor *moments = NNT_EMIT(at->graph, &nnt_op_moments, &attrs, x);

@@ -28,8 +28,10 @@ static nnt_tensor *centroid_lower(nnt_lowering *at, const void *config)
     /* The label is needed before the scores exist, since a batch is learnt and then scored. */
     const nnt_tensor like_scores = {.type = nnt_type_of_floats(NNT_SHAPE(samples, 1, 1, classes))};
     nnt_tensor *label =
-        at->mode == NNT_MODE_INFER ? NULL : nnt_lower_label(at, &like_scores, NNT_LABEL_CLASSES);
-    if (at->mode == NNT_MODE_TRAIN) {
+        at->mode & NNT_TAKES_LABELS ? nnt_lower_label(at, &like_scores, NNT_LABEL_CLASSES) : NULL;
+    if (at->layer->output_index == 0 && at->model->training.class_weights.count)
+        return nnt_graph_fail(graph, "it has no loss for class_weights to weigh");
+    if (label && (at->mode & NNT_LEARNS)) {
         nnt_tensor *totals = NNT_EMIT(graph, &nnt_op_class_totals, NULL, x, label);
         NNT_EMIT(graph, &nnt_op_update_centroids, NULL, totals, means, counts);
     }

@@ -13,7 +13,7 @@ static const nnt_property dropout_properties[] = {
 
 float nnt_lower_dropout_rate(const nnt_lowering *at, double rate)
 {
-    return at->mode == NNT_MODE_TRAIN && rate > SMALLEST_RATE ? (float)rate : 0;
+    return (at->mode & NNT_LEARNS) && rate > SMALLEST_RATE ? (float)rate : 0;
 }
 
 nnt_tensor *nnt_lower_dropout(nnt_lowering *at, nnt_tensor *x, double rate)

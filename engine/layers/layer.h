@@ -56,6 +56,7 @@ typedef struct {
 typedef struct {
     nnt_layer *layer;
     size_t output;
+    bool stops_gradient;
 } nnt_connection;
 
 struct nnt_layer {
@@ -104,11 +105,33 @@ extern const nnt_property nnt_weight_properties[];
 extern const char *const nnt_initializer_names[];
 extern const char *const nnt_activation_names[];
 
-typedef enum {
-    NNT_MODE_TRAIN,
-    NNT_MODE_EVAL,  /* Loss and accuracy. */
-    NNT_MODE_INFER, /* Outputs, with no labels. */
-} nnt_mode;
+/* What a program does, as a set of these flags. */
+typedef unsigned nnt_mode;
+
+enum {
+    NNT_LEARNS = 1 << 0,       /* Layers behave as in training: dropout, batch statistics. */
+    NNT_TAKES_LABELS = 1 << 1, /* It gives the loss and the accuracy. */
+    NNT_TAKES_SAMPLE_WEIGHTS = 1 << 2,
+    NNT_TAKES_OUTPUT_GRADIENTS = 1 << 3,
+    NNT_GIVES_OUTPUTS = 1 << 4,
+    NNT_GIVES_INPUT_GRADIENTS = 1 << 5,
+    /* With only the first of these two, it adds to the gradient sums and changes nothing else.
+     * With only the second, it updates from those sums and reads no sample. */
+    NNT_FINDS_GRADIENTS = 1 << 6,
+    NNT_UPDATES = 1 << 7,
+    NNT_N_MODES = 1 << 8,
+
+    NNT_MODE_TRAIN = NNT_LEARNS | NNT_TAKES_LABELS | NNT_FINDS_GRADIENTS | NNT_UPDATES,
+    NNT_MODE_EVAL = NNT_TAKES_LABELS,
+    NNT_MODE_INFER = NNT_GIVES_OUTPUTS,
+    /* It is lowered as a backward pass, to find the weights that a gradient reaches. */
+    NNT_MODE_UPDATE = NNT_LEARNS | NNT_TAKES_OUTPUT_GRADIENTS | NNT_UPDATES,
+};
+
+static inline bool nnt_mode_only_sums(nnt_mode mode)
+{
+    return (mode & NNT_FINDS_GRADIENTS) && !(mode & NNT_UPDATES);
+}
 
 /* One layer being lowered. */
 struct nnt_lowering {
@@ -146,7 +169,7 @@ typedef enum {
 /* The label of the output that this layer gives, shaped like `prediction`. */
 nnt_tensor *nnt_lower_label(nnt_lowering *at, const nnt_tensor *prediction, nnt_label_kind kind);
 
-/* Reports `op` of (x, label) as a loss, with the accuracy of `prediction`, unless inferring. */
+/* Reports `op` of (x, label) as a loss, with the accuracy of `prediction`, given labels. */
 void nnt_lower_loss(nnt_lowering *at, const nnt_op_def *op, nnt_label_kind kind, nnt_tensor *x,
                     nnt_tensor *prediction);
 

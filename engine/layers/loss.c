@@ -6,7 +6,10 @@
 #include "engine/model/model.h"
 #include "engine/ops/activation.h"
 #include "engine/ops/arithmetic.h"
+#include "engine/ops/binary.h"
 #include "engine/ops/boundary.h"
+#include "engine/ops/broadcast.h"
+#include "engine/ops/loss_weights.h"
 #include "engine/ops/movement.h"
 
 /* Cross-entropy replaces a last activation layer, and so directly follows the layer before it. */
@@ -26,9 +29,43 @@ static nnt_tensor *as_samples(nnt_lowering *at, nnt_tensor *x)
     return is_loss_distributed(at) ? nnt_emit_reshape(at->graph, x, rows) : x;
 }
 
-static void report(nnt_lowering *at, const nnt_op_def *op, nnt_tensor *x, nnt_tensor *label)
+static nnt_tensor *weigh_classes(nnt_lowering *at, nnt_tensor *label, nnt_label_kind kind)
 {
-    nnt_tensor *loss = NNT_EMIT(at->graph, op, NULL, as_samples(at, x), as_samples(at, label));
+    const nnt_reals *weights = &at->model->training.class_weights;
+    size_t classes = nnt_shape_last(&label->type.shape);
+    if (!weights->count || at->layer->output_index != 0)
+        return NULL;
+    if (kind != NNT_LABEL_CLASSES)
+        return nnt_graph_fail(at->graph, "class_weights needs a softmax cross-entropy or kld loss");
+    if (weights->count != classes)
+        return nnt_graph_fail(at->graph, "class_weights has %zu numbers for its %zu classes",
+                              weights->count, classes);
+    return NNT_EMIT(at->graph, &nnt_op_class_weights, &weights->items, label);
+}
+
+/* A weight for each row of the label, or NULL if all count alike. */
+static nnt_tensor *weigh_rows(nnt_lowering *at, nnt_tensor *label, nnt_label_kind kind)
+{
+    nnt_tensor *by_class = weigh_classes(at, label, kind);
+    if (!(at->mode & NNT_TAKES_SAMPLE_WEIGHTS))
+        return by_class;
+    nnt_shape rows = label->type.shape;
+    rows.dims[rows.rank - 1] = 1;
+    nnt_input_attrs attrs = {nnt_sample_weights_slot(at->model),
+                             nnt_type_of_floats(NNT_SHAPE(rows.dims[0], 1, 1, 1))};
+    nnt_tensor *by_sample = nnt_graph_emit(at->graph, &nnt_op_input, &attrs, NULL, 0);
+    return by_class ? nnt_emit_multiply(at->graph, by_class, by_sample)
+                    : nnt_emit_expand(at->graph, by_sample, rows);
+}
+
+static void report(nnt_lowering *at, const nnt_op_def *op, nnt_tensor *x, nnt_tensor *label,
+                   nnt_tensor *weights)
+{
+    x = as_samples(at, x);
+    label = as_samples(at, label);
+    nnt_tensor *loss =
+        weights ? NNT_EMIT(at->graph, &nnt_op_weighted_loss, &op, x, label, as_samples(at, weights))
+                : NNT_EMIT(at->graph, op, NULL, x, label);
     NNT_EMIT(at->graph, &nnt_op_report_loss, NULL, loss);
 }
 
@@ -41,10 +78,10 @@ static void count_correct(nnt_lowering *at, nnt_tensor *prediction, nnt_tensor *
 void nnt_lower_loss(nnt_lowering *at, const nnt_op_def *op, nnt_label_kind kind, nnt_tensor *x,
                     nnt_tensor *prediction)
 {
-    if (at->mode == NNT_MODE_INFER)
+    if (!(at->mode & NNT_TAKES_LABELS))
         return;
     nnt_tensor *label = nnt_lower_label(at, x, kind);
-    report(at, op, x, label);
+    report(at, op, x, label, weigh_rows(at, label, kind));
     count_correct(at, prediction, label);
 }
 
@@ -52,15 +89,16 @@ void nnt_lower_loss(nnt_lowering *at, const nnt_op_def *op, nnt_label_kind kind,
  * which needs no floor under the prediction and so never loses its gradient. */
 static void lower_kld(nnt_lowering *at, nnt_tensor *prediction)
 {
-    if (at->mode == NNT_MODE_INFER)
+    if (!(at->mode & NNT_TAKES_LABELS))
         return;
     const nnt_node *last = prediction->producer;
     nnt_tensor *label = nnt_lower_label(at, prediction, NNT_LABEL_CLASSES);
+    nnt_tensor *weights = weigh_rows(at, label, NNT_LABEL_CLASSES);
     if (last && last->op == &nnt_op_softmax) {
-        report(at, &nnt_op_softmax_cross_entropy, last->inputs[0], label);
-        report(at, &nnt_op_kld, nnt_emit_fill(at->graph, &label->type, 1), label);
+        report(at, &nnt_op_softmax_cross_entropy, last->inputs[0], label, weights);
+        report(at, &nnt_op_kld, nnt_emit_fill(at->graph, &label->type, 1), label, weights);
     } else {
-        report(at, &nnt_op_kld, prediction, label);
+        report(at, &nnt_op_kld, prediction, label, weights);
     }
     count_correct(at, prediction, label);
 }

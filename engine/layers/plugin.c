@@ -45,7 +45,7 @@ static nnt_tensor *declare(nnt_lowering *at, const nnt_plugin_weight *weight)
 static nnt_tensor *plugin_lower(nnt_lowering *at, const void *values)
 {
     const plugin_def *def = (const plugin_def *)at->layer->def;
-    nnt_plugin_attrs attrs = {def->plugin, {.n_inputs = at->n_inputs}, at->mode == NNT_MODE_TRAIN};
+    nnt_plugin_attrs attrs = {def->plugin, {.n_inputs = at->n_inputs}, at->mode & NNT_LEARNS};
     nnt_plugin_setup *setup = &attrs.setup;
     memcpy(setup->values, values, sizeof setup->values);
     nnt_tensor *operands[NNT_PLUGIN_MAX_INPUTS + NNT_PLUGIN_MAX_WEIGHTS];

@@ -20,7 +20,7 @@ static const nnt_property flip_properties[] = {
 
 static nnt_tensor *flip_lower(nnt_lowering *at, const void *config)
 {
-    if (at->mode != NNT_MODE_TRAIN)
+    if (!(at->mode & NNT_LEARNS))
         return at->inputs[0];
     flip_direction direction = *(const flip_direction *)config;
     nnt_flip_attrs attrs = {direction != VERTICAL, direction != HORIZONTAL, nnt_lower_stream(at)};
@@ -44,7 +44,7 @@ static const nnt_property translate_properties[] = {
 
 static nnt_tensor *translate_lower(nnt_lowering *at, const void *config)
 {
-    if (at->mode != NNT_MODE_TRAIN)
+    if (!(at->mode & NNT_LEARNS))
         return at->inputs[0];
     nnt_translate_attrs attrs = {*(const double *)config, nnt_lower_stream(at)};
     return NNT_EMIT(at->graph, &nnt_op_random_translate, &attrs, at->inputs[0]);

@@ -142,7 +142,7 @@ static nnt_tensor *declare_mask(nnt_lowering *at, const zoneout_config *zoneout,
 static nnt_tensor *zone_out(nnt_lowering *at, const zoneout_config *zoneout, size_t state)
 {
     nnt_tensor *mask = zoneout->stored_masks ? declare_mask(at, zoneout, state) : NULL;
-    if (at->mode != NNT_MODE_TRAIN || (!mask && zoneout->rates[state] == 0))
+    if (!(at->mode & NNT_LEARNS) || (!mask && zoneout->rates[state] == 0))
         return at->outputs[state];
     if (mask && at->batch > at->model->batch_size)
         return nnt_graph_fail(at->graph, "its masks are for batches of %zu, not %zu",

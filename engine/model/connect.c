@@ -11,8 +11,8 @@ enum {
 };
 
 /* "name" or "name(i)" */
-static int resolve(nnt_model *model, nnt_layer *layer, const char *text, nnt_connection *out,
-                   nnt_error *err)
+int nnt_model_find_output(const nnt_model *model, const char *text, const nnt_section *section,
+                          const char *key, nnt_connection *out, nnt_error *err)
 {
     NNT_AUTO_FREE char *name = nnt_strdup(text);
     if (!name)
@@ -25,11 +25,11 @@ static int resolve(nnt_model *model, nnt_layer *layer, const char *text, nnt_con
         *open = '\0';
         *close = '\0';
         if (!closed || !nnt_parse_u64(open + 1, &output) || output > MAX_CONNECTIONS)
-            return nnt_section_fail(layer->section, "input_layers", err,
+            return nnt_section_fail(section, key, err,
                                     "found \"%.200s\", expected a name or name(number)", text);
     }
     out->output = output;
-    return nnt_model_find_layer(model, name, layer->section, "input_layers", &out->layer, err);
+    return nnt_model_find_layer(model, name, section, key, &out->layer, err);
 }
 
 static int check_input_count(const nnt_layer *layer, size_t count, nnt_error *err)
@@ -66,7 +66,7 @@ static int connect_layer(nnt_model *model, nnt_layer *layer, nnt_error *err)
     if (!named)
         layer->inputs[0].layer = model->layers[layer->index - 1];
     for (size_t i = 0; i < named; i++)
-        NNT_TRY(resolve(model, layer, layer->input_layers.items[i], &layer->inputs[i], err));
+        NNT_TRY(nnt_model_find_output(model, layer->input_layers.items[i], layer->section, "input_layers", &layer->inputs[i], err));
     return 0;
 }
 

@@ -89,7 +89,9 @@ int nnt_model_new(nnt_description *description, const char *plugin_dir, nnt_mode
     NNT_TRY(nnt_model_connect(model, err));
     NNT_TRY(nnt_model_number_ports(model, err));
     NNT_TRY(nnt_model_share_weights(model, err));
+    NNT_TRY(nnt_model_stop_outputs(model, err));
     NNT_TRY(nnt_lower_to_survey(model, err));
+    NNT_TRY(nnt_model_stop_weights(model, err));
     NNT_TRY(nnt_model_order_variables(model, err));
     NNT_TRY(nnt_model_prepare_training(model, err));
     NNT_TRY(nnt_model_add_parts(model, err));

@@ -74,6 +74,17 @@ struct nnt_model {
     size_t warnings_capacity;
 };
 
+/* After the labels' slots come these, which only some modes read. */
+static inline size_t nnt_sample_weights_slot(const nnt_model *model)
+{
+    return model->n_inputs + model->n_labels;
+}
+
+static inline size_t nnt_output_gradient_slot(const nnt_model *model, size_t output)
+{
+    return nnt_sample_weights_slot(model) + 1 + output;
+}
+
 /* Takes the description, even on failure. Types that are not built in are looked for in
  * `plugin_dir`, which is borrowed and may be NULL. */
 int nnt_model_new(nnt_description *description, const char *plugin_dir, nnt_model **out,
@@ -93,6 +104,8 @@ int nnt_model_read_layers(nnt_model *model, nnt_error *err);
 int nnt_model_connect(nnt_model *model, nnt_error *err);
 int nnt_model_number_ports(nnt_model *model, nnt_error *err);
 int nnt_model_share_weights(nnt_model *model, nnt_error *err);
+int nnt_model_stop_outputs(nnt_model *model, nnt_error *err);
+int nnt_model_stop_weights(nnt_model *model, nnt_error *err);
 int nnt_model_order_variables(nnt_model *model, nnt_error *err);
 int nnt_model_add_parts(nnt_model *model, nnt_error *err);
 
@@ -104,6 +117,10 @@ bool nnt_section_reads_previous(const nnt_section *section);
 /* Finds a layer that `key` of `section` names. */
 int nnt_model_find_layer(const nnt_model *model, const char *name, const nnt_section *section,
                          const char *key, nnt_layer **out, nnt_error *err);
+
+/* The same for one of a layer's outputs: "name" or "name(number)". */
+int nnt_model_find_output(const nnt_model *model, const char *text, const nnt_section *section,
+                          const char *key, nnt_connection *out, nnt_error *err);
 
 /* Notes something that is allowed but likely to surprise. `section` may be NULL. */
 int nnt_model_warn(nnt_model *model, const nnt_section *section, const char *message,

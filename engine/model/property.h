@@ -38,6 +38,11 @@ typedef struct {
     size_t count;
 } nnt_shapes;
 
+typedef struct {
+    double *items;
+    size_t count;
+} nnt_reals;
+
 extern const nnt_value_kind nnt_boolean;      /* bool */
 extern const nnt_value_kind nnt_count;        /* size_t, from 1 */
 extern const nnt_value_kind nnt_index;        /* size_t, from 0 */
@@ -50,6 +55,7 @@ extern const nnt_value_kind nnt_unit_range;   /* double, from 0 to 1 */
 extern const nnt_value_kind nnt_choice;       /* int or an enum: the place in `choices` */
 extern const nnt_value_kind nnt_word;         /* const char *, in lower case */
 extern const nnt_value_kind nnt_word_list;    /* nnt_words */
+extern const nnt_value_kind nnt_weight_list;  /* nnt_reals, each from 0 */
 extern const nnt_value_kind nnt_shape_list;   /* nnt_shapes, each C:H:W */
 extern const nnt_value_kind nnt_padding_2d;   /* nnt_padding */
 

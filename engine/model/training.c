@@ -45,6 +45,10 @@ const nnt_property nnt_training_properties[] = {
      .doc = "stop after so many epochs without a lower validation loss; 0 for never"},
     {"early_stopping_min_delta", &nnt_non_negative, FIELD(min_delta), "0",
      .doc = "a loss counts as lower only by more than this"},
+    {"class_weights", &nnt_weight_list, FIELD(class_weights), NULL,
+     .doc = "how much each class of the first output counts in the loss"},
+    {"stop_gradient", &nnt_word_list, FIELD(stop_gradient), NULL,
+     .doc = "layers' outputs, and weights, that count as constants"},
     {0},
 };
 
@@ -83,6 +87,8 @@ int nnt_model_prepare_training(nnt_model *model, nnt_error *err)
     training->scales_loss = training->loss_scale != 1 || model->precision.half_activations;
     training->tracks_best = training->keep_best || nnt_section_find(section, "save_best_path");
 
+    if (training->class_weights.count && !model->n_labels)
+        return nnt_section_fail(section, "class_weights", err, "the model has no loss to weigh");
     NNT_TRY(nnt_optimizer_add_state(&model->optimizer, &model->variables, err));
     return training->batches_per_update > 1 ? add_gradient_sums(&model->variables, err) : 0;
 }

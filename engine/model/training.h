@@ -23,6 +23,8 @@ typedef struct {
     nnt_best_by best_by;
     size_t patience; /* 0 never stops early. */
     double min_delta;
+    nnt_reals class_weights;
+    nnt_words stop_gradient;
 
     /* These follow from other keys. */
     bool scales_loss;

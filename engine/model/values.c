@@ -80,6 +80,18 @@ static int parse_words(char *text, nnt_region *region, nnt_words *words)
     return 0;
 }
 
+static int parse_weights(char *text, nnt_region *region, nnt_reals *reals)
+{
+    nnt_words words;
+    NNT_TRY(parse_words(text, region, &words));
+    *reals = (nnt_reals){nnt_region_alloc(region, words.count, sizeof(double)), words.count};
+    if (!reals->items)
+        return -ENOMEM;
+    for (size_t i = 0; i < words.count; i++)
+        NNT_TRY(parse_real(words.items[i], 0, FLT_MAX, &reals->items[i]));
+    return 0;
+}
+
 /* Shapes are right-aligned in N:C:H:W, and N is ignored. */
 static int parse_shapes(char *text, nnt_region *region, nnt_shapes *shapes)
 {
@@ -147,6 +159,8 @@ DEFINE_KIND(nnt_fraction, "a number from 0 and below 1, such as 0.5",
 DEFINE_KIND(nnt_unit_range, "a number from 0 to 1, such as 0.5", parse_real(text, 0, 1, field));
 DEFINE_KIND(nnt_word, "a name", parse_word(text, field));
 DEFINE_KIND(nnt_word_list, "names separated by commas", parse_words(text, region, field));
+DEFINE_KIND(nnt_weight_list, "numbers from 0, separated by commas",
+            parse_weights(text, region, field));
 DEFINE_KIND(nnt_shape_list, "a shape of up to four sizes, such as 3:32:32",
             parse_shapes(text, region, field));
 DEFINE_KIND(nnt_padding_2d, "valid, same, a size, height,width or top,bottom,left,right",

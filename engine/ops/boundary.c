@@ -78,6 +78,24 @@ const nnt_op_def nnt_op_output = {
     .run = output_run,
 };
 
+static void input_gradient_run(const nnt_call *call)
+{
+    const nnt_step *step = call->step;
+    size_t count = nnt_input_count(call->node, 0);
+    float *out = step->input_gradients[*(const size_t *)call->attrs];
+    call->kernels->span->affine(count, (float)step->part.share, 0, nnt_in(call, 0),
+                                out + nnt_step_preceding(step, count));
+}
+
+const nnt_op_def nnt_op_input_gradient = {
+    .name = "input_gradient",
+    .n_inputs = 1,
+    .attrs_bytes = sizeof(size_t),
+    .flags = NNT_OP_RESULT | NNT_OP_NO_GRADIENT,
+    .infer = nnt_infer_no_outputs,
+    .run = input_gradient_run,
+};
+
 static void report_loss_run(const nnt_call *call)
 {
     call->step->loss += *nnt_in(call, 0);

@@ -14,6 +14,10 @@ extern const nnt_op_def nnt_op_input;
 /* (x), copied to the step's output whose size_t index is the attribute. */
 extern const nnt_op_def nnt_op_output;
 
+/* (gradient): the step's share of it goes to the input gradient whose size_t index is the
+ * attribute. */
+extern const nnt_op_def nnt_op_input_gradient;
+
 /* (scalar), added to the step's loss. Differentiation starts from these nodes. */
 extern const nnt_op_def nnt_op_report_loss;
 

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "engine/ops/activation.h"
+#include "engine/ops/binary.h"
 #include "engine/ops/movement.h"
 #include "engine/ops/stretch.h"
 
@@ -237,6 +238,68 @@ const nnt_op_def nnt_op_constant_derivative = {
     .infer = loss_infer,
     .run = constant_run,
     .build_grad = constant_build_grad,
+};
+
+static double softmax_cross_row(const nnt_call *call, size_t first, size_t count)
+{
+    return row_cross_entropy(call, nnt_in(call, 0) + first, nnt_in(call, 1) + first, count);
+}
+
+static double constant_row(const nnt_call *call, size_t first, size_t count)
+{
+    (void)call;
+    (void)first;
+    return (double)count;
+}
+
+static const struct {
+    const nnt_op_def *op;
+    nnt_span_sum_fn *of_row;
+    bool per_sample; /* It averages over samples, not over elements. */
+} row_losses[] = {
+    {&nnt_op_mse, mse_span, false},
+    {&nnt_op_softmax_cross_entropy, softmax_cross_row, true},
+    {&nnt_op_sigmoid_cross_entropy, sigmoid_cross_span, false},
+    {&nnt_op_kld, kld_span, true},
+    {&nnt_op_constant_derivative, constant_row, false},
+};
+
+static int weighted_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
+{
+    nnt_node unweighted = *node;
+    unweighted.n_inputs = 2;
+    return loss_infer(&unweighted, outputs, err);
+}
+
+static void weighted_run(const nnt_call *call)
+{
+    size_t kind = 0;
+    while (row_losses[kind].op != *(const nnt_op_def *const *)call->attrs)
+        kind++;
+    const nnt_shape *shape = nnt_input_shape(call->node, 0);
+    size_t columns = nnt_shape_last(shape);
+    size_t count = nnt_shape_count(shape);
+    double sum = 0;
+    for (size_t row = 0; row < count / columns; row++)
+        sum += nnt_in(call, 2)[row] * row_losses[kind].of_row(call, row * columns, columns);
+    set_loss(call, sum, row_losses[kind].per_sample ? shape->dims[0] : count);
+}
+
+static void weighted_build_grad(const nnt_grad *grad)
+{
+    const nnt_op_def *loss = *(const nnt_op_def *const *)grad->attrs;
+    loss->build_grad(grad);
+    grad->dx[0] = nnt_emit_multiply(grad->graph, grad->dx[0], grad->x[2]);
+}
+
+const nnt_op_def nnt_op_weighted_loss = {
+    .name = "weighted_loss",
+    .n_inputs = 3,
+    .attrs_bytes = sizeof(const nnt_op_def *),
+    .infer = weighted_infer,
+    .scratch = softmax_cross_scratch,
+    .run = weighted_run,
+    .build_grad = weighted_build_grad,
 };
 
 static double l2_penalty_span(const nnt_call *call, size_t first, size_t count)

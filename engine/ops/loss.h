@@ -25,6 +25,10 @@ extern const nnt_op_def nnt_op_kld_grad;
 /* Always 1, yet its gradient is all ones: that of the sum of x. */
 extern const nnt_op_def nnt_op_constant_derivative;
 
+/* (x, label, weights): the loss above whose address is the attribute, with each row's term times
+ * its weight. The weights are shaped like x, with a last axis of 1. */
+extern const nnt_op_def nnt_op_weighted_loss;
+
 /* (w) -> |w|^2 / 2 times the float attribute. It is only reported: the optimizer adds its
  * gradient, after any clipping. */
 extern const nnt_op_def nnt_op_l2_penalty;

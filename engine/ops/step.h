@@ -36,12 +36,14 @@ typedef struct {
     uint64_t position;   /* Of the first sample to read: the part's, if the batch is split. */
     size_t first_sample; /* If the batch is split: how many of its samples came before this part. */
     size_t samples;      /* If the batch is split: how many this part has. */
+    size_t batch;        /* If the batch is split: how many all its parts have. */
     uint64_t seed;       /* With `iteration`, it decides every random number. */
     uint64_t iteration;  /* Updates made before this one. */
     double learning_rate;
     double loss_scale; /* 0 for the model's first. */
     nnt_update_part part;
     float *const *outputs; /* For inference: room for each output's batch. */
+    float *const *input_gradients; /* The same for each input, and for all parts together. */
 
     double loss;      /* The batch's mean. */
     uint64_t correct; /* Samples classified correctly. */

@@ -16,6 +16,7 @@
 #include "engine/ops/layer_norm.h"
 #include "engine/ops/lookup.h"
 #include "engine/ops/loss.h"
+#include "engine/ops/loss_weights.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/matmul_tile.h"
 #include "engine/ops/mol_attention.h"
@@ -83,6 +84,7 @@ const nnt_op_def *const nnt_op_table[] = {
 
     &nnt_op_input,
     &nnt_op_output,
+    &nnt_op_input_gradient,
     &nnt_op_report_loss,
     &nnt_op_count_correct,
 
@@ -133,6 +135,12 @@ const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_kld,
     &nnt_op_kld_grad,
     &nnt_op_constant_derivative,
+    &nnt_op_weighted_loss,
+
+    &nnt_op_class_weights,
+    &nnt_op_given_loss,
+    &nnt_op_given_loss_grad,
+    &nnt_op_stop_gradient,
 
     &nnt_op_matmul,
 

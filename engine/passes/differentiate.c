@@ -5,15 +5,23 @@
 #include <assert.h>
 
 #include "engine/ops/arithmetic.h"
+#include "engine/ops/boundary.h"
 #include "engine/ops/gradient.h"
 
-/* Marks, by tensor id, what a trained variable can change. */
-static bool *find_dependent(nnt_graph *graph)
+const size_t *nnt_slot_with_gradient(const nnt_node *node, const nnt_compile_options *options)
+{
+    const nnt_input_attrs *attrs = node->attrs;
+    return node->op == &nnt_op_input && attrs->slot < options->input_gradients ? &attrs->slot : NULL;
+}
+
+/* Marks, by tensor id, what a trained variable, or an input whose gradient is wanted, can change. */
+static bool *find_dependent(nnt_graph *graph, const nnt_compile_options *options)
 {
     bool *dependent = nnt_graph_alloc(graph, graph->n_tensors, sizeof *dependent);
     for (size_t i = 0; dependent && i < graph->n_variables; i++) {
-        if (graph->variables[i])
-            dependent[graph->variables[i]->id] = graph->variables[i]->variable->trained;
+        const nnt_tensor *tensor = graph->variables[i];
+        if (tensor)
+            dependent[tensor->id] = tensor->variable->trained && !tensor->variable->stopped;
     }
     for (size_t n = 0; dependent && n < graph->nodes.count; n++) {
         const nnt_node *node = graph->nodes.items[n];
@@ -22,6 +30,8 @@ static bool *find_dependent(nnt_graph *graph)
             any |= node->inputs[i] && dependent[node->inputs[i]->id];
         for (size_t i = 0; i < node->n_outputs; i++)
             dependent[node->outputs[i]->id] = any && !(node->op->flags & NNT_OP_NO_GRADIENT);
+        if (nnt_slot_with_gradient(node, options))
+            dependent[node->outputs[0]->id] = true;
     }
     return dependent;
 }
@@ -79,7 +89,7 @@ static void differentiate_node(nnt_graph *graph, const nnt_node *node, const boo
 
 void nnt_pass_differentiate(nnt_graph *graph, const nnt_compile_options *options)
 {
-    const bool *dependent = find_dependent(graph);
+    const bool *dependent = find_dependent(graph, options);
     for (size_t n = graph->nodes.count; n-- > 0 && dependent && !graph->failure.code;) {
         const nnt_node *node = graph->nodes.items[n];
         if (!(node->op->flags & NNT_OP_NO_GRADIENT))

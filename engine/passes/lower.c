@@ -3,6 +3,7 @@
 
 #include "engine/ops/boundary.h"
 #include "engine/ops/loss.h"
+#include "engine/ops/loss_weights.h"
 #include "engine/ops/movement.h"
 
 /* NHWC samples are already a channels-last tensor, so a view is all that they need. */
@@ -30,7 +31,9 @@ static nnt_tensor *connected_input(nnt_lowering *at, const nnt_lowering *lowered
         return nnt_graph_fail(at->graph, "it reads output %zu of \"%s\", whose last is %zu",
                               from->output, from->layer->name, source->n_outputs - 1);
     nnt_tensor *x = source->outputs[from->output];
-    if (!at->trained_before)
+    if (from->stops_gradient)
+        x = NNT_EMIT(at->graph, &nnt_op_stop_gradient, NULL, x);
+    else if (!at->trained_before)
         at->trained_before = source->trained_before;
 
     const nnt_shapes *stated = &at->layer->input_shapes;
@@ -95,12 +98,24 @@ static void emit_layer(nnt_lowering *at)
         at->outputs[0] = y;
 }
 
+static void emit_given_loss(nnt_lowering *at, nnt_tensor *output)
+{
+    nnt_input_attrs attrs = {nnt_output_gradient_slot(at->model, at->layer->output_index),
+                             nnt_type_of_floats(output->type.shape)};
+    nnt_tensor *gradient = nnt_graph_emit(at->graph, &nnt_op_input, &attrs, NULL, 0);
+    nnt_tensor *loss = NNT_EMIT(at->graph, &nnt_op_given_loss, NULL, output, gradient);
+    NNT_EMIT(at->graph, &nnt_op_report_loss, NULL, loss);
+}
+
 static void emit_result(nnt_lowering *at)
 {
     const nnt_layer *layer = at->layer;
-    if (at->mode == NNT_MODE_INFER)
+    if (at->mode & NNT_GIVES_OUTPUTS)
         NNT_EMIT(at->graph, &nnt_op_output, &layer->output_index, at->outputs[0]);
-    else if (at->model->n_labels && !(layer->def->flags & NNT_LAYER_TAKES_LABEL))
+    if (at->mode & NNT_TAKES_OUTPUT_GRADIENTS)
+        emit_given_loss(at, at->outputs[0]);
+    bool labelled = (at->mode & NNT_TAKES_LABELS) && at->model->n_labels;
+    if (labelled && !(layer->def->flags & NNT_LAYER_TAKES_LABEL))
         nnt_lower_model_loss(at, at->outputs[0]);
 }
 
@@ -176,7 +191,7 @@ static int lower_model(nnt_lowering common, nnt_graph **out, nnt_error *err)
         lowered[i].layer = model->layers[i];
         NNT_TRY(lower_layer(&lowered[i], lowered, err));
     }
-    if (common.mode != NNT_MODE_INFER)
+    if (common.mode & NNT_TAKES_LABELS)
         emit_penalties(graph, &model->variables);
     NNT_TRY(nnt_graph_status(graph, err));
     *out = NNT_MOVE(graph);
@@ -185,7 +200,7 @@ static int lower_model(nnt_lowering common, nnt_graph **out, nnt_error *err)
 
 int nnt_lower(const nnt_model *model, nnt_mode mode, size_t batch, nnt_graph **out, nnt_error *err)
 {
-    if (mode != NNT_MODE_INFER)
+    if (mode & NNT_TAKES_LABELS)
         NNT_TRY(nnt_model_require_loss(model, err));
     return lower_model((nnt_lowering){.model = model, .mode = mode, .batch = batch}, out, err);
 }

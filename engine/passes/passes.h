@@ -6,10 +6,19 @@
 #include "engine/model/training.h"
 #include "engine/ops/op.h"
 
+/* Which part of a training step a graph is. */
+typedef enum {
+    NNT_WHOLE_STEP,
+    NNT_UP_TO_SUMS, /* It adds to the gradient sums, and changes no other variable. */
+    NNT_FROM_SUMS,  /* It only updates, from those sums. */
+} nnt_step_extent;
+
 typedef struct {
     /* With an optimizer, the graph becomes a training step. */
     const nnt_optimizer *optimizer;
     const nnt_training *training; /* NULL for the defaults. */
+    nnt_step_extent extent;
+    size_t input_gradients; /* The slots below this get theirs. Only for NNT_UP_TO_SUMS. */
     bool half_activations;
     bool split; /* The graph is one part of a batch, so gradients are summed before any update. */
     /* Leaves out everything that only saves time or memory, for tests to compare with. */
@@ -32,6 +41,9 @@ bool nnt_tensor_is_activation(const nnt_tensor *tensor);
 
 /* Appends the gradient of the reported loss, and sets it on each trained variable's tensor. */
 void nnt_pass_differentiate(nnt_graph *graph, const nnt_compile_options *options);
+
+/* The slot that a node reads, if that is one whose gradient is wanted; otherwise NULL. */
+const size_t *nnt_slot_with_gradient(const nnt_node *node, const nnt_compile_options *options);
 
 /* Appends the optimizer's nodes. */
 void nnt_pass_add_updates(nnt_graph *graph, const nnt_compile_options *options);

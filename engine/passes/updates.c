@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "engine/ops/arithmetic.h"
+#include "engine/ops/boundary.h"
 #include "engine/ops/gradient.h"
 
 typedef struct {
@@ -50,22 +51,30 @@ static nnt_tensor *add_squares(nnt_graph *graph, nnt_tensor *sum, nnt_tensor *x)
     return sum ? NNT_EMIT(graph, &nnt_op_add, NULL, sum, squares) : squares;
 }
 
-/* A step that overflows is repeated, so its statistics too must wait until it is known not to. */
-static void unscale(nnt_graph *graph, updates all, double first_scale)
+/* Takes out the forward pass's updates, those of statistics. Returns the nodes as they were. */
+static nnt_nodes drop_statistics(nnt_graph *graph)
 {
     nnt_nodes nodes = nnt_graph_take_nodes(graph);
     for (size_t n = 0; n < nodes.count; n++) {
         if (!(nodes.items[n]->op->flags & NNT_OP_UPDATE))
             nnt_graph_keep(graph, nodes.items[n]);
     }
+    return nodes;
+}
+
+/* A step that overflows is repeated, so its statistics too must wait until it is known not to.
+ * `squares`, which may be NULL, is of other gradients that must be finite. */
+static void unscale(nnt_graph *graph, updates all, double first_scale, nnt_tensor *squares)
+{
+    nnt_nodes nodes = drop_statistics(graph);
     nnt_loss_scale_attrs attrs = {first_scale, .divide = true};
-    nnt_tensor *squares = NULL;
     for (update *u = all.items; u < all.items + all.count; u++) {
         graph->layer = u->variable->name;
         u->gradient = NNT_EMIT(graph, &nnt_op_loss_scale, &attrs, u->gradient);
         squares = add_squares(graph, squares, u->gradient);
     }
-    NNT_EMIT(graph, &nnt_op_end_on_overflow, NULL, squares);
+    if (squares)
+        NNT_EMIT(graph, &nnt_op_end_on_overflow, NULL, squares);
     for (size_t n = 0; n < nodes.count; n++) {
         if (nodes.items[n]->op->flags & NNT_OP_UPDATE)
             nnt_graph_keep(graph, nodes.items[n]);
@@ -80,7 +89,55 @@ static void sum_over_batches(nnt_graph *graph, updates all)
         NNT_EMIT(graph, &nnt_op_sum_gradient, NULL, u->gradient, sum);
         u->gradient = sum;
     }
-    nnt_graph_emit(graph, &nnt_op_end_if_partial, NULL, NULL, 0);
+}
+
+/* Returns the sum of their squares if the loss is scaled, and otherwise NULL. */
+static nnt_tensor *give_input_gradients(nnt_graph *graph, const nnt_compile_options *options,
+                                        const nnt_training *training)
+{
+    nnt_loss_scale_attrs attrs = {training->loss_scale, .divide = true};
+    nnt_tensor *squares = NULL;
+    for (size_t n = 0, count = graph->nodes.count; n < count; n++) {
+        const nnt_node *node = graph->nodes.items[n];
+        const size_t *slot = nnt_slot_with_gradient(node, options);
+        nnt_tensor *gradient = slot ? node->outputs[0]->gradient : NULL;
+        if (!gradient)
+            continue;
+        graph->layer = node->layer;
+        if (training->scales_loss) {
+            gradient = NNT_EMIT(graph, &nnt_op_loss_scale, &attrs, gradient);
+            squares = add_squares(graph, squares, gradient);
+        }
+        NNT_EMIT(graph, &nnt_op_input_gradient, slot, gradient);
+    }
+    return squares;
+}
+
+static void end_at_sums(nnt_graph *graph, updates all, const nnt_compile_options *options,
+                        const nnt_training *training)
+{
+    drop_statistics(graph);
+    nnt_tensor *squares = give_input_gradients(graph, options, training);
+    if (training->scales_loss)
+        unscale(graph, all, training->loss_scale, squares);
+    sum_over_batches(graph, all);
+}
+
+static void start_from_sums(nnt_graph *graph, updates all)
+{
+    nnt_graph_take_nodes(graph);
+    for (update *u = all.items; u < all.items + all.count; u++)
+        u->gradient = nnt_graph_variable(graph, u->variable->gradient_sum);
+}
+
+static void gather(nnt_graph *graph, updates all, bool split, const nnt_training *training)
+{
+    if (training->scales_loss)
+        unscale(graph, all, training->loss_scale, NULL);
+    if (training->batches_per_update > 1 || split) {
+        sum_over_batches(graph, all);
+        nnt_graph_emit(graph, &nnt_op_end_if_partial, NULL, NULL, 0);
+    }
 }
 
 /* One norm is taken over all clipped gradients, even where their limits differ. */
@@ -137,12 +194,14 @@ void nnt_pass_add_updates(nnt_graph *graph, const nnt_compile_options *options)
     static const nnt_training defaults;
     const nnt_training *training = options->training ? options->training : &defaults;
     updates all = find_updates(graph);
-    if (!all.count)
+    if (options->extent == NNT_UP_TO_SUMS) {
+        end_at_sums(graph, all, options, training);
         return;
-    if (training->scales_loss)
-        unscale(graph, all, training->loss_scale);
-    if (training->batches_per_update > 1 || options->split)
-        sum_over_batches(graph, all);
+    }
+    if (options->extent == NNT_FROM_SUMS)
+        start_from_sums(graph, all);
+    else if (all.count)
+        gather(graph, all, options->split, training);
     clip(graph, all);
     for (size_t first = 0; first < all.count;) {
         updates layer = layer_at(all, first);

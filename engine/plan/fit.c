@@ -16,12 +16,21 @@ enum {
 /* OpenBLAS takes no product smaller than this. */
 #define LARGE_PRODUCT_FLOPS (2.0 * 256 * 256 * 256)
 
+static nnt_step_extent extent_of(nnt_mode mode)
+{
+    if (nnt_mode_only_sums(mode))
+        return NNT_UP_TO_SUMS;
+    return mode == NNT_MODE_UPDATE ? NNT_FROM_SUMS : NNT_WHOLE_STEP;
+}
+
 int nnt_compile_model(const nnt_model *model, nnt_mode mode, size_t samples, bool split, bool plain,
                       nnt_graph **out, nnt_error *err)
 {
     nnt_compile_options options = {
-        .optimizer = mode == NNT_MODE_TRAIN ? &model->optimizer : NULL,
+        .optimizer = mode & (NNT_FINDS_GRADIENTS | NNT_UPDATES) ? &model->optimizer : NULL,
         .training = &model->training,
+        .extent = extent_of(mode),
+        .input_gradients = mode & NNT_GIVES_INPUT_GRADIENTS ? model->n_inputs : 0,
         .half_activations = model->precision.half_activations,
         .split = split,
         .plain = plain,
@@ -54,6 +63,9 @@ typedef struct {
     size_t part;
     nnt_graph *graph; /* NULL for a job that runs nothing. */
     nnt_plan plan;
+    /* If the graph only sums gradients: the update, which must fit the same workspace. */
+    const nnt_graph *update;
+    size_t update_bytes;
 } attempt;
 
 static size_t slack_bytes(const nnt_fit *fit)
@@ -72,8 +84,9 @@ static nnt_homes *homes_for(const attempt *a, uint64_t quota_bytes)
         nnt_homes *copy = nnt_malloc(size_bytes);
         return copy ? memcpy(copy, request->homes, size_bytes) : NULL;
     }
-    bool trains = request->batch && request->mode == NNT_MODE_TRAIN;
-    nnt_needed needed = {trains || !request->batch, trains && a->part < request->batch};
+    bool trains = request->batch && (request->mode & NNT_FINDS_GRADIENTS);
+    bool sums = a->part < request->batch || nnt_mode_only_sums(request->mode);
+    nnt_needed needed = {trains || !request->batch, trains && sums};
     return nnt_homes_choose(variables, needed, request->model->fsu ? 0 : quota_bytes);
 }
 
@@ -82,7 +95,13 @@ static int find_least(const attempt *a, const nnt_homes *homes, size_t *workspac
 {
     nnt_room room = {a->fit->request.target, .homes = homes};
     *workspace_bytes = homes->largest_swapped_bytes;
-    return a->graph ? nnt_squeeze_least(a->graph, &room, workspace_bytes, err) : 0;
+    size_t update_bytes = 0;
+    if (a->graph)
+        NNT_TRY(nnt_squeeze_least(a->graph, &room, workspace_bytes, err));
+    if (a->update)
+        NNT_TRY(nnt_squeeze_least(a->update, &room, &update_bytes, err));
+    *workspace_bytes = nnt_max(*workspace_bytes, update_bytes);
+    return 0;
 }
 
 /* The least arena has nothing resident that could be swapped. */
@@ -116,7 +135,7 @@ static int try_homes(const attempt *a, uint64_t quota_bytes, uint64_t *least_byt
         return 0;
 
     /* Beyond room for every activation and for reading ahead, more would only be wasted. */
-    uint64_t useful = nnt_max(a->plan.size_bytes, least_workspace) + slack;
+    uint64_t useful = nnt_max(nnt_max(a->plan.size_bytes, a->update_bytes), least_workspace) + slack;
     if (homes->swapped_bytes && a->graph)
         useful += least_workspace + 4 * homes->largest_swapped_bytes;
     uint64_t left = request->arena_bytes - homes->resident_bytes;
@@ -163,8 +182,9 @@ static int try_part(const attempt *a, bool *roomy, nnt_error *err)
 static bool is_splittable(const nnt_fit_request *request, const nnt_graph *graph)
 {
     const nnt_training *training = &request->model->training;
-    bool splittable = request->mode != NNT_MODE_TRAIN || !training->scales_loss ||
-                      training->batches_per_update == 1;
+    bool longer_sum = nnt_mode_only_sums(request->mode) ||
+                      (request->mode == NNT_MODE_TRAIN && training->batches_per_update > 1);
+    bool splittable = !longer_sum || !training->scales_loss;
     for (size_t n = 0; n < graph->nodes.count; n++)
         splittable &= !(graph->nodes.items[n]->op->flags & NNT_OP_MIXES_SAMPLES);
     return splittable;
@@ -203,12 +223,18 @@ static int measure_unlimited(const attempt *a, nnt_error *err)
 static int search(nnt_fit *fit, nnt_error *err)
 {
     const nnt_fit_request *request = &fit->request;
+    NNT_AUTO(nnt_graph) update = NULL;
+    nnt_plan update_plan = {0};
+    if (nnt_mode_only_sums(request->mode) && !request->homes) {
+        NNT_TRY(nnt_compile_model(request->model, NNT_MODE_UPDATE, 1, false, request->plain, &update, err));
+        NNT_TRY(nnt_plan_make(update, &request->target, request->plain, &update_plan, err));
+    }
     bool roomy = false;
     for (size_t part = request->batch;;) {
         NNT_AUTO(nnt_graph) graph = NULL;
         NNT_TRY(nnt_compile_model(request->model, request->mode, part, part < request->batch,
                                   request->plain, &graph, err));
-        attempt a = {fit, part, graph, {0}};
+        attempt a = {fit, part, graph, {0}, update, update_plan.size_bytes};
         NNT_TRY(nnt_plan_make(graph, &request->target, request->plain, &a.plan, err));
         if (part == request->batch)
             NNT_TRY(measure_unlimited(&a, err));

@@ -8,7 +8,6 @@ enum {
     /* A run needs at most a full and a short part for each of training, validation and test, and
      * one more for a batch that its parts do not divide. */
     KEPT_PROGRAMS = 8,
-    N_MODES = NNT_MODE_INFER + 1,
 };
 
 typedef struct {
@@ -23,7 +22,7 @@ struct nnt_session {
     const nnt_fit *fit;
     bool plain;
     nnt_machine machine;
-    size_t parts[N_MODES]; /* The most samples at once in each mode; 0 until it is known. */
+    size_t parts[NNT_N_MODES]; /* The most samples at once in each mode; 0 until it is known. */
     float **outputs;       /* Where a part's outputs go. */
     kept_program programs[KEPT_PROGRAMS];
     uint64_t uses;
@@ -158,6 +157,8 @@ static void aim_part(const nnt_session *session, const nnt_step *whole, size_t b
     size_t first = part->first_sample;
     part->source = whole->source;
     part->position = whole->position + first;
+    part->batch = batch;
+    part->input_gradients = whole->input_gradients;
     part->seed = whole->seed;
     part->iteration = whole->iteration;
     part->learning_rate = whole->learning_rate;
