@@ -36,7 +36,7 @@ typedef struct nnt_service {
     struct nnt_tuner *tuner;
     struct nnt_conditions *conditions;
     struct nnt_background *background;
-    struct nnt_trainers *trainers;
+    struct nnt_open_trainer *trainers;
     struct nnt_expiry *expiry;
     size_t n_runners;
 } nnt_service;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "engine/runtime/stepper.h"
 
 #define MIB ((uint64_t)1 << 20)
 
@@ -16,7 +17,8 @@
 #define BLAS_BYTES_PER_THREAD (5 * MIB / 2)
 /* For each node of a step: the graphs, agendas and planning of all of a job's programs. */
 #define BYTES_PER_NODE ((uint64_t)8 << 10)
-/* A server's programs are all as large as its first, where a run's are mostly for evaluation. */
+/* A server's or a trainer's programs may all be as large as its first, where a run's are mostly
+ * for evaluation. */
 #define BYTES_PER_SERVED_NODE ((uint64_t)12 << 10)
 #define BYTES_PER_LAYER ((uint64_t)4 << 10)
 
@@ -37,6 +39,8 @@ static uint64_t buffer_bytes(const Nnt__Pb__Job *job, const nnt_model *model, si
     if (job->kind == NNT__PB__JOB__KIND__SERVE)
         return 2 * nnt_max(NNT_SERVED_BYTES, sample_bytes(model->slots, model->n_inputs)) +
                2 * nnt_max(NNT_SERVED_BYTES, sample_bytes(model->outputs, model->n_outputs));
+    if (job->kind == NNT__PB__JOB__KIND__STEP)
+        return nnt_stepper_bytes(model, job->trainer->input_gradients);
     if (job->kind == NNT__PB__JOB__KIND__PREPARE || job->kind == NNT__PB__JOB__KIND__EXPORT)
         return 0;
     return DATASETS_OF_A_RUN * threads *
@@ -49,8 +53,8 @@ static uint64_t process_bytes(const Nnt__Pb__Job *job, const nnt_fit *fit)
     size_t threads = fit->request.target.threads;
     uint64_t per_thread =
         STACK_BYTES_PER_THREAD + (fit->large_products ? BLAS_BYTES_PER_THREAD : 0);
-    uint64_t per_node =
-        job->kind == NNT__PB__JOB__KIND__SERVE ? BYTES_PER_SERVED_NODE : BYTES_PER_NODE;
+    bool serves = job->kind == NNT__PB__JOB__KIND__SERVE || job->kind == NNT__PB__JOB__KIND__STEP;
+    uint64_t per_node = serves ? BYTES_PER_SERVED_NODE : BYTES_PER_NODE;
     return BASE_BYTES + threads * per_thread + fit->n_nodes * per_node +
            model->n_layers * BYTES_PER_LAYER + buffer_bytes(job, model, threads);
 }
@@ -116,6 +120,8 @@ static nnt_fit_request request_for(const Nnt__Pb__Job *job, const nnt_model *mod
         request.mode = NNT_MODE_EVAL;
     if (job->kind == NNT__PB__JOB__KIND__SERVE)
         request.mode = NNT_MODE_INFER;
+    if (job->kind == NNT__PB__JOB__KIND__STEP)
+        request.mode = nnt_stepper_mode(model, job->trainer->input_gradients);
     if (job->kind == NNT__PB__JOB__KIND__PREPARE || job->kind == NNT__PB__JOB__KIND__EXPORT)
         request.batch = 0;
     return request;

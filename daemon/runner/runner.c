@@ -12,7 +12,7 @@
 static int (*const tasks[])(nnt_task *task, nnt_error *err) = {
     [NNT__PB__JOB__KIND__PREPARE] = nnt_task_prepare, [NNT__PB__JOB__KIND__TRAIN] = nnt_task_train,
     [NNT__PB__JOB__KIND__EVAL] = nnt_task_eval,       [NNT__PB__JOB__KIND__SERVE] = nnt_task_serve,
-    [NNT__PB__JOB__KIND__EXPORT] = nnt_task_export,
+    [NNT__PB__JOB__KIND__EXPORT] = nnt_task_export,   [NNT__PB__JOB__KIND__STEP] = nnt_task_step,
 };
 
 static int do_job(nnt_runner_link link, nnt_error *err)

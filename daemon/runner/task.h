@@ -17,4 +17,5 @@ int nnt_task_prepare(nnt_task *task, nnt_error *err);
 int nnt_task_train(nnt_task *task, nnt_error *err);
 int nnt_task_eval(nnt_task *task, nnt_error *err);
 int nnt_task_serve(nnt_task *task, nnt_error *err);
+int nnt_task_step(nnt_task *task, nnt_error *err);
 int nnt_task_export(nnt_task *task, nnt_error *err);

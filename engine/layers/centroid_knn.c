@@ -1,6 +1,7 @@
 /* The nearest-centroid classifier. */
 #include "engine/layers/layer.h"
 
+#include "engine/model/model.h"
 #include "engine/ops/boundary.h"
 #include "engine/ops/centroid.h"
 #include "engine/ops/movement.h"

@@ -66,7 +66,8 @@ static int connect_layer(nnt_model *model, nnt_layer *layer, nnt_error *err)
     if (!named)
         layer->inputs[0].layer = model->layers[layer->index - 1];
     for (size_t i = 0; i < named; i++)
-        NNT_TRY(nnt_model_find_output(model, layer->input_layers.items[i], layer->section, "input_layers", &layer->inputs[i], err));
+        NNT_TRY(nnt_model_find_output(model, layer->input_layers.items[i], layer->section,
+                                      "input_layers", &layer->inputs[i], err));
     return 0;
 }
 

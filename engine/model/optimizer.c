@@ -1,6 +1,7 @@
 /* The table of optimizers. */
 #include "engine/model/optimizer.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "engine/ops/update.h"
@@ -108,6 +109,17 @@ const nnt_property *nnt_optimizer_properties(const char *type)
     while (def->type && strcasecmp(def->type, type) != 0)
         def++;
     return def->properties;
+}
+
+bool nnt_optimizer_is_state_name(const char *name)
+{
+    for (const nnt_optimizer_def *def = optimizers; def->type; def++) {
+        for (size_t i = 0; i < NNT_MAX_OPTIMIZER_STATES && def->states[i]; i++) {
+            if (strcmp(def->states[i], name) == 0)
+                return true;
+        }
+    }
+    return false;
 }
 
 static int check_decay(const nnt_section *section, nnt_error *err)

@@ -37,6 +37,9 @@ struct nnt_optimizer {
 const char *nnt_optimizer_type(size_t index);
 const nnt_property *nnt_optimizer_properties(const char *type);
 
+/* Whether a built-in optimizer keeps a state of that name, such as "m". */
+bool nnt_optimizer_is_state_name(const char *name);
+
 /* `section` may be NULL, which gives the defaults. A plugin's `def` is set beforehand. */
 int nnt_optimizer_read(const nnt_section *section, nnt_region *region, nnt_optimizer *optimizer,
                        nnt_error *err);

@@ -42,7 +42,7 @@ typedef struct {
     double learning_rate;
     double loss_scale; /* 0 for the model's first. */
     nnt_update_part part;
-    float *const *outputs; /* For inference: room for each output's batch. */
+    float *const *outputs;         /* For inference: room for each output's batch. */
     float *const *input_gradients; /* The same for each input, and for all parts together. */
 
     double loss;      /* The batch's mean. */

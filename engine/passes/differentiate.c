@@ -11,10 +11,12 @@
 const size_t *nnt_slot_with_gradient(const nnt_node *node, const nnt_compile_options *options)
 {
     const nnt_input_attrs *attrs = node->attrs;
-    return node->op == &nnt_op_input && attrs->slot < options->input_gradients ? &attrs->slot : NULL;
+    return node->op == &nnt_op_input && attrs->slot < options->input_gradients ? &attrs->slot
+                                                                               : NULL;
 }
 
-/* Marks, by tensor id, what a trained variable, or an input whose gradient is wanted, can change. */
+/* Marks, by tensor id, what a trained variable, or an input whose gradient is wanted, can change.
+ */
 static bool *find_dependent(nnt_graph *graph, const nnt_compile_options *options)
 {
     bool *dependent = nnt_graph_alloc(graph, graph->n_tensors, sizeof *dependent);

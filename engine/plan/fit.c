@@ -135,7 +135,8 @@ static int try_homes(const attempt *a, uint64_t quota_bytes, uint64_t *least_byt
         return 0;
 
     /* Beyond room for every activation and for reading ahead, more would only be wasted. */
-    uint64_t useful = nnt_max(nnt_max(a->plan.size_bytes, a->update_bytes), least_workspace) + slack;
+    uint64_t useful =
+        nnt_max(nnt_max(a->plan.size_bytes, a->update_bytes), least_workspace) + slack;
     if (homes->swapped_bytes && a->graph)
         useful += least_workspace + 4 * homes->largest_swapped_bytes;
     uint64_t left = request->arena_bytes - homes->resident_bytes;
@@ -226,7 +227,8 @@ static int search(nnt_fit *fit, nnt_error *err)
     NNT_AUTO(nnt_graph) update = NULL;
     nnt_plan update_plan = {0};
     if (nnt_mode_only_sums(request->mode) && !request->homes) {
-        NNT_TRY(nnt_compile_model(request->model, NNT_MODE_UPDATE, 1, false, request->plain, &update, err));
+        NNT_TRY(nnt_compile_model(request->model, NNT_MODE_UPDATE, 1, false, request->plain,
+                                  &update, err));
         NNT_TRY(nnt_plan_make(update, &request->target, request->plain, &update_plan, err));
     }
     bool roomy = false;

@@ -23,7 +23,7 @@ struct nnt_session {
     bool plain;
     nnt_machine machine;
     size_t parts[NNT_N_MODES]; /* The most samples at once in each mode; 0 until it is known. */
-    float **outputs;       /* Where a part's outputs go. */
+    float **outputs;           /* Where a part's outputs go. */
     kept_program programs[KEPT_PROGRAMS];
     uint64_t uses;
 };

@@ -180,19 +180,20 @@ static nnt_mode loss_mode(const nnt_forward *forward)
     return NNT_TAKES_LABELS | (forward->has_sample_weights ? NNT_TAKES_SAMPLE_WEIGHTS : 0);
 }
 
-int nnt_stepper_forward(nnt_stepper *stepper, const nnt_forward *forward, nnt_step *result,
+int nnt_stepper_forward(nnt_stepper *stepper, const nnt_forward *forward, double *loss,
                         nnt_error *err)
 {
     nnt_stepper_forget_forward(stepper);
     /* As in a run, the batches of one update share an iteration but not their dropout masks. */
     stepper->forward_seed =
         stepper->forwards ? nnt_random_mix(stepper->seed, stepper->forwards) : stepper->seed;
-    *result = (nnt_step){.source = &stepper->source,
-                         .seed = stepper->forward_seed,
-                         .iteration = stepper->state.iteration,
-                         .outputs = stepper->values + first_output(stepper->model)};
+    nnt_step step = {.source = &stepper->source,
+                     .seed = stepper->forward_seed,
+                     .iteration = stepper->state.iteration,
+                     .outputs = stepper->values + first_output(stepper->model)};
     nnt_mode mode = NNT_GIVES_OUTPUTS | loss_mode(forward) | (forward->evaluates ? 0 : NNT_LEARNS);
-    NNT_TRY(nnt_session_run(stepper->session, mode, forward->samples, result, err));
+    NNT_TRY(nnt_session_run(stepper->session, mode, forward->samples, &step, err));
+    *loss = step.loss;
     stepper->forward = *forward;
     stepper->forwards += !forward->evaluates;
     return 0;

@@ -54,8 +54,7 @@ const nnt_rows *nnt_stepper_output(const nnt_stepper *stepper, size_t output);
 /* Call it before changing a weight or the batch: the last forward pass then no longer counts. */
 void nnt_stepper_forget_forward(nnt_stepper *stepper);
 
-/* `result` receives the loss and the count of correct samples. */
-int nnt_stepper_forward(nnt_stepper *stepper, const nnt_forward *forward, nnt_step *result,
+int nnt_stepper_forward(nnt_stepper *stepper, const nnt_forward *forward, double *loss,
                         nnt_error *err);
 
 /* Fails unless a backward pass may follow. Gives the size of its batch. */

@@ -13,7 +13,8 @@ static nnt_tensor *weighted(case_builder *b, const nnt_op_def *op)
     nnt_shape shape = NNT_SHAPE(2, 1, 3, 4);
     nnt_tensor *label = NNT_EMIT(b->graph, &nnt_op_softmax, NULL, case_positive(b, shape, false));
     nnt_tensor *weights = case_positive(b, NNT_SHAPE(2, 1, 3, 1), false);
-    return NNT_EMIT(b->graph, op, &losses[b->variant], case_positive(b, shape, true), label, weights);
+    return NNT_EMIT(b->graph, op, &losses[b->variant], case_positive(b, shape, true), label,
+                    weights);
 }
 
 static nnt_tensor *given(case_builder *b, const nnt_op_def *op)
