@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "daemon/connection.h"
+#include "daemon/tuner.h"
 
 static void end(nnt_call *call)
 {
@@ -23,6 +24,7 @@ int nnt_call_send(nnt_call *call, Nnt__Pb__Reply *reply, nnt_error *err)
 
 void nnt_call_finish(nnt_call *call)
 {
+    nnt_tuner_note_request(call->service->tuner, call->request);
     nnt_error err;
     NNT_PB_SET(&call->reply, id, call->request->id);
     call->reply.has_more = false;

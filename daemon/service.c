@@ -15,6 +15,7 @@
 #include "daemon/inference.h"
 #include "daemon/manager.h"
 #include "daemon/run.h"
+#include "daemon/tuner.h"
 #include "daemon/runner/sandbox.h"
 
 /* Recovery and the last checkpoints wait for the disk, for longer than systemd would by itself. */
@@ -135,6 +136,7 @@ static int start(nnt_service *service, nnt_store *store, int passed_socket, nnt_
     NNT_TRY(nnt_run_load_unfinished(service, store, err));
     NNT_TRY(nnt_store_thread_start(&service->loop, store, &service->store, err));
     NNT_TRY(start_listening(service, passed_socket, err));
+    NNT_TRY(nnt_tuner_start(service, err));
 
     announce(service);
     nnt_queue_advance(service);
@@ -158,6 +160,7 @@ static void clean_up(nnt_service *service)
     uv_run(&service->loop, UV_RUN_DEFAULT);
     uv_loop_close(&service->loop);
     nnt_conditions_free(service->conditions);
+    nnt_tuner_free(service->tuner);
 }
 
 /* The usual soft limit of 1024 is there for select(), which nothing here uses. */

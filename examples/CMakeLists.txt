@@ -1,6 +1,9 @@
 add_executable(train_and_infer train_and_infer.c)
 target_link_libraries(train_and_infer PRIVATE nnt::nnt)
 
+add_executable(personalise personalise/personalise.c)
+target_link_libraries(personalise PRIVATE nnt::nnt m)
+
 # nnt_add_plugin(TYPE SOURCE FOLDER) builds FOLDER/TYPE.so, which links against nothing of nnt's.
 function(nnt_add_plugin type source folder)
   add_library(plugin_${type} MODULE ${source})

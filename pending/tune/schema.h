@@ -1,0 +1,11 @@
+    "CREATE TABLE orders ("
+    " id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL, name TEXT NOT NULL,"
+    " created_ms INTEGER NOT NULL, seen_model INTEGER, seen_dataset INTEGER,"
+    " seen_appended INTEGER, run INTEGER, request BLOB NOT NULL,"
+    " UNIQUE (owner, name)) STRICT;"
+
+    "CREATE TABLE decisions ("
+    " id INTEGER PRIMARY KEY, standing_order INTEGER NOT NULL REFERENCES orders ON DELETE CASCADE,"
+    " outcome INTEGER NOT NULL, run INTEGER NOT NULL, checkpoint INTEGER NOT NULL,"
+    " replaced INTEGER NOT NULL, made_ms INTEGER NOT NULL, details BLOB) STRICT;"
+    "CREATE INDEX decisions_by_order ON decisions (standing_order);"
