@@ -85,8 +85,7 @@ int nnt_connect_with(const char *socket_path, nnt_options options, nnt_client **
     NNT_AUTO(nnt_client) made = nnt_malloc(sizeof *made);
     if (!made)
         return nnt_fail_memory(err);
-    *made = (nnt_client){
-        .link.fd = -1, .timeout_ms = timeout_ms, .reconnect_seconds = reconnect_seconds};
+    *made = (nnt_client){.timeout_ms = timeout_ms, .reconnect_seconds = reconnect_seconds};
 
     const char *from_environment = secure_getenv("NNT_SOCKET");
     if (!socket_path && from_environment && *from_environment)
@@ -108,7 +107,6 @@ int nnt_client_twin(const nnt_client *client, nnt_client **twin, nnt_error *err)
     if (!made)
         return nnt_fail_memory(err);
     *made = (nnt_client){
-        .link.fd = -1,
         .socket_path = nnt_strdup(client->socket_path),
         .may_start = client->may_start,
         .reconnect_seconds = client->reconnect_seconds,
@@ -123,7 +121,6 @@ void nnt_disconnect(nnt_client *client)
 {
     if (!client)
         return;
-    nnt_link_close(&client->link);
     nnt_link_pool_clear(&client->idle);
     free(client->socket_path);
     free(client);
@@ -147,14 +144,6 @@ int nnt_client_open_link(nnt_client *client, nnt_link *link, nnt_error *err)
     if (rc == -ECONNREFUSED && client->may_start)
         return nnt_launch_daemon(link, client->socket_path, err);
     return rc;
-}
-
-int nnt_client_ready(nnt_client *client, nnt_error *err)
-{
-    /* Between calls nothing is due, so anything to read is the daemon's farewell. */
-    if (client->link.fd >= 0 && !nnt_link_is_readable(&client->link, 0))
-        return 0;
-    return nnt_client_open_link(client, &client->link, err);
 }
 
 int nnt_client_lease(nnt_client *client, nnt_lease *lease, nnt_error *err)

@@ -9,7 +9,6 @@
 
 /* Threads share it, so what changes during calls is atomic. */
 struct nnt_client {
-    nnt_link link;
     nnt_link_pool idle;
     _Atomic uint64_t timeout_ms;
     char *socket_path;
@@ -18,9 +17,6 @@ struct nnt_client {
     nnt_upload_callback upload_callback;
     void *upload_context;
 };
-
-/* Readies `client->link` for a request, connecting again if the daemon has gone meanwhile. */
-int nnt_client_ready(nnt_client *client, nnt_error *err);
 
 /* The sole use of one of the client's connections. Leave nothing on it that belongs to a
  * connection, such as an upload. */

@@ -36,16 +36,12 @@ static int await_socket(int fd, short events, uint64_t timeout_ms, nnt_error *er
     return rc;
 }
 
-int nnt_transport_connect(const char *path, uint64_t timeout_ms, int *fd, nnt_error *err)
+static int connect_socket(int fd, const char *path, uint64_t timeout_ms, nnt_error *err)
 {
     struct sockaddr_un address;
     NNT_TRY(nnt_socket_address(path, &address, err));
-    NNT_AUTO_CLOSE int made = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (made < 0)
-        return nnt_fail_errno(err, "cannot create a socket");
-
     double deadline = nnt_deadline_after(timeout_ms);
-    while (connect(made, (struct sockaddr *)&address, sizeof address) < 0) {
+    while (connect(fd, (struct sockaddr *)&address, sizeof address) < 0) {
         if (errno == ENOENT || errno == ECONNREFUSED)
             return nnt_fail(err, -ECONNREFUSED, "no daemon is listening at %s", path);
         if (errno != EAGAIN)
@@ -55,9 +51,20 @@ int nnt_transport_connect(const char *path, uint64_t timeout_ms, int *fd, nnt_er
             return nnt_fail_timeout(timeout_ms, err);
         NNT_TRY(nnt_sleep_ms(BACKLOG_RETRY_MS, err));
     }
-    *fd = made;
-    made = -1;
     return 0;
+}
+
+int nnt_transport_connect(const char *path, uint64_t timeout_ms, int *fd, nnt_error *err)
+{
+    int made = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (made < 0)
+        return nnt_fail_errno(err, "cannot create a socket");
+    int rc = connect_socket(made, path, timeout_ms, err);
+    if (rc < 0)
+        nnt_close(&made);
+    else
+        *fd = made;
+    return rc;
 }
 
 /* After a transfer that moved nothing: waits if that is all it takes. */

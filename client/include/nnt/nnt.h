@@ -8,8 +8,9 @@
  * Pass NULL in place of a result that you do not want. Results gain members at their ends in later
  * versions, so never allocate or copy one. Their strings are never NULL, but may be empty.
  *
- * Threads. Calls block. A client serves one thread at a time; use one for each thread. The library
- * starts no thread, installs no signal handler and prints nothing.
+ * Threads. Calls block, except those of <nnt/loop.h>. Any number of threads may use one client at
+ * once, and their calls run in parallel. The library starts no thread, installs no signal handler
+ * and prints nothing.
  *
  * Files are read and written by the calling process, with its own rights. */
 #ifndef NNT_NNT_H
@@ -20,6 +21,7 @@
 #include <nnt/client.h>
 #include <nnt/common.h>
 #include <nnt/dataset.h>
+#include <nnt/follow.h>
 #include <nnt/infer.h>
 #include <nnt/layer_types.h>
 #include <nnt/loop.h>
