@@ -4,14 +4,22 @@
 #include <inttypes.h>
 
 #include "daemon/convert.h"
+#include "daemon/expiry.h"
 #include "daemon/requests.h"
 #include "daemon/uploads.h"
+#include "storage/sample_view.h"
+
+enum {
+    MAX_FORGOTTEN_AT_ONCE = 65536
+};
 
 static int find_dataset(nnt_call *call, nnt_store *store, const char *name, nnt_stored_dataset *out,
                         nnt_error *err)
 {
     NNT_TRY(nnt_request_check_name("dataset", name, err));
     uint64_t temporary = nnt_uploads_find_temporary(call->uploads, name);
+    if (!temporary)
+        temporary = nnt_uploads_find_lent(store, name);
     if (temporary)
         return nnt_store_dataset_get_by_id(store, call->user, temporary, &call->region, out, err);
     return nnt_store_dataset_get(store, call->user, name, &call->region, out, err);
@@ -34,6 +42,9 @@ int nnt_call_resolve_source(nnt_call *call, nnt_store *store, const char *role,
     *out = (nnt_stored_source){0};
     if (!source)
         return 0;
+    if (source->source_case != NNT__PB__DATA_SOURCE__SOURCE_DATASET &&
+        (source->held_out_share != 0 || source->held_out))
+        return nnt_fail(err, -EINVAL, "%s: only a dataset has a held-out share", role);
     if (source->source_case == NNT__PB__DATA_SOURCE__SOURCE_RANDOM_SAMPLES)
         return resolve_random(call, source->random_samples, out, err);
     if (source->source_case != NNT__PB__DATA_SOURCE__SOURCE_DATASET)
@@ -41,11 +52,52 @@ int nnt_call_resolve_source(nnt_call *call, nnt_store *store, const char *role,
 
     nnt_stored_dataset dataset;
     NNT_TRY(find_dataset(call, store, source->dataset, &dataset, err));
-    if (!dataset.samples)
-        return nnt_fail(err, -EINVAL, "dataset \"%s\" has no samples", dataset.name);
-    *out = (nnt_stored_source){
-        .dataset = dataset.id, .name = dataset.name, .samples = dataset.samples};
-    return 0;
+    return nnt_store_dataset_select(store, call->user, dataset.id, source->held_out_share,
+                                    source->held_out, &call->region, out, err);
+}
+
+nnt_caps_change nnt_caps_change_from_pb(const Nnt__Pb__DatasetCaps *caps)
+{
+    if (!caps)
+        return (nnt_caps_change){0};
+    return (nnt_caps_change){
+        .max_samples = caps->has_max_samples ? &caps->max_samples : NULL,
+        .max_bytes = caps->has_max_bytes ? &caps->max_bytes : NULL,
+        .max_age_ms = caps->has_max_age_ms ? &caps->max_age_ms : NULL,
+    };
+}
+
+/* The dataset with its caps and counts, or NULL. */
+static Nnt__Pb__Dataset *describe(nnt_region *region, const nnt_stored_dataset *dataset)
+{
+    Nnt__Pb__Dataset *out = nnt_pb_dataset(region, dataset);
+    Nnt__Pb__DatasetCaps *caps = nnt_pb_new(region, &nnt__pb__dataset_caps__descriptor);
+    if (!out || !caps)
+        return NULL;
+    NNT_PB_SET(caps, max_samples, dataset->max_samples);
+    NNT_PB_SET(caps, max_bytes, dataset->max_bytes);
+    NNT_PB_SET(caps, max_age_ms, dataset->max_age_ms);
+    out->caps = caps;
+    NNT_PB_SET(out, first_id, dataset->first_id);
+    NNT_PB_SET(out, last_id, dataset->last_id);
+    NNT_PB_SET(out, forgotten, dataset->forgotten);
+    NNT_PB_SET(out, dropped, dataset->last_id - dataset->samples - dataset->forgotten);
+    return out;
+}
+
+static int reply_dataset(nnt_call *call, const nnt_stored_dataset *dataset, nnt_error *err)
+{
+    call->reply.body_case = NNT__PB__REPLY__BODY_DATASET;
+    call->reply.dataset = describe(&call->region, dataset);
+    return call->reply.dataset ? 0 : nnt_fail_memory(err);
+}
+
+int nnt_call_reply_changed_dataset(nnt_call *call, const nnt_stored_dataset *dataset,
+                                   nnt_error *err)
+{
+    if (dataset->max_age_ms)
+        nnt_expiry_review(call->service->expiry);
+    return reply_dataset(call, dataset, err);
 }
 
 int nnt_answer_dataset_list(nnt_call *call, nnt_store *store, nnt_error *err)
@@ -58,7 +110,7 @@ int nnt_answer_dataset_list(nnt_call *call, nnt_store *store, nnt_error *err)
     if (!list || !items)
         return nnt_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
-        items[i] = nnt_pb_dataset(&call->region, &datasets[i]);
+        items[i] = describe(&call->region, &datasets[i]);
         if (!items[i])
             return nnt_fail_memory(err);
     }
@@ -73,9 +125,31 @@ int nnt_answer_dataset_show(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     nnt_stored_dataset dataset;
     NNT_TRY(find_dataset(call, store, call->request->dataset_show->name, &dataset, err));
-    call->reply.body_case = NNT__PB__REPLY__BODY_DATASET;
-    call->reply.dataset = nnt_pb_dataset(&call->region, &dataset);
-    return call->reply.dataset ? 0 : nnt_fail_memory(err);
+    return reply_dataset(call, &dataset, err);
+}
+
+int nnt_answer_dataset_limit(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    const Nnt__Pb__DatasetLimit *request = call->request->dataset_limit;
+    NNT_TRY(nnt_request_check_name("dataset", request->name, err));
+    nnt_caps_change change = nnt_caps_change_from_pb(request->caps);
+    nnt_stored_dataset dataset;
+    NNT_TRY(nnt_store_dataset_limit(store, call->user, request->name, &change, &call->region,
+                                    &dataset, err));
+    return nnt_call_reply_changed_dataset(call, &dataset, err);
+}
+
+int nnt_answer_dataset_forget(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    const Nnt__Pb__DatasetForget *request = call->request->dataset_forget;
+    NNT_TRY(nnt_request_check_name("dataset", request->name, err));
+    if (request->n_ids > MAX_FORGOTTEN_AT_ONCE)
+        return nnt_fail(err, -E2BIG, "the request has %zu ids, and the limit is %d", request->n_ids,
+                        MAX_FORGOTTEN_AT_ONCE);
+    nnt_stored_dataset dataset;
+    NNT_TRY(nnt_store_dataset_forget(store, call->user, request->name, request->ids, request->n_ids,
+                                     &call->region, &dataset, err));
+    return nnt_call_reply_changed_dataset(call, &dataset, err);
 }
 
 int nnt_answer_dataset_remove(nnt_call *call, nnt_store *store, nnt_error *err)

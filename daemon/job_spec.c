@@ -38,20 +38,25 @@ int nnt_job_spec_add_file(nnt_job_spec *spec, int fd)
     return NNT_RUNNER_CHANNEL_FD + (int)spec->n_files;
 }
 
-static int open_dataset(nnt_job_spec *spec, nnt_store *store, uint64_t id, Nnt__Pb__JobData *data,
-                        nnt_error *err)
+static int open_dataset(nnt_job_spec *spec, nnt_store *store, const nnt_stored_source *source,
+                        Nnt__Pb__JobData *data, nnt_error *err)
 {
     nnt_stored_dataset dataset;
-    NNT_TRY(nnt_store_dataset_get_by_id(store, spec->user, id, &spec->region, &dataset, err));
+    NNT_TRY(nnt_store_dataset_get_by_id(store, spec->user, source->dataset, &spec->region, &dataset,
+                                        err));
     Nnt__Pb__Dataset *described = nnt_pb_dataset(&spec->region, &dataset);
     if (!described)
         return nnt_fail_memory(err);
     data->n_fields = described->n_fields;
     data->fields = described->fields;
 
-    int fd;
-    NNT_TRY(nnt_store_dataset_open(store, spec->user, id, &fd, err));
-    NNT_PB_SET(data, fd, nnt_job_spec_add_file(spec, fd));
+    assert(spec->n_views < NNT_JOB_MAX_SOURCES);
+    nnt_sample_files files;
+    NNT_TRY(
+        nnt_sample_view_new(store, spec->user, source, &spec->views[spec->n_views], &files, err));
+    spec->n_views++;
+    NNT_PB_SET(data, fd, nnt_job_spec_add_file(spec, files.records_fd));
+    NNT_PB_SET(data, set_fd, nnt_job_spec_add_file(spec, files.set_fd));
     return 0;
 }
 
@@ -66,7 +71,7 @@ int nnt_job_spec_add_source(nnt_job_spec *spec, nnt_store *store, const nnt_stor
     data->name = (char *)source->name;
     NNT_PB_SET(data, samples, source->samples);
     if (source->dataset)
-        NNT_TRY(open_dataset(spec, store, source->dataset, data, err));
+        NNT_TRY(open_dataset(spec, store, source, data, err));
     *out = data;
     return 0;
 }
@@ -76,6 +81,8 @@ void nnt_job_spec_clear(nnt_job_spec *spec, nnt_store *store)
     nnt_region_clear(&spec->region);
     while (spec->n_files)
         nnt_close(&spec->files[--spec->n_files]);
+    while (spec->n_views)
+        nnt_sample_view_free(spec->views[--spec->n_views]);
     if (spec->checkpoint)
         nnt_store_checkpoint_unpin(store, spec->checkpoint);
     spec->checkpoint = 0;

@@ -3,9 +3,11 @@
 #pragma once
 
 #include "daemon/convert.h"
+#include "storage/sample_view.h"
 
 enum {
-    NNT_JOB_MAX_FILES = 8 /* Two for each source of samples. */
+    NNT_JOB_MAX_SOURCES = 4,
+    NNT_JOB_MAX_FILES = 2 * NNT_JOB_MAX_SOURCES,
 };
 
 typedef struct {
@@ -15,6 +17,8 @@ typedef struct {
     uint64_t checkpoint; /* Pinned; 0 for none. */
     int files[NNT_JOB_MAX_FILES];
     size_t n_files;
+    nnt_sample_view *views[NNT_JOB_MAX_SOURCES];
+    size_t n_views;
 } nnt_job_spec;
 
 /* Gives the job a model's description and a checkpoint: this one or, for 0, the current one. */

@@ -12,6 +12,7 @@
 #include "daemon/bounds.h"
 #include "daemon/conditions.h"
 #include "daemon/connection.h"
+#include "daemon/expiry.h"
 #include "daemon/inference.h"
 #include "daemon/manager.h"
 #include "daemon/run.h"
@@ -135,6 +136,7 @@ static int start(nnt_service *service, nnt_store *store, int passed_socket, nnt_
     NNT_TRY(nnt_inference_new(&service->inference, err));
     NNT_TRY(nnt_run_load_unfinished(service, store, err));
     NNT_TRY(nnt_store_thread_start(&service->loop, store, &service->store, err));
+    NNT_TRY(nnt_expiry_start(service, &service->expiry, err));
     NNT_TRY(start_listening(service, passed_socket, err));
     NNT_TRY(nnt_tuner_start(service, err));
 
@@ -159,6 +161,7 @@ static void clean_up(nnt_service *service)
     uv_walk(&service->loop, close_handle, NULL);
     uv_run(&service->loop, UV_RUN_DEFAULT);
     uv_loop_close(&service->loop);
+    nnt_expiry_free(service->expiry);
     nnt_conditions_free(service->conditions);
     nnt_tuner_free(service->tuner);
 }

@@ -4,20 +4,29 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/checked.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/parse.h"
 #include "daemon/bounds.h"
 #include "daemon/convert.h"
+#include "daemon/dataset_requests.h"
 #include "daemon/requests.h"
+#include "daemon/runner/shared_memory.h"
 
 #define TEMPORARY_PREFIX "temporary:"
+#define LENT_PREFIX "temporary:lent:"
 
 typedef struct {
     uint64_t id; /* 0 for a free slot. */
     int fd;
     nnt_dataset_writer *writer;
+    bool lend;
     uint64_t size_bytes;
+    /* What a file has counted against its owner's quota. A writer counts its own. */
+    nnt_store *store;
+    uid_t owner;
+    uint64_t charged_bytes;
     /* Why a write failed. The requests that the client had already sent must fail likewise. */
     nnt_error *failure;
 } upload;
@@ -39,6 +48,8 @@ static void discard(upload *slot)
 {
     if (!slot->id)
         return;
+    if (slot->charged_bytes)
+        nnt_store_unstage(slot->store, slot->owner, slot->charged_bytes);
     nnt_close(&slot->fd);
     nnt_dataset_writer_free(slot->writer);
     free(slot->failure);
@@ -95,7 +106,7 @@ static upload *find_room(nnt_uploads *uploads)
 }
 
 /* Opens an upload that has no destination yet, and puts its id in the reply. */
-static int open_upload(nnt_call *call, upload **out, nnt_error *err)
+static int open_upload(nnt_call *call, nnt_store *store, upload **out, nnt_error *err)
 {
     upload *slot = find_room(call->uploads);
     if (!slot)
@@ -105,7 +116,7 @@ static int open_upload(nnt_call *call, upload **out, nnt_error *err)
     if (!call->reply.upload)
         return nnt_fail_memory(err);
     discard(slot);
-    *slot = (upload){.id = ++call->uploads->last_id, .fd = -1};
+    *slot = (upload){.id = ++call->uploads->last_id, .fd = -1, .store = store, .owner = call->user};
     NNT_PB_SET(call->reply.upload, id, slot->id);
     *out = slot;
     return 0;
@@ -114,20 +125,46 @@ static int open_upload(nnt_call *call, upload **out, nnt_error *err)
 int nnt_answer_upload_open(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     upload *slot;
-    NNT_TRY(open_upload(call, &slot, err));
+    NNT_TRY(open_upload(call, store, &slot, err));
     int rc = nnt_store_open_spool(store, &slot->fd, err);
     if (rc < 0)
         discard(slot);
     return rc;
 }
 
-static int write_bytes(upload *slot, nnt_store *store, ProtobufCBinaryData bytes, nnt_error *err)
+static int spool(upload *slot, ProtobufCBinaryData bytes, nnt_error *err)
 {
-    if (slot->writer)
-        return nnt_dataset_writer_write(slot->writer, bytes.data, bytes.len, err);
-    NNT_TRY(nnt_store_check_room(store, bytes.len, err));
+    NNT_TRY(nnt_store_stage(slot->store, slot->owner, bytes.len, err));
+    slot->charged_bytes += bytes.len;
     if (nnt_pwrite_all(slot->fd, bytes.data, bytes.len, slot->size_bytes) < 0)
         return nnt_fail_errno(err, "cannot store the upload");
+    return 0;
+}
+
+static int write_bytes(upload *slot, ProtobufCBinaryData bytes, nnt_error *err)
+{
+    if (bytes.len == 0)
+        return 0;
+    NNT_TRY(slot->writer ? nnt_dataset_writer_write(slot->writer, bytes.data, bytes.len, err)
+                         : spool(slot, bytes, err));
+    slot->size_bytes += bytes.len;
+    return 0;
+}
+
+static int write_shared(upload *slot, int fd, const Nnt__Pb__UploadWrite *request, nnt_error *err)
+{
+    if (request->has_data || request->shared_bytes > NNT_FRAME_MAX_BYTES)
+        return nnt_fail(err, -EINVAL, "a write from shared memory has no data, and at most %d MiB",
+                        NNT_FRAME_MAX_BYTES >> 20);
+    NNT_TRY(nnt_shared_memory_check(fd, request->shared_offset, request->shared_bytes, err));
+    NNT_AUTO_FREE uint8_t *buffer = nnt_malloc(NNT_CHUNK_BYTES);
+    if (!buffer)
+        return nnt_fail_memory(err);
+    for (size_t done = 0; done < request->shared_bytes; done += NNT_CHUNK_BYTES) {
+        size_t size_bytes = nnt_min((size_t)request->shared_bytes - done, NNT_CHUNK_BYTES);
+        NNT_TRY(nnt_shared_memory_read(fd, request->shared_offset + done, buffer, size_bytes, err));
+        NNT_TRY(write_bytes(slot, (ProtobufCBinaryData){size_bytes, buffer}, err));
+    }
     return 0;
 }
 
@@ -145,15 +182,15 @@ static void spoil(upload *slot, const nnt_error *why)
 
 int nnt_answer_upload_write(nnt_call *call, nnt_store *store, nnt_error *err)
 {
+    (void)store;
     const Nnt__Pb__UploadWrite *request = call->request->upload_write;
     upload *slot;
     NNT_TRY(find(call->uploads, request->upload, &slot, err));
     NNT_TRY(check_intact(slot, err));
-    int rc = request->data.len ? write_bytes(slot, store, request->data, err) : 0;
+    int rc = request->has_shared_bytes ? write_shared(slot, call->shared_fd, request, err)
+                                       : write_bytes(slot, request->data, err);
     if (rc < 0)
         spoil(slot, err);
-    else
-        slot->size_bytes += request->data.len;
     return rc;
 }
 
@@ -194,22 +231,17 @@ static int check_dataset_open(const Nnt__Pb__DatasetOpen *request, nnt_error *er
     return 0;
 }
 
-int nnt_answer_dataset_open(nnt_call *call, nnt_store *store, nnt_error *err)
+static int open_writer(upload *slot, const Nnt__Pb__DatasetOpen *request, nnt_error *err)
 {
-    const Nnt__Pb__DatasetOpen *request = call->request->dataset_open;
-    NNT_TRY(check_dataset_open(request, err));
     nnt_stored_field fields[NNT_STORE_MAX_FIELDS];
     for (size_t i = 0; i < request->n_fields; i++)
         NNT_TRY(nnt_field_from_pb(request->fields[i], &fields[i], err));
-
-    upload *slot;
-    NNT_TRY(open_upload(call, &slot, err));
-    int rc = nnt_dataset_writer_new(store, call->user, request->name,
-                                    (nnt_stored_dataset_mode)request->mode, fields,
-                                    request->n_fields, &slot->writer, err);
-    if (rc < 0)
-        discard(slot);
-    return rc;
+    NNT_TRY(nnt_dataset_writer_new(slot->store, slot->owner, request->name,
+                                   (nnt_stored_dataset_mode)request->mode, fields,
+                                   request->n_fields, &slot->writer, err));
+    slot->lend = request->lend;
+    nnt_caps_change caps = nnt_caps_change_from_pb(request->caps);
+    return request->caps ? nnt_dataset_writer_set_caps(slot->writer, &caps, err) : 0;
 }
 
 static int hold_temporary(nnt_uploads *uploads, uint64_t id, nnt_error *err)
@@ -224,22 +256,42 @@ static int hold_temporary(nnt_uploads *uploads, uint64_t id, nnt_error *err)
     return 0;
 }
 
-static int commit_dataset(nnt_call *call, nnt_store *store, nnt_dataset_writer *writer,
-                          nnt_error *err)
+static int commit_dataset(nnt_call *call, nnt_store *store, upload *slot, nnt_error *err)
 {
     nnt_stored_dataset dataset;
-    NNT_TRY(nnt_dataset_writer_commit(writer, &call->region, &dataset, err));
+    NNT_TRY(nnt_dataset_writer_commit(slot->writer, &call->region, &dataset, err));
     if (dataset.temporary) {
         int rc = hold_temporary(call->uploads, dataset.id, err);
         if (rc < 0) {
             nnt_store_dataset_release(store, dataset.id);
             return rc;
         }
-        dataset.name = nnt_region_format(&call->region, TEMPORARY_PREFIX "%" PRIu64, dataset.id);
+        dataset.name = nnt_region_format(&call->region, "%s%" PRIu64,
+                                         slot->lend ? LENT_PREFIX : TEMPORARY_PREFIX, dataset.id);
+        if (!dataset.name)
+            return nnt_fail_memory(err);
     }
-    call->reply.body_case = NNT__PB__REPLY__BODY_DATASET;
-    call->reply.dataset = nnt_pb_dataset(&call->region, &dataset);
-    return dataset.name && call->reply.dataset ? 0 : nnt_fail_memory(err);
+    NNT_TRY(nnt_call_reply_changed_dataset(call, &dataset, err));
+    NNT_PB_SET(call->reply.dataset, first_added_id,
+               dataset.last_id + 1 - nnt_dataset_writer_samples(slot->writer));
+    return 0;
+}
+
+int nnt_answer_dataset_open(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    const Nnt__Pb__DatasetOpen *request = call->request->dataset_open;
+    NNT_TRY(check_dataset_open(request, err));
+    upload *slot;
+    NNT_TRY(open_upload(call, store, &slot, err));
+    int rc = open_writer(slot, request, err);
+    if (rc == 0 && !request->has_records)
+        return 0;
+    if (rc == 0)
+        rc = write_bytes(slot, request->records, err);
+    if (rc == 0)
+        rc = commit_dataset(call, store, slot, err);
+    discard(slot);
+    return rc;
 }
 
 int nnt_answer_dataset_commit(nnt_call *call, nnt_store *store, nnt_error *err)
@@ -250,18 +302,30 @@ int nnt_answer_dataset_commit(nnt_call *call, nnt_store *store, nnt_error *err)
         return nnt_fail(err, -EINVAL, "upload %" PRIu64 " is a file, not a dataset", slot->id);
     int rc = check_intact(slot, err);
     if (rc == 0)
-        rc = commit_dataset(call, store, slot->writer, err);
+        rc = commit_dataset(call, store, slot, err);
     discard(slot);
     return rc;
 }
 
+/* The number that follows the prefix, or 0. */
+static uint64_t id_in(const char *name, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    uint64_t id;
+    return strncmp(name, prefix, length) == 0 && nnt_parse_u64(name + length, &id) ? id : 0;
+}
+
+uint64_t nnt_uploads_find_lent(nnt_store *store, const char *name)
+{
+    uint64_t id = id_in(name, LENT_PREFIX);
+    return id && nnt_store_dataset_is_held(store, id) ? id : 0;
+}
+
 uint64_t nnt_uploads_find_temporary(const nnt_uploads *uploads, const char *name)
 {
-    size_t prefix_length = strlen(TEMPORARY_PREFIX);
-    uint64_t id;
-    if (strncmp(name, TEMPORARY_PREFIX, prefix_length) != 0 ||
-        !nnt_parse_u64(name + prefix_length, &id))
+    if (!uploads)
         return 0;
+    uint64_t id = id_in(name, TEMPORARY_PREFIX);
     for (size_t i = 0; i < uploads->n_temporaries; i++) {
         if (uploads->temporaries[i] == id)
             return id;

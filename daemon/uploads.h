@@ -15,7 +15,10 @@ void nnt_uploads_free(nnt_uploads *uploads, nnt_store *store);
 /* Ends an upload of bytes, and gives the caller its file. */
 int nnt_uploads_take_file(nnt_uploads *uploads, uint64_t id, int *fd, nnt_error *err);
 
-/* The id of the temporary dataset that has this name, or 0. */
+/* The id of the temporary dataset that has this name, or 0. Accepts NULL. */
 uint64_t nnt_uploads_find_temporary(const nnt_uploads *uploads, const char *name);
+
+/* Likewise for one that any connection lends. The caller must still check its owner. */
+uint64_t nnt_uploads_find_lent(nnt_store *store, const char *name);
 
 void nnt_uploads_release_temporary(nnt_uploads *uploads, nnt_store *store, uint64_t id);

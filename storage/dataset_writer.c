@@ -10,8 +10,9 @@
 #include "base/checked.h"
 #include "base/clock.h"
 #include "base/io.h"
-#include "storage/internal.h"
+#include "base/log.h"
 #include "storage/record_encoder.h"
+#include "storage/samples.h"
 
 enum {
     BUFFER_BYTES = 64 << 10
@@ -24,11 +25,14 @@ struct nnt_dataset_writer {
     nnt_stored_dataset_mode mode;
     bool ended; /* Committed, or failed. */
     nnt_record_encoder encoder;
+    nnt_caps_change caps; /* Points into `cap_values`. */
+    uint64_t cap_values[3];
 
     /* The records are the staged file's bytes, and then the buffer's. */
     int staged_fd;
     uint64_t staged_number; /* 0 unless the file is in the staging folder. */
     uint64_t staged_bytes;
+    uint64_t charged_bytes; /* What counts against the quota as staged. */
     size_t buffered_bytes;
     char buffer[BUFFER_BYTES];
 };
@@ -87,10 +91,47 @@ int nnt_dataset_writer_new(nnt_store *store, uid_t owner, const char *name,
     return 0;
 }
 
+static const uint64_t *keep_cap(const uint64_t *cap, uint64_t *copy)
+{
+    if (!cap)
+        return NULL;
+    *copy = *cap;
+    return copy;
+}
+
+int nnt_dataset_writer_set_caps(nnt_dataset_writer *writer, const nnt_caps_change *change,
+                                nnt_error *err)
+{
+    nnt_stored_dataset trial = {.record_bytes = writer->encoder.record_bytes};
+    int rc = writer->mode == NNT_STORED_DATASET_TEMPORARY
+                 ? nnt_fail(err, -EINVAL, "a temporary dataset has no caps")
+                 : nnt_dataset_change_caps(&trial, change, err);
+    if (rc < 0)
+        return fail_in_dataset(writer, rc, err);
+    writer->caps = (nnt_caps_change){
+        keep_cap(change->max_samples, &writer->cap_values[0]),
+        keep_cap(change->max_bytes, &writer->cap_values[1]),
+        keep_cap(change->max_age_ms, &writer->cap_values[2]),
+    };
+    return 0;
+}
+
+uint64_t nnt_dataset_writer_samples(const nnt_dataset_writer *writer)
+{
+    return writer->encoder.samples;
+}
+
+static void uncharge(nnt_dataset_writer *writer)
+{
+    nnt_store_unstage(writer->store, writer->owner, writer->charged_bytes);
+    writer->charged_bytes = 0;
+}
+
 void nnt_dataset_writer_free(nnt_dataset_writer *writer)
 {
     if (!writer)
         return;
+    uncharge(writer);
     if (writer->staged_number)
         unlinkat(writer->store->staging_fd, nnt_file_name_of(writer->staged_number).text, 0);
     nnt_close(&writer->staged_fd);
@@ -116,7 +157,8 @@ static int buffer_records(void *context, const void *data, size_t size_bytes, nn
     nnt_dataset_writer *writer = context;
     for (size_t done = 0; done < size_bytes;) {
         if (writer->buffered_bytes == BUFFER_BYTES) {
-            NNT_TRY(nnt_store_check_room(writer->store, BUFFER_BYTES, err));
+            NNT_TRY(nnt_store_stage(writer->store, writer->owner, BUFFER_BYTES, err));
+            writer->charged_bytes += BUFFER_BYTES;
             NNT_TRY(stage_buffer(writer, err));
         }
         size_t taken = nnt_min(size_bytes - done, BUFFER_BYTES - writer->buffered_bytes);
@@ -153,8 +195,8 @@ static int add_empty_dataset(nnt_dataset_writer *writer, uint64_t *id, nnt_error
     return nnt_db_insert(writer->store->db, sql, id, err);
 }
 
-/* Adds the new records to the dataset's length, and to its fields' ranges. */
-static int count_records(nnt_dataset_writer *writer, uint64_t id, nnt_error *err)
+/* Adds the fields if they are new, and else widens their ranges. */
+static int store_fields(nnt_dataset_writer *writer, uint64_t id, nnt_error *err)
 {
     for (size_t i = 0; i < writer->encoder.n_fields; i++) {
         const nnt_stored_field *field = &writer->encoder.fields[i];
@@ -167,11 +209,36 @@ static int count_records(nnt_dataset_writer *writer, uint64_t id, nnt_error *err
             SQL_REAL(field->min), SQL_REAL(field->max));
         NNT_TRY(nnt_db_run(writer->store->db, sql, err));
     }
-    nnt_sql sql = SQL("UPDATE datasets SET samples = samples + ?2, size_bytes = size_bytes + ?3,"
-                      " last_id = last_id + ?2 WHERE id = ?1",
-                      SQL_INT(id), SQL_INT(writer->encoder.samples),
-                      SQL_INT(writer->staged_bytes + writer->buffered_bytes));
-    return nnt_db_run(writer->store->db, sql, err);
+    return 0;
+}
+
+/* Gives the new samples their ids, and drops the oldest if the dataset is then over its caps. */
+static int count_records(nnt_dataset_writer *writer, nnt_stored_dataset *dataset, nnt_error *err)
+{
+    if (!dataset->temporary)
+        NNT_TRY(nnt_dataset_note_arrival(writer->store, dataset->id, dataset->last_id + 1, err));
+    dataset->samples += writer->encoder.samples;
+    dataset->last_id += writer->encoder.samples;
+    NNT_TRY(nnt_dataset_change_caps(dataset, &writer->caps, err));
+    return nnt_dataset_apply_caps(writer->store, dataset, err);
+}
+
+/* A dataset that is at its cap does not grow, and so takes samples even at the quota. */
+static int check_growth(nnt_dataset_writer *writer, const nnt_stored_dataset *target,
+                        nnt_error *err)
+{
+    nnt_stored_dataset after = *target;
+    after.record_bytes = writer->encoder.record_bytes;
+    NNT_TRY(nnt_dataset_change_caps(&after, &writer->caps, err));
+    uint64_t capacity = nnt_dataset_capacity(&after);
+    uint64_t samples = target->samples + writer->encoder.samples;
+    uint64_t size_bytes = (samples < capacity ? samples : capacity) * nnt_dataset_stride(&after);
+    uncharge(writer);
+    if (size_bytes > target->size_bytes)
+        NNT_TRY(nnt_store_check_quota(writer->store, writer->owner, size_bytes - target->size_bytes,
+                                      err));
+    uint64_t copied_bytes = target->id ? writer->staged_bytes : 0;
+    return nnt_store_check_room(writer->store, copied_bytes + writer->buffered_bytes, err);
 }
 
 static int move_records(nnt_dataset_writer *writer, uint64_t id, nnt_error *err)
@@ -195,7 +262,7 @@ static int append_records(nnt_dataset_writer *writer, const nnt_stored_dataset *
 
     /* The buffer's bytes go first, to the far end, which frees it for the copy. The staged file
      * is a whole number of buffers long. */
-    uint64_t start = target->size_bytes;
+    uint64_t start = nnt_dataset_offset(target, target->last_id + 1);
     int rc =
         nnt_pwrite_all(fd, writer->buffer, writer->buffered_bytes, start + writer->staged_bytes);
     for (uint64_t done = 0; rc == 0 && done < writer->staged_bytes; done += BUFFER_BYTES) {
@@ -209,23 +276,19 @@ static int append_records(nnt_dataset_writer *writer, const nnt_stored_dataset *
 }
 
 /* The records are synced before the length that makes them visible. */
-static int commit_records(nnt_dataset_writer *writer, nnt_region *region, nnt_stored_dataset *out,
-                          nnt_error *err)
+static int commit_records(nnt_dataset_writer *writer, const nnt_stored_dataset *target,
+                          nnt_region *region, nnt_stored_dataset *out, nnt_error *err)
 {
     nnt_store *store = writer->store;
-    nnt_stored_dataset target;
-    NNT_TRY(find_target(writer, region, &target, err));
-    uint64_t copied_bytes = target.id ? writer->staged_bytes : 0;
-    NNT_TRY(nnt_store_check_room(store, copied_bytes + writer->buffered_bytes, err));
-
     NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
-    uint64_t id = target.id;
+    uint64_t id = target->id;
     if (!id)
         NNT_TRY(add_empty_dataset(writer, &id, err));
-    NNT_TRY(count_records(writer, id, err));
+    NNT_TRY(store_fields(writer, id, err));
     NNT_TRY(nnt_store_dataset_get_by_id(store, writer->owner, id, region, out, err));
+    NNT_TRY(count_records(writer, out, err));
 
-    NNT_TRY(target.id ? append_records(writer, &target, err) : move_records(writer, id, err));
+    NNT_TRY(target->id ? append_records(writer, target, err) : move_records(writer, id, err));
     if (out->temporary)
         NNT_TRY(nnt_id_set_add(&store->held, id, err));
     int rc = nnt_db_commit(store->db, err);
@@ -234,15 +297,32 @@ static int commit_records(nnt_dataset_writer *writer, nnt_region *region, nnt_st
     return rc;
 }
 
+static int commit(nnt_dataset_writer *writer, nnt_region *region, nnt_stored_dataset *out,
+                  nnt_error *err)
+{
+    NNT_TRY(nnt_record_encoder_check_end(&writer->encoder, err));
+    nnt_stored_dataset target;
+    NNT_TRY(find_target(writer, region, &target, err));
+    NNT_TRY(nnt_dataset_settle_file(writer->store, &target, err));
+    NNT_TRY(check_growth(writer, &target, err));
+    NNT_TRY(commit_records(writer, &target, region, out, err));
+
+    /* The samples are stored whatever happens now, and the next start erases again. */
+    uint64_t first_id = target.id ? target.first_id : 1;
+    nnt_error why;
+    if (out->first_id > first_id &&
+        nnt_dataset_erase_removed(writer->store, out, first_id, &why) < 0)
+        nnt_log(NNT_LOG_WARNING, "dataset \"%s\": %s", writer->name, why.message);
+    return 0;
+}
+
 int nnt_dataset_writer_commit(nnt_dataset_writer *writer, nnt_region *region,
                               nnt_stored_dataset *out, nnt_error *err)
 {
     NNT_TRY(check_open(writer, err));
     writer->ended = true;
     nnt_stored_dataset dataset = {0};
-    int rc = nnt_record_encoder_check_end(&writer->encoder, err);
-    if (rc == 0)
-        rc = commit_records(writer, region, &dataset, err);
+    int rc = commit(writer, region, &dataset, err);
     if (rc == 0) {
         *out = dataset;
         return 0;

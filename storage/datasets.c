@@ -3,10 +3,11 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "storage/internal.h"
+#include "storage/samples.h"
 
 #define SELECT_DATASETS                                                                            \
-    "SELECT id, name, temporary, samples, record_bytes, size_bytes, created_ms, last_id"          \
+    "SELECT id, name, temporary, samples, record_bytes, size_bytes, created_ms, last_id,"          \
+    " first_id, forgotten, max_samples, max_bytes, max_age_ms, base_id, next_base_id"              \
     " FROM datasets"
 
 #define SOURCES_IN_USE "unfinished_runs JOIN run_sources ON run = unfinished_runs.id"
@@ -22,6 +23,23 @@ static void read_dataset(nnt_row *row, void *item)
     dataset->size_bytes = nnt_row_int(row);
     dataset->created_unix_ms = (int64_t)nnt_row_int(row);
     dataset->last_id = nnt_row_int(row);
+    dataset->first_id = nnt_row_int(row);
+    dataset->forgotten = nnt_row_int(row);
+    dataset->max_samples = nnt_row_int(row);
+    dataset->max_bytes = nnt_row_int(row);
+    dataset->max_age_ms = nnt_row_int(row);
+    dataset->base_id = nnt_row_int(row);
+    dataset->next_base_id = nnt_row_int(row);
+}
+
+int nnt_dataset_load(nnt_store *store, uint64_t id, nnt_stored_dataset *out, nnt_error *err)
+{
+    NNT_AUTO_REGION region = {0};
+    *out = (nnt_stored_dataset){0};
+    nnt_sql sql = SQL(SELECT_DATASETS " WHERE id = ?1", SQL_INT(id));
+    NNT_TRY(nnt_db_read(store->db, sql, &region, read_dataset, out, err));
+    out->name = NULL;
+    return out->id ? 0 : nnt_fail(err, -ENOENT, "no dataset %" PRIu64, id);
 }
 
 static void read_field(nnt_row *row, void *item)
@@ -105,12 +123,14 @@ int nnt_store_dataset_open(nnt_store *store, uid_t owner, uint64_t id, int *fd, 
     return rc < 0 ? nnt_fail_within(err, rc, "dataset \"%s\"", dataset.name) : 0;
 }
 
-/* The row goes first: a file without a row is swept at the next start. */
-static int delete_dataset(nnt_store *store, uint64_t id, nnt_db_durability durability,
-                          nnt_error *err)
+/* The row goes first: a file without a row is swept at the next start. A named dataset leaves an
+ * erasure, of no checkpoint, so that tidying clears its rows from the free pages and the log. */
+static int delete_dataset(nnt_store *store, uint64_t id, bool named, nnt_error *err)
 {
-    NNT_TRANSACTION(store->db, durability, err);
+    NNT_TRANSACTION(store->db, named ? NNT_DB_DURABLE : NNT_DB_LAZY, err);
     NNT_TRY(nnt_db_run(store->db, SQL("DELETE FROM datasets WHERE id = ?1", SQL_INT(id)), err));
+    if (named)
+        NNT_TRY(nnt_db_run(store->db, SQL("REPLACE INTO erasures (checkpoint) VALUES (0)"), err));
     NNT_TRY(nnt_db_commit(store->db, err));
     unlinkat(store->datasets_fd, nnt_file_name_of(id).text, 0);
     return 0;
@@ -128,7 +148,9 @@ int nnt_store_dataset_remove(nnt_store *store, uid_t owner, const char *name, nn
         return nnt_fail(err, -EBUSY,
                         "dataset \"%s\" is in use by run %" PRIu64 "; cancel that first", name,
                         run);
-    return delete_dataset(store, id, NNT_DB_DURABLE, err);
+    NNT_TRY(delete_dataset(store, id, true, err));
+    nnt_store_tidy(store);
+    return 0;
 }
 
 int nnt_store_collect_datasets(nnt_store *store, nnt_error *err)
@@ -141,7 +163,7 @@ int nnt_store_collect_datasets(nnt_store *store, nnt_error *err)
         NNT_TRY(nnt_db_integer(store->db, unused, &id, err));
         if (!id)
             return 0;
-        NNT_TRY(delete_dataset(store, id, NNT_DB_LAZY, err));
+        NNT_TRY(delete_dataset(store, id, false, err));
     }
 }
 
@@ -149,4 +171,9 @@ void nnt_store_dataset_release(nnt_store *store, uint64_t id)
 {
     nnt_id_set_remove(&store->held, id);
     nnt_store_tidy(store);
+}
+
+bool nnt_store_dataset_is_held(nnt_store *store, uint64_t id)
+{
+    return nnt_id_set_has(&store->held, id);
 }

@@ -1,4 +1,4 @@
-/* Datasets: append-only files of records with named, typed fields. */
+/* Datasets: files of records with named, typed fields. Each sample has an id that it keeps. */
 #pragma once
 
 #include <stdbool.h>
@@ -30,10 +30,26 @@ typedef struct {
     nnt_stored_field *fields;
     size_t n_fields;
     size_t record_bytes; /* Without the checksum. */
-    uint64_t size_bytes; /* Of its file. */
+    uint64_t size_bytes; /* Of its samples' records. */
     int64_t created_unix_ms;
-    uint64_t last_id; /* Ids count from 1, so this many samples were ever appended. */
+    uint64_t last_id;  /* Ids count from 1, so this many samples were ever appended. */
+    uint64_t first_id; /* Of the oldest sample, or `last_id` + 1 if there is none. */
+    uint64_t forgotten;
+    uint64_t max_samples; /* A cap of 0 is none. */
+    uint64_t max_bytes;
+    uint64_t max_age_ms;
+
+    /* The store's own. The file starts with the record of sample `base_id` + 1. */
+    uint64_t base_id;
+    uint64_t next_base_id;
 } nnt_stored_dataset;
+
+/* NULL leaves a cap as it is, and 0 lifts it. */
+typedef struct {
+    const uint64_t *max_samples;
+    const uint64_t *max_bytes;
+    const uint64_t *max_age_ms;
+} nnt_caps_change;
 
 /* These numbers equal those of the protocol. */
 typedef enum {
@@ -55,6 +71,13 @@ int nnt_dataset_writer_new(nnt_store *store, uid_t owner, const char *name,
 void nnt_dataset_writer_free(nnt_dataset_writer *writer);
 NNT_DEFINE_AUTO(nnt_dataset_writer, nnt_dataset_writer_free)
 
+/* Has the commit change the dataset's caps too. */
+int nnt_dataset_writer_set_caps(nnt_dataset_writer *writer, const nnt_caps_change *change,
+                                nnt_error *err);
+
+/* How many whole samples it has taken. A commit gives them the ids that end with `last_id`. */
+uint64_t nnt_dataset_writer_samples(const nnt_dataset_writer *writer);
+
 /* Takes the next bytes of the records, cut anywhere. Floats must be finite. */
 int nnt_dataset_writer_write(nnt_dataset_writer *writer, const void *data, size_t size_bytes,
                              nnt_error *err);
@@ -65,6 +88,8 @@ int nnt_dataset_writer_commit(nnt_dataset_writer *writer, nnt_region *region,
                               nnt_stored_dataset *out, nnt_error *err);
 
 void nnt_store_dataset_release(nnt_store *store, uint64_t id);
+
+bool nnt_store_dataset_is_held(nnt_store *store, uint64_t id);
 
 /* Reading. */
 
@@ -79,9 +104,27 @@ int nnt_store_dataset_get_by_id(nnt_store *store, uid_t owner, uint64_t id, nnt_
 int nnt_store_dataset_list(nnt_store *store, uid_t owner, nnt_region *region,
                            nnt_stored_dataset **out, size_t *count, nnt_error *err);
 
-/* Gives the caller a read-only descriptor for nnt_record_read(). The samples committed so far stay
- * readable through it, even if the dataset is removed. */
+/* Gives the caller a read-only descriptor for nnt_record_read(), which stays readable even if the
+ * dataset is removed. A job needs sample_view.h, which says where the samples are. */
 int nnt_store_dataset_open(nnt_store *store, uid_t owner, uint64_t id, int *fd, nnt_error *err);
+
+/* Removing. Each of these erases the bytes too. */
 
 /* Fails with -EBUSY while an unfinished run uses it. */
 int nnt_store_dataset_remove(nnt_store *store, uid_t owner, const char *name, nnt_error *err);
+
+/* Changes the caps, and drops the oldest samples until they are met. */
+int nnt_store_dataset_limit(nnt_store *store, uid_t owner, const char *name,
+                            const nnt_caps_change *change, nnt_region *region,
+                            nnt_stored_dataset *out, nnt_error *err);
+
+/* Skips ids that are gone already. Fails with -ENOENT if one was never given out. */
+int nnt_store_dataset_forget(nnt_store *store, uid_t owner, const char *name, const uint64_t *ids,
+                             size_t n_ids, nnt_region *region, nnt_stored_dataset *out,
+                             nnt_error *err);
+
+/* Drops everyone's samples that are too old, and says when the next will be, or 0 for never. */
+int nnt_store_expire_samples(nnt_store *store, uint64_t *wait_ms, nnt_error *err);
+
+/* Call it after opening the store: erases the samples that a crash left removed but in a file. */
+int nnt_store_finish_erasures(nnt_store *store, nnt_error *err);

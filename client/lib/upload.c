@@ -10,7 +10,9 @@
 #include "client/lib/datasets.h"
 
 enum {
-    WRITES_IN_FLIGHT = 8
+    WRITES_IN_FLIGHT = 8,
+    /* Others wait while the daemon stores this much. */
+    SHARED_WRITE_BYTES = 1 << 20,
 };
 
 typedef struct {
@@ -60,6 +62,23 @@ static int write_bytes(upload *up, uint8_t *data, size_t size_bytes, nnt_error *
         NNT_TRY(nnt_link_send(up->link, NNT_REQUEST(UPLOAD_WRITE, upload_write, &body), err));
         up->unanswered++;
         up->sent_bytes += piece.len;
+        NNT_TRY(report_progress(up, err));
+    }
+    return 0;
+}
+
+/* Waits for each answer, since the memory is then used again. */
+static int write_shared(upload *up, size_t size_bytes, nnt_error *err)
+{
+    for (size_t done = 0; done < size_bytes; done += SHARED_WRITE_BYTES) {
+        Nnt__Pb__UploadWrite body = NNT__PB__UPLOAD_WRITE__INIT;
+        NNT_PB_SET(&body, upload, up->id);
+        NNT_PB_SET(&body, shared_offset, done);
+        NNT_PB_SET(&body, shared_bytes, nnt_min(size_bytes - done, SHARED_WRITE_BYTES));
+        nnt_link_attach(up->link, up->link->shared.fd);
+        NNT_TRY(nnt_link_call(up->link, NNT_REQUEST(UPLOAD_WRITE, upload_write, &body),
+                              NNT_REPLY_NONE, NULL, err));
+        up->sent_bytes += body.shared_bytes;
         NNT_TRY(report_progress(up, err));
     }
     return 0;
@@ -124,22 +143,29 @@ static Nnt__Pb__Field *describe_field(nnt_region *region, const nnt_source *sour
     return wire;
 }
 
-static int begin_dataset(upload *up, const char *name, Nnt__Pb__DatasetOpen__Mode mode,
-                         const nnt_source *source, nnt_error *err)
+static int describe_fields(nnt_region *region, const nnt_source *source, Nnt__Pb__DatasetOpen *body,
+                           nnt_error *err)
 {
-    NNT_AUTO_REGION region = {0};
-    Nnt__Pb__Field *fields[NNT_SOURCE_MAX_FIELDS];
+    body->n_fields = source->n_fields;
+    body->fields = nnt_region_alloc(region, source->n_fields, sizeof *body->fields);
+    if (!body->fields)
+        return nnt_fail_memory(err);
     for (size_t i = 0; i < source->n_fields; i++) {
-        fields[i] = describe_field(&region, source, i);
-        if (!fields[i])
+        body->fields[i] = describe_field(region, source, i);
+        if (!body->fields[i])
             return nnt_fail_memory(err);
     }
-    Nnt__Pb__DatasetOpen body = NNT__PB__DATASET_OPEN__INIT;
-    body.name = (char *)name;
-    NNT_PB_SET(&body, mode, mode);
-    body.n_fields = source->n_fields;
-    body.fields = fields;
-    return begin(up, NNT_REQUEST(DATASET_OPEN, dataset_open, &body), err);
+    return 0;
+}
+
+/* Reads as many samples as nnt_source_batch() gives for `room_bytes`, or as there are. */
+static int read_batch(nnt_source *source, size_t room_bytes, void *records, size_t *size_bytes,
+                      nnt_error *err)
+{
+    uint64_t before = source->position;
+    NNT_TRY(nnt_source_read(source, nnt_source_batch(source, room_bytes), records, err));
+    *size_bytes = (size_t)(source->position - before) * source->record_bytes;
+    return 0;
 }
 
 static int write_samples(upload *up, nnt_source *source, nnt_error *err)
@@ -149,23 +175,93 @@ static int write_samples(upload *up, nnt_source *source, nnt_error *err)
     if (!records)
         return nnt_fail_memory(err);
     while (source->position < source->samples) {
-        size_t count = nnt_source_batch(source, NNT_CHUNK_BYTES);
-        NNT_TRY(nnt_source_read(source, count, records, err));
-        NNT_TRY(write_bytes(up, records, count * source->record_bytes, err));
+        size_t size_bytes;
+        NNT_TRY(read_batch(source, NNT_CHUNK_BYTES, records, &size_bytes, err));
+        NNT_TRY(write_bytes(up, records, size_bytes, err));
     }
     return await_answers(up, 0, err);
+}
+
+static int share_samples(upload *up, nnt_source *source, nnt_error *err)
+{
+    nnt_shared *shared = &up->link->shared;
+    size_t batch = nnt_source_batch(source, SHARED_WRITE_BYTES);
+    NNT_TRY(nnt_shared_reserve(shared, batch * source->record_bytes, err));
+    while (source->position < source->samples) {
+        size_t size_bytes;
+        NNT_TRY(read_batch(source, SHARED_WRITE_BYTES, shared->data, &size_bytes, err));
+        NNT_TRY(write_shared(up, size_bytes, err));
+    }
+    nnt_shared_clear(shared);
+    return 0;
+}
+
+/* 0 if it is not known. */
+static uint64_t bytes_of(const nnt_source *source)
+{
+    return source->samples == NNT_SOURCE_UNCOUNTED ? 0 : source->samples * source->record_bytes;
+}
+
+int nnt_upload_samples(nnt_client *client, nnt_link *link, const Nnt__Pb__DatasetOpen *body,
+                       nnt_source *source, nnt_dataset_info **dataset, nnt_error *err)
+{
+    NNT_AUTO_REGION region = {0};
+    Nnt__Pb__DatasetOpen whole = *body;
+    NNT_TRY(describe_fields(&region, source, &whole, err));
+    upload up = {
+        .client = client, .link = link, .source = source->name, .total_bytes = bytes_of(source)};
+    NNT_TRY(begin(&up, NNT_REQUEST(DATASET_OPEN, dataset_open, &whole), err));
+    bool shares = source->in_memory && up.total_bytes > NNT_CHUNK_BYTES &&
+                  link->protocol >= NNT_PROTOCOL_SHARED;
+    NNT_TRY(shares ? share_samples(&up, source, err) : write_samples(&up, source, err));
+    return nnt_result_request(link, NNT_REQUEST(DATASET_COMMIT, dataset_commit, NNT_BODY_ID(up.id)),
+                              &nnt_dataset_result, dataset, err);
 }
 
 int nnt_upload_dataset(nnt_client *client, nnt_link *link, const char *name,
                        Nnt__Pb__DatasetOpen__Mode mode, nnt_source *source,
                        nnt_dataset_info **dataset, nnt_error *err)
 {
-    upload up = {.client = client,
-                 .link = link,
-                 .source = source->name,
-                 .total_bytes = source->samples * source->record_bytes};
-    NNT_TRY(begin_dataset(&up, name, mode, source, err));
-    NNT_TRY(write_samples(&up, source, err));
-    return nnt_result_request(link, NNT_REQUEST(DATASET_COMMIT, dataset_commit, NNT_BODY_ID(up.id)),
+    Nnt__Pb__DatasetOpen body = NNT__PB__DATASET_OPEN__INIT;
+    body.name = (char *)name;
+    NNT_PB_SET(&body, mode, mode);
+    return nnt_upload_samples(client, link, &body, source, dataset, err);
+}
+
+/* Progress is told first, so that cancelling still leaves nothing stored. */
+static int send_at_once(upload *up, const Nnt__Pb__DatasetOpen *body, nnt_source *source,
+                        nnt_dataset_info **dataset, nnt_error *err)
+{
+    NNT_AUTO_REGION region = {0};
+    Nnt__Pb__DatasetOpen whole = *body;
+    NNT_TRY(describe_fields(&region, source, &whole, err));
+    whole.has_records = true;
+    whole.records.data = nnt_region_alloc(&region, source->samples, source->record_bytes);
+    if (!whole.records.data)
+        return nnt_fail_memory(err);
+    NNT_TRY(read_batch(source, NNT_CHUNK_BYTES, whole.records.data, &whole.records.len, err));
+    up->sent_bytes = whole.records.len;
+    NNT_TRY(report_progress(up, err));
+    return nnt_result_request(up->link, NNT_REQUEST(DATASET_OPEN, dataset_open, &whole),
                               &nnt_dataset_result, dataset, err);
+}
+
+int nnt_upload_named_dataset(nnt_client *client, const Nnt__Pb__DatasetOpen *body,
+                             nnt_source *source, nnt_dataset_info **dataset, nnt_error *err)
+{
+    NNT_AUTO_LEASE(lease);
+    NNT_TRY(nnt_client_lease(client, &lease, err));
+    /* The daemon of version 0.1, which may still be running, would ignore caps and records. */
+    bool is_current = lease.link.protocol >= NNT_PROTOCOL_SHARED;
+    const Nnt__Pb__DatasetCaps *caps = body->caps;
+    if (!is_current && caps && (caps->max_samples || caps->max_bytes || caps->max_age_ms))
+        return nnt_fail(err, -ENOTSUP, "this daemon is too old to cap a dataset; restart it");
+    if (is_current && source->samples <= NNT_CHUNK_BYTES / source->record_bytes) {
+        upload up = {.client = client, .link = &lease.link, .source = source->name};
+        return send_at_once(&up, body, source, dataset, err);
+    }
+    int rc = nnt_upload_samples(client, &lease.link, body, source, dataset, err);
+    if (rc < 0)
+        nnt_link_close(&lease.link);
+    return rc;
 }

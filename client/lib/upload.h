@@ -13,3 +13,11 @@ int nnt_upload_file(nnt_client *client, nnt_link *link, const char *path, uint64
 int nnt_upload_dataset(nnt_client *client, nnt_link *link, const char *name,
                        Nnt__Pb__DatasetOpen__Mode mode, nnt_source *source,
                        nnt_dataset_info **dataset, nnt_error *err);
+
+/* The same, for what `body` says besides the fields. */
+int nnt_upload_samples(nnt_client *client, nnt_link *link, const Nnt__Pb__DatasetOpen *body,
+                       nnt_source *source, nnt_dataset_info **dataset, nnt_error *err);
+
+/* The same, finding its own connection. A few samples take one round trip. */
+int nnt_upload_named_dataset(nnt_client *client, const Nnt__Pb__DatasetOpen *body,
+                             nnt_source *source, nnt_dataset_info **dataset, nnt_error *err);

@@ -8,6 +8,7 @@
 
 #include "base/dtype.h"
 #include "daemon/runner/describe.h"
+#include "daemon/runner/sample_index.h"
 #include "engine/graph/random.h"
 #include "engine/runtime/shuffle.h"
 #include "storage/records.h"
@@ -28,6 +29,7 @@ struct nnt_data {
     uint64_t random_key;
     bool shuffled;
     uint64_t shuffle_key;
+    nnt_sample_index *index;
     binding *bindings;
     size_t record_bytes;
     char *buffers; /* A record for each thread. */
@@ -98,19 +100,36 @@ static int decode(const nnt_data *data, size_t slot, const char *record, float *
     return port->kind == NNT_LABEL_VALUES ? 0 : check_chances(out, bound->count, err);
 }
 
+/* Returns 0 if no sample is left. A record may be erased while it is being read, so neither its
+ * bytes nor a failure count unless the sample is still there afterwards. */
+static int read_record(const nnt_data *data, uint64_t sample, char *record, nnt_sample_place *place,
+                       nnt_error *err)
+{
+    while (nnt_sample_index_find(data->index, sample, place)) {
+        int rc = nnt_record_read(data->spec->fd, data->record_bytes, place->record, record, err);
+        if (nnt_sample_index_has(data->index, *place))
+            return rc < 0 ? rc : 1;
+    }
+    return 0;
+}
+
 static int read_stored(const nnt_source *source, size_t slot, uint64_t position, size_t thread,
                        float *out, nnt_error *err)
 {
     const nnt_data *data = (const nnt_data *)source;
     uint64_t sample = sample_at(data, position);
     char *record = data->buffers + thread * (data->record_bytes + NNT_RECORD_CHECKSUM_BYTES);
-    int rc = nnt_record_read(data->spec->fd, data->record_bytes, sample, record, err);
+    nnt_sample_place place;
+    int rc = read_record(data, sample, record, &place, err);
     if (rc == 0)
+        memset(out, 0, nnt_shape_count(&data->model->slots[slot].shape) * sizeof *out);
+    if (rc > 0)
         rc = decode(data, slot, record, out, err);
-    if (rc < 0)
-        return nnt_fail_within(err, rc, "data \"%s\", sample %" PRIu64 " (from 0)",
-                               data->spec->name, sample);
-    return 0;
+    if (rc >= 0)
+        return 0;
+    /* The id is what forgetting the sample takes. */
+    return nnt_fail_within(err, rc, "id %" PRIu64 " of data \"%s\", sample %" PRIu64 " (from 0)",
+                           place.id, data->spec->name, sample);
 }
 
 static int bind_field(nnt_data *data, const Nnt__Pb__Field *field, size_t slot, nnt_error *err)
@@ -185,6 +204,7 @@ static int open_stored(nnt_data *data, size_t threads, nnt_error *err)
     if (rc < 0)
         return nnt_fail_within(err, rc, "data \"%s\"", data->spec->name);
 
+    NNT_TRY(nnt_sample_index_new(data->spec->set_fd, &data->index, err));
     data->buffers = nnt_calloc(threads, data->record_bytes + NNT_RECORD_CHECKSUM_BYTES);
     if (!data->buffers)
         return nnt_fail_memory(err);
@@ -222,6 +242,7 @@ void nnt_data_free(nnt_data *data)
 {
     if (!data)
         return;
+    nnt_sample_index_free(data->index);
     free(data->bindings);
     free(data->buffers);
     free(data);
@@ -235,6 +256,11 @@ const nnt_source *nnt_data_source(const nnt_data *data)
 uint64_t nnt_data_samples(const nnt_data *data)
 {
     return data->spec->samples;
+}
+
+bool nnt_data_is_exhausted(const nnt_data *data)
+{
+    return data && data->index && nnt_sample_index_is_exhausted(data->index);
 }
 
 void nnt_data_shuffle(nnt_data *data, uint64_t key)

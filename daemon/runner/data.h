@@ -13,7 +13,12 @@ void nnt_data_free(nnt_data *data);
 NNT_DEFINE_AUTO(nnt_data, nnt_data_free)
 
 const nnt_source *nnt_data_source(const nnt_data *data);
+
+/* It never changes. Where a sample has been dropped or forgotten since, another stands in. */
 uint64_t nnt_data_samples(const nnt_data *data);
+
+/* Whether no sample is left to stand in. Reads then give zeros, so stop using it. Accepts NULL. */
+bool nnt_data_is_exhausted(const nnt_data *data);
 
 /* Samples come in stored order until this is called. */
 void nnt_data_shuffle(nnt_data *data, uint64_t key);

@@ -1,0 +1,2 @@
+    &ctl_dataset_limit,
+    &ctl_dataset_forget,

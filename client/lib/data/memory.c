@@ -60,6 +60,7 @@ int nnt_source_open_tensors(const char *name, const nnt_source_tensors *tensors,
     made->state = nnt_calloc(NNT_SOURCE_MAX_FIELDS, sizeof(column));
     made->free_state = free;
     made->read = interleave;
+    made->in_memory = true;
     if (!made->state)
         return nnt_fail_memory(err);
 

@@ -123,5 +123,7 @@ int nnt_source_read(nnt_source *source, size_t count, void *records, nnt_error *
 {
     NNT_TRY(source->read(source, count, records, err));
     source->position += count;
+    if (source->position > source->samples)
+        source->position = source->samples;
     return 0;
 }

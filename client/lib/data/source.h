@@ -11,6 +11,8 @@ enum {
     NNT_SOURCE_MAX_RECORD_BYTES = 256 << 20,
 };
 
+#define NNT_SOURCE_UNCOUNTED UINT64_MAX
+
 typedef struct {
     bool is_label;
     nnt_dtype dtype;
@@ -22,9 +24,10 @@ typedef struct nnt_source nnt_source;
 
 struct nnt_source {
     const char *name; /* For messages. Borrowed from whoever opened the source. */
-    uint64_t samples; /* At least 1. */
+    uint64_t samples; /* At least 1, or NNT_SOURCE_UNCOUNTED until the reader meets the end. */
     uint64_t position;
     size_t record_bytes;
+    bool in_memory;
     size_t n_fields; /* At least 1, with the inputs first. */
     nnt_source_field fields[NNT_SOURCE_MAX_FIELDS];
 
@@ -66,11 +69,15 @@ typedef struct {
 int nnt_source_open_tensors(const char *name, const nnt_source_tensors *tensors,
                             nnt_source **source, nnt_error *err);
 
+/* Borrows the generator until the source is freed. */
+int nnt_source_open_generator(const char *name, const nnt_generator *generator, nnt_source **source,
+                              nnt_error *err);
+
 /* How many of the remaining samples fit in that many bytes, but at least one while any remain. */
 size_t nnt_source_batch(const nnt_source *source, size_t size_bytes);
 
 /* Reads the next `count` samples, which must remain. Reading the last also checks the file's end.
- */
+ * An uncounted source may give fewer, as its position then shows. */
 int nnt_source_read(nnt_source *source, size_t count, void *records, nnt_error *err);
 
 void nnt_source_free(nnt_source *source);

@@ -1,0 +1,27 @@
+-- A database as version 0.1 left it: user 1000 has the dataset "d", of ten samples.
+PRAGMA page_size = 8192;
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
+PRAGMA user_version = 1;
+CREATE TABLE models ( id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL, name TEXT NOT NULL, checkpoint INTEGER, parameters INTEGER NOT NULL, created_ms INTEGER NOT NULL, summary BLOB NOT NULL, description BLOB NOT NULL, UNIQUE (owner, name)) STRICT;
+CREATE TABLE checkpoints ( id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL, model INTEGER REFERENCES models ON DELETE SET NULL, run INTEGER, step INTEGER, kept INTEGER NOT NULL DEFAULT 0, promotion INTEGER, created_ms INTEGER, state BLOB) STRICT;
+CREATE INDEX checkpoints_by_model ON checkpoints (model);
+CREATE TABLE tensors ( id INTEGER PRIMARY KEY, checkpoint INTEGER NOT NULL REFERENCES checkpoints ON DELETE CASCADE, name TEXT NOT NULL, dtype INTEGER NOT NULL, dims TEXT NOT NULL, size_bytes INTEGER NOT NULL, UNIQUE (checkpoint, name)) STRICT;
+CREATE TABLE chunks ( id INTEGER PRIMARY KEY, owner INTEGER NOT NULL, hash BLOB NOT NULL, data BLOB NOT NULL, UNIQUE (owner, hash)) STRICT;
+CREATE TABLE tensor_chunks ( tensor INTEGER NOT NULL REFERENCES tensors ON DELETE CASCADE, position INTEGER NOT NULL, chunk INTEGER NOT NULL REFERENCES chunks, PRIMARY KEY (tensor, position)) STRICT, WITHOUT ROWID;
+CREATE INDEX tensor_chunks_by_chunk ON tensor_chunks (chunk);
+CREATE TRIGGER drop_unused_chunk AFTER DELETE ON tensor_chunks WHEN NOT EXISTS (SELECT 1 FROM tensor_chunks WHERE chunk = old.chunk) BEGIN DELETE FROM chunks WHERE id = old.chunk; END;
+CREATE TABLE erasures (checkpoint INTEGER PRIMARY KEY) STRICT;
+CREATE TABLE runs ( id INTEGER PRIMARY KEY AUTOINCREMENT, model INTEGER NOT NULL REFERENCES models ON DELETE CASCADE, state INTEGER NOT NULL, reason TEXT, seed INTEGER NOT NULL, threads INTEGER NOT NULL, budget_bytes INTEGER NOT NULL, start_checkpoint INTEGER NOT NULL, checkpoint INTEGER, best_checkpoint INTEGER, best_epoch INTEGER, keep_best INTEGER, stopped_early INTEGER, created_ms INTEGER NOT NULL, ended_ms INTEGER, ending INTEGER, steps INTEGER, total_steps INTEGER, epoch INTEGER, total_epochs INTEGER, train_loss REAL, train_accuracy REAL, train_samples INTEGER, step_ms REAL DEFAULT 0, samples_per_second REAL DEFAULT 0, peak_rss_bytes INTEGER, swap_read_bytes INTEGER, swap_written_bytes INTEGER, stalled_seconds REAL DEFAULT 0, request BLOB NOT NULL) STRICT;
+CREATE INDEX runs_by_model ON runs (model, ending);
+CREATE INDEX runs_unfinished ON runs (id) WHERE ending IS NULL;
+CREATE VIEW unfinished_runs AS SELECT * FROM runs WHERE ending IS NULL;
+CREATE TABLE run_sources ( run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, role TEXT NOT NULL, dataset INTEGER, name TEXT, samples INTEGER NOT NULL, PRIMARY KEY (run, role)) STRICT, WITHOUT ROWID;
+CREATE TABLE epochs ( run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, epoch INTEGER NOT NULL, train_loss REAL, train_accuracy REAL, train_samples INTEGER NOT NULL, valid_loss REAL, valid_accuracy REAL, valid_samples INTEGER NOT NULL, test_loss REAL, test_accuracy REAL, test_samples INTEGER NOT NULL, seconds REAL, learning_rate REAL, steps INTEGER NOT NULL, PRIMARY KEY (run, epoch)) STRICT, WITHOUT ROWID;
+CREATE TABLE datasets ( id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL, name TEXT NOT NULL, temporary INTEGER NOT NULL, samples INTEGER NOT NULL, record_bytes INTEGER NOT NULL, size_bytes INTEGER NOT NULL, created_ms INTEGER NOT NULL) STRICT;
+CREATE UNIQUE INDEX datasets_by_name ON datasets (owner, name) WHERE NOT temporary;
+CREATE INDEX datasets_temporary ON datasets (id) WHERE temporary;
+CREATE TABLE fields ( dataset INTEGER NOT NULL REFERENCES datasets ON DELETE CASCADE, position INTEGER NOT NULL, name TEXT NOT NULL, is_label INTEGER NOT NULL, dtype INTEGER NOT NULL, dims TEXT NOT NULL, scale REAL NOT NULL, min REAL NOT NULL, max REAL NOT NULL, PRIMARY KEY (dataset, position)) STRICT, WITHOUT ROWID;
+INSERT INTO datasets VALUES (1, 1000, 'd', 0, 10, 13, 210, 1700000000000);
+INSERT INTO fields VALUES (1, 0, 'x', 0, 1, '1 3', 0.100000001490116119, -10, 10);
+INSERT INTO fields VALUES (1, 1, 'y', 1, 2, '', 1, 0, 9);
