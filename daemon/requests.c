@@ -40,6 +40,10 @@ static const nnt_request_def requests[] = {
     ROW(RUN_CANCEL) = {"run_cancel", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_run_cancel},
     ROW(RUN_BUDGET) = {"run_budget", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_run_budget},
 
+    ROW(VARIABLE_LIST) = {"variable_list", NNT_RIGHT_USE, .answer = nnt_answer_variable_list},
+    ROW(VARIABLE_READ) = {"variable_read", NNT_RIGHT_USE, .answer = nnt_answer_variable_read},
+    ROW(VARIABLE_WRITE) = {"variable_write", NNT_RIGHT_USE, .start = nnt_start_variable_write},
+
     ROW(CHECKPOINT_LIST) = {"checkpoint_list", NNT_RIGHT_USE, .answer = nnt_answer_checkpoint_list},
     ROW(CHECKPOINT_SAVE) = {"checkpoint_save", NNT_RIGHT_USE, .lasting = true,
                             .start = nnt_start_checkpoint_save},
@@ -56,7 +60,7 @@ static const nnt_request_def requests[] = {
 #include "pending/loop/requests.h"
 #include "pending/inference/requests.h"
 #include "pending/systemd/requests.h"
-// clang-format on
+    // clang-format on
 };
 
 const nnt_request_def *nnt_request_find(const Nnt__Pb__Request *request)

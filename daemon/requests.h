@@ -67,6 +67,11 @@ nnt_call_fn nnt_start_run_watch;
 nnt_call_fn nnt_start_run_cancel;
 nnt_call_fn nnt_start_run_budget;
 
+/* variable_requests.c and variable_write.c */
+nnt_call_work_fn nnt_answer_variable_list;
+nnt_call_work_fn nnt_answer_variable_read;
+nnt_call_fn nnt_start_variable_write;
+
 /* checkpoint_requests.c */
 nnt_call_work_fn nnt_answer_checkpoint_list;
 nnt_call_fn nnt_start_checkpoint_save;

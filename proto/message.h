@@ -13,3 +13,8 @@ static inline void *nnt_message_new(nnt_region *region, const ProtobufCMessageDe
         protobuf_c_message_init(type, message);
     return message;
 }
+
+enum {
+    /* The most that one variable_read asks for. */
+    NNT_VARIABLE_PIECE_BYTES = 4 << 20
+};
