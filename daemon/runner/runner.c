@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "daemon/runner/describe.h"
 #include "daemon/runner/memory.h"
+#include "daemon/runner/priority.h"
 #include "daemon/runner/sandbox.h"
 
 static int (*const tasks[])(nnt_task *task, nnt_error *err) = {
@@ -21,6 +22,8 @@ static int do_job(nnt_runner_link link, nnt_error *err)
     NNT_AUTO_MESSAGE Nnt__Pb__ToRunner *message = NULL;
     NNT_TRY(nnt_runner_receive(&link, NNT__PB__TO_RUNNER__BODY_JOB, &message, err));
     const Nnt__Pb__Job *job = message->job;
+    if (job->background)
+        nnt_runner_become_idle();
     /* It must come before any thread starts, and before the model loads a plugin. */
     NNT_TRY(nnt_sandbox_enter(job->plugin_dir, job->swap_dir, err));
     bool planning = job->kind == NNT__PB__JOB__KIND__PLAN;
