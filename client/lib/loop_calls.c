@@ -105,19 +105,31 @@ int nnt_infer_async(nnt_loop *loop, const char *model, nnt_options options,
 static int append(void *context, nnt_client *client, nnt_error *err)
 {
     const arguments *with = context;
-    return nnt_dataset_append(client, with->name, with->inputs, with->labels, err);
+    return nnt_dataset_append_sample(client, with->name, with->inputs, with->n_inputs, with->labels,
+                                     with->n_labels, with->options, with->output, err);
+}
+
+int nnt_dataset_append_sample_async(nnt_loop *loop, const char *name, const nnt_tensor *inputs,
+                                    size_t n_inputs, const nnt_tensor *labels, size_t n_labels,
+                                    nnt_options options, uint64_t *id, nnt_done_callback done,
+                                    void *context, uint64_t *call, nnt_error *err)
+{
+    arguments with = {.name = name,
+                      .options = options,
+                      .inputs = inputs,
+                      .n_inputs = n_inputs,
+                      .labels = labels,
+                      .n_labels = n_labels};
+    with.output = id;
+    return submit(loop, NNT_LANE_SAMPLES, append, &with, done, context, call, err);
 }
 
 int nnt_dataset_append_async(nnt_loop *loop, const char *name, const nnt_tensor *sample,
                              const nnt_tensor *label, nnt_done_callback done, void *context,
                              uint64_t *call, nnt_error *err)
 {
-    arguments with = {.name = name,
-                      .inputs = sample,
-                      .n_inputs = sample ? 1 : 0,
-                      .labels = label,
-                      .n_labels = label ? 1 : 0};
-    return submit(loop, NNT_LANE_SAMPLES, append, &with, done, context, call, err);
+    return nnt_dataset_append_sample_async(loop, name, sample, sample ? 1 : 0, label, label ? 1 : 0,
+                                           NULL, NULL, done, context, call, err);
 }
 
 static int add_tensors(void *context, nnt_client *client, nnt_error *err)

@@ -119,6 +119,29 @@ TEST(appended_samples_are_trained_on_and_scored)
     assert_contains(refused.failure.message, "absent");
 }
 
+TEST(samples_are_added_in_the_order_of_their_calls)
+{
+    uint64_t ids[8] = {0};
+    nnt_tensor sample = sample_of(ones);
+    for (size_t i = 0; i < 8; i++)
+        assert_ok(nnt_dataset_append_sample_async(loop, "d", &sample, 1, NULL, 0, NULL, &ids[i],
+                                                  NULL, NULL, NULL, &err),
+                  err);
+    nnt_tensor samples = {.data = ones, .dtype = NNT_FLOAT32, .shape = {2, {1, INPUTS}}};
+    nnt_dataset_info *dataset;
+    outcome record = {0};
+    assert_ok(nnt_dataset_add_tensors_async(loop, "d", &samples, 1, NULL, 0,
+                                            NNT_OPTIONS("append=true"), &dataset, record_outcome,
+                                            &record, NULL, &err),
+              err);
+    dispatch_all();
+    for (size_t i = 0; i < 8; i++)
+        assert_int_equal(ids[i], i + 1);
+    assert_ended(&record, 0);
+    assert_int_equal(dataset->first_added_id, 9);
+    nnt_free(dataset);
+}
+
 TEST(calls_to_a_frozen_daemon_wait_time_out_or_are_cancelled)
 {
     enum {
@@ -358,6 +381,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SERVED(many_outstanding_inferences_each_get_their_own_answer),
         SERVED(appended_samples_are_trained_on_and_scored),
+        SERVED(samples_are_added_in_the_order_of_their_calls),
         SERVED(calls_to_a_frozen_daemon_wait_time_out_or_are_cancelled),
         SERVED(a_full_socket_holds_up_only_its_call),
         SERVED(a_full_backlog_does_not_block_connecting),

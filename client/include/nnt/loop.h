@@ -61,6 +61,11 @@ int nnt_dataset_append_async(nnt_loop *loop, const char *name, const nnt_tensor 
                              const nnt_tensor *label, nnt_done_callback done, void *context,
                              uint64_t *call, nnt_error *err);
 
+int nnt_dataset_append_sample_async(nnt_loop *loop, const char *name, const nnt_tensor *inputs,
+                                    size_t n_inputs, const nnt_tensor *labels, size_t n_labels,
+                                    nnt_options options, uint64_t *id, nnt_done_callback done,
+                                    void *context, uint64_t *call, nnt_error *err);
+
 int nnt_dataset_add_tensors_async(nnt_loop *loop, const char *name, const nnt_tensor *inputs,
                                   size_t n_inputs, const nnt_tensor *labels, size_t n_labels,
                                   nnt_options options, nnt_dataset_info **dataset,
