@@ -173,6 +173,8 @@ static int compute(nnt_task *task, const request *r, turn *t, nnt_error *err)
         t->count += count;
         t->model_seconds = nnt_clock_seconds() - started;
     }
+    /* The daemon and the client are about to need a core. */
+    nnt_pool_rest(nnt_session_machine(task->session)->pool);
     return 0;
 }
 

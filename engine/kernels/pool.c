@@ -36,6 +36,7 @@ static const double SPIN_SECONDS = 200e-6;
 typedef struct {
     _Atomic uint32_t count;
     _Atomic uint32_t sleepers;
+    _Atomic uint32_t resting_at; /* While the count is this, its next change is far off. */
 } event;
 
 /* Padding keeps apart what different threads write, since the heap does not align to a line. */
@@ -88,12 +89,12 @@ static void event_wait(event *e, uint32_t seen, bool yield)
     if (event_poll(e, seen))
         return;
     double deadline = nnt_clock_seconds() + SPIN_SECONDS;
-    do {
+    while (atomic_load(&e->resting_at) != seen && nnt_clock_seconds() < deadline) {
         if (yield)
             sched_yield();
         if (event_poll(e, seen))
             return;
-    } while (nnt_clock_seconds() < deadline);
+    }
 
     atomic_fetch_add(&e->sleepers, 1);
     while (atomic_load(&e->count) == seen)
@@ -195,6 +196,12 @@ void nnt_pool_free(nnt_pool *pool)
 size_t nnt_pool_threads(const nnt_pool *pool)
 {
     return pool ? pool->threads : 1;
+}
+
+void nnt_pool_rest(nnt_pool *pool)
+{
+    if (pool)
+        atomic_store(&pool->posted.resting_at, atomic_load(&pool->posted.count));
 }
 
 static void deal(nnt_pool *pool, size_t tasks)

@@ -22,3 +22,6 @@ size_t nnt_pool_threads(const nnt_pool *pool);
 
 /* Runs tasks 0 to `tasks` - 1 and returns when all have ended. Allocates nothing. */
 void nnt_pool_run(nnt_pool *pool, size_t tasks, nnt_task_fn *run, void *context);
+
+/* Says that no more tasks follow soon, so that the workers sleep at once and free their cores. */
+void nnt_pool_rest(nnt_pool *pool);
