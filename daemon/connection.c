@@ -27,6 +27,7 @@ struct nnt_connection {
     nnt_channel *channel; /* NULL once it has closed. */
     uid_t user;
     unsigned rights;
+    bool admitted;
 
     nnt_call_list calls;
     nnt_call_list awaiting_drain;
@@ -294,6 +295,26 @@ size_t nnt_connection_count(const nnt_service *service, uid_t user)
     return count;
 }
 
+/* Connections take a moment to be released. Those that were refused must not crowd out other users
+ * meanwhile, and nor must a user who closes them faster than that. */
+static int check_quota(const nnt_connection *newest, nnt_error *err)
+{
+    enum {
+        FREE_WHILE_CLOSING = 64
+    };
+    size_t all = 1;
+    size_t closing = 0;
+    const nnt_connection *connection;
+    LIST_FOREACH (connection, &newest->service->connections, link) {
+        all += connection->admitted;
+        closing += connection->admitted && connection->user == newest->user && !connection->channel;
+    }
+    size_t own = nnt_connection_count(newest->service, newest->user);
+    if (closing > FREE_WHILE_CLOSING)
+        own += closing - FREE_WHILE_CLOSING;
+    return nnt_user_admit(newest->service->config, newest->user, own, all, err);
+}
+
 void nnt_connection_accept(nnt_service *service, int fd)
 {
     struct ucred peer;
@@ -310,8 +331,9 @@ void nnt_connection_accept(nnt_service *service, int fd)
         return;
     }
     LIST_INSERT_HEAD(&service->connections, connection, link);
-    size_t own = nnt_connection_count(service, peer.uid);
-    if (nnt_user_admit(service->config, peer.uid, own, ++service->n_connections, &err) < 0)
+    service->n_connections++;
+    connection->admitted = check_quota(connection, &err) == 0;
+    if (!connection->admitted)
         close_with(connection, &err);
     nnt_service_review_idleness(service);
 }

@@ -465,7 +465,8 @@ static void start(nnt_job *job, uint64_t budget_bytes, bool first)
     job->memory = (nnt_reservation){
         .claim.kind = kind_of_claim(job->ops),
         .claim.user = job->spec.user,
-        .claim.can_yield = job->ops->kind == NNT__PB__JOB__KIND__TRAIN && job->ops->evicted,
+        .claim.can_yield = (job->ops->kind == NNT__PB__JOB__KIND__TRAIN || job->ops->background) &&
+                           job->ops->evicted,
         .claim.budget_bytes = budget_bytes,
         .owner = job,
         .offered = spawn_if_ready,
