@@ -318,6 +318,8 @@ nnt_stored_epoch nnt_epoch_from_pb(const Nnt__Pb__Epoch *epoch)
 
 nnt_stored_trial nnt_trial_from_pb(const Nnt__Pb__Trial *trial, uint64_t checkpoint)
 {
+    if (!trial)
+        return (nnt_stored_trial){.checkpoint = checkpoint};
     return (nnt_stored_trial){checkpoint, score_from_pb(trial->valid), score_from_pb(trial->guard)};
 }
 

@@ -35,12 +35,16 @@ void nnt_run_overlay(const nnt_call *call, Nnt__Pb__Run *message, nnt_region *re
     if (run->unstored.code) {
         message->state = NNT__PB__RUN__STATE__PAUSED;
         message->reason = run->unstored.message;
-    } else if (nnt_run_is_queued(run)) {
-        message->state = NNT__PB__RUN__STATE__QUEUED;
+    } else if (run->phase == NNT_RUN_PAUSED || nnt_run_is_queued(run)) {
+        bool lacks_memory = run->background && run->phase == NNT_RUN_STARTING;
+        bool is_paused = run->phase == NNT_RUN_PAUSED || lacks_memory;
+        message->state = is_paused ? NNT__PB__RUN__STATE__PAUSED : NNT__PB__RUN__STATE__QUEUED;
         message->reason = run->reason.message;
-    } else if (run->ticket.work.state == NNT_WORK_ACTIVE) {
+    } else if (run->ticket.work.state != NNT_WORK_WAITING) {
         message->state = NNT__PB__RUN__STATE__RUNNING;
     }
+    NNT_PB_SET(message, trained_seconds, run->usage.seconds);
+    NNT_PB_SET(message, written_bytes, run->usage.written_bytes);
     Nnt__Pb__Progress *progress =
         run->has_progress ? nnt_pb_progress(region, &run->progress) : NULL;
     if (!progress)
@@ -113,7 +117,8 @@ static void next_page(nnt_call *call)
     if (nnt_call_client_is_behind(call))
         nnt_call_await_client(call, next_page);
     else
-        nnt_store_thread_submit(call->service->store, &self->task, read_page, on_page_read, self);
+        nnt_store_thread_submit_for(call->service->store, call->user, &self->task, read_page,
+                                    on_page_read, self);
 }
 
 /* On success, the call has gone on or ended. */

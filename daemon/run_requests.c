@@ -1,4 +1,4 @@
-/* Requests that start, list, follow, change and cancel runs. */
+/* Requests that start, list, follow, change, pause and cancel runs. */
 #include <inttypes.h>
 
 #include "daemon/requests.h"
@@ -37,11 +37,13 @@ static void queue_run(nnt_call *call)
     nnt_service *service = call->service;
     nnt_run *run;
     /* Other requests may have taken the room while this one was being stored. */
-    if (nnt_queue_check_room(service, NNT_WORK_RUN, call->user, NULL) < 0 ||
+    if (nnt_run_check_room(service, call->user, NULL) < 0 ||
         nnt_run_add(service, call->context, &run, NULL) < 0) {
         nnt_call_store(call, discard_run, refuse_for_room);
         return;
     }
+    if (run->phase == NNT_RUN_QUEUED)
+        run->ticket.work.client = call->connection;
     nnt_call_park(call, &run->starters, on_started);
     nnt_queue_advance(service);
 }
@@ -49,7 +51,7 @@ static void queue_run(nnt_call *call)
 void nnt_start_train(nnt_call *call)
 {
     nnt_error err;
-    if (nnt_queue_check_room(call->service, NNT_WORK_RUN, call->user, &err) < 0)
+    if (nnt_run_check_room(call->service, call->user, &err) < 0)
         nnt_call_fail(call, &err);
     else
         nnt_call_store(call, store_run, queue_run);
@@ -136,4 +138,43 @@ void nnt_start_run_budget(nnt_call *call)
         nnt_call_fail(call, &err);
     else
         nnt_call_park(call, &run->rebudgeters, on_budget_taken);
+}
+
+static bool is_pause(const nnt_call *call)
+{
+    return call->request->body_case == NNT__PB__REQUEST__BODY_RUN_PAUSE;
+}
+
+static uint64_t paused_id(const nnt_call *call)
+{
+    return (is_pause(call) ? call->request->run_pause : call->request->run_resume)->id;
+}
+
+static int store_pause(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    NNT_TRY(nnt_request_check_id("run", paused_id(call), err));
+    return nnt_store_run_set_paused(store, call->user, paused_id(call), is_pause(call), err);
+}
+
+static void report_pause(nnt_call *call)
+{
+    nnt_run_report(call, paused_id(call), NNT_REPORT_SUMMARY);
+}
+
+static void apply_pause(nnt_call *call)
+{
+    nnt_run *run = nnt_run_find(call->service, call->user, paused_id(call));
+    if (run) {
+        nnt_run_set_paused(run, is_pause(call));
+        nnt_queue_advance(call->service);
+    }
+    if (run && run->paused && nnt_run_is_under_way(run))
+        nnt_call_park(call, &run->pausers, report_pause);
+    else
+        report_pause(call);
+}
+
+void nnt_start_run_pause_or_resume(nnt_call *call)
+{
+    nnt_call_store(call, store_pause, apply_pause);
 }

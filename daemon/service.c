@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/paths.h"
+#include "daemon/background.h"
 #include "daemon/bounds.h"
 #include "daemon/conditions.h"
 #include "daemon/connection.h"
@@ -56,7 +57,9 @@ void nnt_service_review_idleness(nnt_service *service)
 {
     if (service->stopping)
         return;
-    if (service->n_connections || service->queue) {
+    /* Under systemd, a timer starts the daemon again for the runs that wait. */
+    bool must_wait = !service->socket_activated && nnt_background_is_waiting(service);
+    if (service->n_connections || service->queue || must_wait) {
         uv_timer_stop(&service->idle_timer);
         return;
     }
@@ -133,6 +136,7 @@ static int start(nnt_service *service, nnt_store *store, int passed_socket, nnt_
     uv_unref((uv_handle_t *)&service->retry_timer);
     NNT_TRY(watch_signals(service, err));
     NNT_TRY(nnt_conditions_start(service, err));
+    NNT_TRY(nnt_background_start(service, store, err));
     NNT_TRY(nnt_inference_new(&service->inference, err));
     NNT_TRY(nnt_run_load_unfinished(service, store, err));
     NNT_TRY(nnt_store_thread_start(&service->loop, store, &service->store, err));
@@ -162,6 +166,7 @@ static void clean_up(nnt_service *service)
     uv_run(&service->loop, UV_RUN_DEFAULT);
     uv_loop_close(&service->loop);
     nnt_expiry_free(service->expiry);
+    nnt_background_free(service->background);
     nnt_conditions_free(service->conditions);
     nnt_tuner_free(service->tuner);
 }

@@ -169,6 +169,51 @@ const ctl_command ctl_run_cancel = {
     .run = cancel_run,
 };
 
+static int say_standing(const ctl_call *call, const nnt_run_info *run, nnt_error *err)
+{
+    if (call->json)
+        return ctl_json_print(ctl_listed_run_json(run), err);
+    ctl_say("run %" PRIu64 " is %s at step %" PRIu64 "%s%s", run->id,
+            nnt_run_state_string(run->state), run->steps, *run->reason ? ": " : "", run->reason);
+    return 0;
+}
+
+static int pause_run(const ctl_call *call, nnt_error *err)
+{
+    NNT_AUTO(nnt_run_info) run = NULL;
+    NNT_TRY(nnt_run_pause(call->client, call->id, &run, err));
+    return say_standing(call, run, err);
+}
+
+const ctl_command ctl_run_pause = {
+    .group = "run",
+    .name = "pause",
+    .arguments = "ID",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .ends_in_id = true,
+    .summary = "Save a run and free its memory, until it is resumed",
+    .run = pause_run,
+};
+
+static int resume_run(const ctl_call *call, nnt_error *err)
+{
+    NNT_AUTO(nnt_run_info) run = NULL;
+    NNT_TRY(nnt_run_resume(call->client, call->id, &run, err));
+    return say_standing(call, run, err);
+}
+
+const ctl_command ctl_run_resume = {
+    .group = "run",
+    .name = "resume",
+    .arguments = "ID",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .ends_in_id = true,
+    .summary = "Let a paused run go on",
+    .run = resume_run,
+};
+
 static int read_budget(const ctl_call *call, uint64_t *id, uint64_t *budget_bytes, nnt_error *err)
 {
     const char *size = call->arguments[1];

@@ -63,8 +63,9 @@ static int load_tensor(nnt_task *task, const Nnt__Pb__StoredTensor *stored, bool
     return load_variable(task, variable, err);
 }
 
-static int load_state(ProtobufCBinaryData stored, Nnt__Pb__TrainingState *state, nnt_error *err)
+int nnt_task_load_state(const nnt_task *task, Nnt__Pb__TrainingState *state, nnt_error *err)
 {
+    ProtobufCBinaryData stored = task->job->checkpoint->state;
     NNT_AUTO_MESSAGE Nnt__Pb__TrainingState *unpacked = NULL;
     NNT_TRY(nnt_message_unpack(&nnt__pb__training_state__descriptor, stored.data, stored.len,
                                &unpacked, err));
@@ -91,7 +92,7 @@ int nnt_task_load(nnt_task *task, nnt_checkpoint_parts parts, Nnt__Pb__TrainingS
             return refuse_settings(variables->items[i]->name, err);
     }
     NNT_TRY(nnt_arena_flush(nnt_session_machine(task->session)->arena, err));
-    return state ? load_state(checkpoint->state, state, err) : 0;
+    return state ? nnt_task_load_state(task, state, err) : 0;
 }
 
 static bool all_finite(const float *values, size_t count)

@@ -13,6 +13,9 @@ typedef enum {
 int nnt_task_load(nnt_task *task, nnt_checkpoint_parts parts, Nnt__Pb__TrainingState *state,
                   nnt_error *err);
 
+/* Reads its counters alone. */
+int nnt_task_load_state(const nnt_task *task, Nnt__Pb__TrainingState *state, nnt_error *err);
+
 /* Sends a checkpoint, once the one before is durable, and does not wait for this one. Values that
  * are not finite are refused, so a run that diverged in its last step cannot be served. */
 int nnt_task_save(nnt_task *task, nnt_checkpoint_parts parts, const Nnt__Pb__TrainingState *state,

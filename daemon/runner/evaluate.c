@@ -2,6 +2,8 @@
 #include "daemon/runner/evaluate.h"
 
 #include "daemon/runner/checkpoint.h"
+#include "daemon/runner/ration.h"
+#include "daemon/runner/validation.h"
 
 Nnt__Pb__Score nnt_score_of(double loss_sum, uint64_t correct, uint64_t samples)
 {
@@ -42,19 +44,57 @@ int nnt_task_evaluate(nnt_task *task, const nnt_data *data, Nnt__Pb__Score *scor
         step.position += batch;
         NNT_TRY(nnt_runner_poll(&task->link, err));
     }
-    *score = nnt_score_of(loss_sum, correct, nnt_data_samples(data));
+    /* A score over no samples is absent. */
+    *score = nnt_data_is_exhausted(data) ? nnt_score_of(0, 0, 0)
+                                         : nnt_score_of(loss_sum, correct, nnt_data_samples(data));
     return 0;
+}
+
+static int score_source(nnt_task *task, const Nnt__Pb__JobData *source, nnt_stream stream,
+                        Nnt__Pb__Score *score, nnt_error *err)
+{
+    *score = (Nnt__Pb__Score)NNT__PB__SCORE__INIT;
+    NNT_AUTO(nnt_data) data = NULL;
+    NNT_TRY(nnt_data_new(task, source, stream, &data, err));
+    return data ? nnt_task_evaluate(task, data, score, err) : 0;
+}
+
+/* Scores one side of a background run's gate. The daemon stops it only by killing it. */
+static int run_trial(nnt_task *task, nnt_error *err)
+{
+    Nnt__Pb__Score valid;
+    Nnt__Pb__Score guard;
+    NNT_TRY(nnt_task_load(task, NNT_WEIGHTS_ONLY, NULL, err));
+    NNT_TRY(score_source(task, task->job->valid, NNT_STREAM_VALID, &valid, err));
+    NNT_TRY(score_source(task, task->job->guard, NNT_STREAM_GUARD, &guard, err));
+
+    Nnt__Pb__Report report = NNT__PB__REPORT__INIT;
+    NNT_PB_SET(&report, written_bytes, nnt_task_swap_traffic(task).written_bytes);
+    NNT_TRY(NNT_RUNNER_SEND(&task->link, REPORT, report, &report, err));
+
+    Nnt__Pb__Trial trial = NNT__PB__TRIAL__INIT;
+    trial.valid = &valid;
+    trial.guard = &guard;
+    Nnt__Pb__Done done = NNT__PB__DONE__INIT;
+    done.trial = &trial;
+    NNT_PB_SET(&done, by_accuracy, nnt_validation_gates_by_accuracy(task->model));
+    return NNT_RUNNER_SEND(&task->link, DONE, done, &done, err);
 }
 
 int nnt_task_eval(nnt_task *task, nnt_error *err)
 {
+    if (!task->job->data)
+        return run_trial(task, err);
     NNT_AUTO(nnt_data) data = NULL;
-    NNT_TRY(nnt_data_new(task, task->job->data, 0, &data, err));
+    NNT_TRY(nnt_data_new(task, task->job->data, NNT_STREAM_TRAIN, &data, err));
     NNT_TRY(nnt_task_load(task, NNT_WEIGHTS_ONLY, NULL, err));
     Nnt__Pb__Score score;
     NNT_TRY(nnt_task_evaluate(task, data, &score, err));
     if (task->link.stop_requested)
         return nnt_fail(err, -ECANCELED, "the evaluation was stopped");
+    if (!score.samples)
+        return nnt_fail(err, -ENODATA, "all the samples of \"%s\" were removed meanwhile",
+                        task->job->data->name);
 
     Nnt__Pb__Done done = NNT__PB__DONE__INIT;
     done.score = &score;

@@ -3,6 +3,14 @@
 
 #include "daemon/runner/data.h"
 
+/* Generated samples differ with their use. */
+typedef enum {
+    NNT_STREAM_TRAIN,
+    NNT_STREAM_VALID,
+    NNT_STREAM_TEST,
+    NNT_STREAM_GUARD,
+} nnt_stream;
+
 /* Each sample counts equally, whatever the size of its batch. */
 Nnt__Pb__Score nnt_score_of(double loss_sum, uint64_t correct, uint64_t samples);
 

@@ -4,10 +4,12 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/parse.h"
 #include "daemon/runner/batch.h"
 #include "daemon/runner/checkpoint.h"
 #include "daemon/runner/evaluate.h"
 #include "daemon/runner/pace.h"
+#include "daemon/runner/ration.h"
 #include "daemon/runner/validation.h"
 #include "engine/graph/random.h"
 
@@ -30,7 +32,10 @@ typedef struct {
     Nnt__Pb__TrainingState state;
     uint64_t saved_steps;
     uint64_t unsaved_best_epoch; /* 0 unless the weights are the best so far, and not yet saved. */
+    bool is_saved;               /* Nothing has changed since its last checkpoint. */
+    uint64_t wanted_bytes;       /* Unless 0, it stops, as the daily cap leaves less than this. */
     nnt_pace pace;
+    nnt_ration ration;
     nnt_swap_traffic counted; /* What `state` already includes of this process's. */
     Nnt__Pb__Score latest;    /* Of the epoch under way, or of the last until its first step. */
     epoch_result unreported[UNREPORTED_EPOCHS];
@@ -56,7 +61,7 @@ static void count_swap(trainer *t)
 {
     Nnt__Pb__TrainingState *state = &t->state;
     nnt_swap_traffic before = t->counted;
-    t->counted = nnt_swap_totals(nnt_arena_swap(nnt_session_machine(t->task->session)->arena));
+    t->counted = nnt_task_swap_traffic(t->task);
     NNT_PB_SET(state, swap_read_bytes,
                state->swap_read_bytes + t->counted.read_bytes - before.read_bytes);
     NNT_PB_SET(state, swap_written_bytes,
@@ -106,6 +111,7 @@ static int report(trainer *t, nnt_error *err)
     message.progress = &progress;
     message.merit = &merit;
     message.epochs = epochs;
+    nnt_ration_report(&t->ration, &message);
     for (size_t i = 0; i < t->n_unreported; i++)
         epochs[message.n_epochs++] = &t->unreported[i].message;
     t->n_unreported = 0;
@@ -115,10 +121,12 @@ static int report(trainer *t, nnt_error *err)
 
 static int save(trainer *t, nnt_error *err)
 {
+    nnt_ration_add_checkpoint(&t->ration);
     NNT_TRY(report(t, err));
     NNT_TRY(nnt_task_save(t->task, NNT_WITH_OPTIMIZER_STATE, &t->state, err));
     t->saved_steps = t->state.steps;
     t->unsaved_best_epoch = 0;
+    t->is_saved = true;
     t->pace.saved = nnt_clock_seconds();
     return 0;
 }
@@ -140,6 +148,12 @@ static int train_batch(trainer *t, nnt_error *err)
     return 0;
 }
 
+static bool has_no_steps_left(const trainer *t)
+{
+    return t->state.steps == t->total_steps || t->state.limit_reached ||
+           nnt_data_is_exhausted(t->data);
+}
+
 /* Also notes in `state` whether the run is finished. The test set scores whichever weights may
  * become current. */
 static int score_epoch(trainer *t, Nnt__Pb__TrainingState *state, epoch_result *result,
@@ -151,17 +165,18 @@ static int score_epoch(trainer *t, Nnt__Pb__TrainingState *state, epoch_result *
     double started = nnt_clock_seconds();
     result->train = nnt_score_of(state->loss_sum, state->correct, state->position);
     epoch->train = &result->train;
-    NNT_PB_SET(state, finished, state->steps == t->total_steps);
-    if (t->valid) {
+    NNT_PB_SET(state, finished, has_no_steps_left(t));
+    if (t->valid)
+        NNT_TRY(nnt_task_evaluate(t->task, t->valid, &result->valid, err));
+    if (result->valid.samples) {
         epoch->valid = &result->valid;
-        NNT_TRY(nnt_task_evaluate(t->task, t->valid, epoch->valid, err));
         NNT_TRY(nnt_check_loss(epoch->valid->loss, "validation loss", state->steps, err));
-        result->best = nnt_validation_judge(&model->training, epoch->valid, state);
+        result->best = nnt_validation_judge(t->task, epoch->valid, state);
         state->finished |= state->stopped_early;
     }
     if (t->test && (state->finished || (result->best && model->training.keep_best))) {
-        epoch->test = &result->test;
-        NNT_TRY(nnt_task_evaluate(t->task, t->test, epoch->test, err));
+        NNT_TRY(nnt_task_evaluate(t->task, t->test, &result->test, err));
+        epoch->test = result->test.samples ? &result->test : NULL;
     }
     NNT_PB_SET(epoch, epoch, state->epoch + 1);
     NNT_PB_SET(epoch, steps, state->steps);
@@ -179,6 +194,7 @@ static int end_epoch(trainer *t, nnt_error *err)
     if (t->task->link.stop_requested)
         return 0;
     t->n_unreported++;
+    nnt_ration_add_epoch(&t->ration);
     if (result->best)
         t->unsaved_best_epoch = result->message.epoch;
 
@@ -193,7 +209,7 @@ static int end_epoch(trainer *t, nnt_error *err)
 
 static bool is_epoch_over(const trainer *t)
 {
-    return t->state.position == nnt_data_samples(t->data) || t->state.steps == t->total_steps;
+    return t->state.position == nnt_data_samples(t->data) || has_no_steps_left(t);
 }
 
 static bool is_save_due(const trainer *t)
@@ -204,14 +220,44 @@ static bool is_save_due(const trainer *t)
     return every ? t->state.steps - t->saved_steps >= every : nnt_pace_save_due(&t->pace);
 }
 
-static int advance(trainer *t, nnt_error *err)
+/* Room for the last checkpoint is always kept. */
+static void check_ration(trainer *t)
 {
+    const nnt_ration *ration = &t->ration;
+    uint64_t next_bytes = ration->step_bytes + ration->checkpoint_bytes * (is_save_due(t) ? 2 : 1);
+    if (!nnt_ration_run_allows(ration, next_bytes))
+        NNT_PB_SET(&t->state, limit_reached, NNT__PB__LIMIT__WRITE_LIMIT);
+    else if (nnt_ration_is_time_up(ration))
+        NNT_PB_SET(&t->state, limit_reached, NNT__PB__LIMIT__TIME_LIMIT);
+    else if (!nnt_ration_day_allows(ration, next_bytes))
+        t->wanted_bytes = nnt_ration_least_bytes(ration);
+}
+
+static bool must_stop(const trainer *t)
+{
+    return t->state.finished || t->task->link.stop_requested || t->wanted_bytes;
+}
+
+static int take_step(trainer *t, nnt_error *err)
+{
+    uint64_t written_bytes = nnt_ration_written_bytes(&t->ration);
+    t->is_saved = false;
     if (!is_epoch_over(t))
         NNT_TRY(train_batch(t, err));
-    if (is_epoch_over(t))
+    if (is_epoch_over(t) && t->state.position > 0)
         NNT_TRY(end_epoch(t, err));
-    NNT_TRY(nnt_runner_poll(&t->task->link, err));
-    if (t->state.finished || t->task->link.stop_requested)
+    else if (is_epoch_over(t))
+        NNT_PB_SET(&t->state, finished, true); /* It was cut short between two epochs. */
+    nnt_ration_add_step(&t->ration, written_bytes);
+    return nnt_runner_poll(&t->task->link, err);
+}
+
+static int advance(trainer *t, nnt_error *err)
+{
+    NNT_TRY(take_step(t, err));
+    if (!must_stop(t))
+        check_ration(t);
+    if (must_stop(t) || has_no_steps_left(t))
         return 0;
     if (is_save_due(t))
         return save(t, err);
@@ -224,9 +270,11 @@ static int open_data(trainer *t, nnt_error *err)
 {
     nnt_task *task = t->task;
     const Nnt__Pb__Job *job = task->job;
-    NNT_TRY(nnt_data_new(task, job->data, 0, &t->data, err));
-    NNT_TRY(nnt_data_new(task, job->valid, 1, &t->valid, err));
-    return nnt_data_new(task, job->test, 2, &t->test, err);
+    NNT_TRY(nnt_data_new(task, job->data, NNT_STREAM_TRAIN, &t->data, err));
+    NNT_TRY(nnt_data_new(task, job->valid, NNT_STREAM_VALID, &t->valid, err));
+    NNT_AUTO(nnt_data) guard = NULL; /* Only to check it. */
+    NNT_TRY(nnt_data_new(task, job->guard, NNT_STREAM_GUARD, &guard, err));
+    return nnt_data_new(task, job->test, NNT_STREAM_TEST, &t->test, err);
 }
 
 /* A run that continues an earlier one takes over its counters, but starts an epoch afresh. */
@@ -270,8 +318,8 @@ static int count_steps(trainer *t, nnt_error *err)
     return 0;
 }
 
-/* Everything that can be refused is refused here, before the first step. */
-static int start(trainer *t, nnt_error *err)
+/* Everything that can be refused is refused here or on loading, before the first step. */
+static int check(trainer *t, nnt_error *err)
 {
     nnt_task *task = t->task;
     NNT_TRY(nnt_validation_check(task, err));
@@ -280,11 +328,38 @@ static int start(trainer *t, nnt_error *err)
     NNT_TRY(nnt_task_compile(task, NNT_MODE_EVAL, t->valid, err));
     NNT_TRY(nnt_task_compile(task, NNT_MODE_EVAL, t->test, err));
 
-    NNT_TRY(load(t, err));
-    NNT_TRY(count_steps(t, err));
-    if (task->job->rehearsal)
+    nnt_ration_start(&t->ration, task);
+    uint64_t least_bytes = nnt_ration_least_bytes(&t->ration);
+    if (task->job->resume || nnt_ration_run_allows(&t->ration, least_bytes))
         return 0;
+    return nnt_fail(err, -ENOSPC,
+                    "the write limit is too small for one step and a checkpoint; the least that "
+                    "would do is %" PRIu64 "M",
+                    nnt_whole_mebibytes(least_bytes));
+}
+
+/* Loading may write to swap, so a run that is over, or that has to wait, finds that out first. */
+static int check_for_work(trainer *t, nnt_error *err)
+{
+    uint64_t least_bytes = nnt_ration_least_bytes(&t->ration);
+    if (t->task->job->resume)
+        NNT_TRY(nnt_task_load_state(t->task, &t->state, err));
+    if (t->state.finished)
+        return 0;
+    if (!nnt_ration_run_allows(&t->ration, least_bytes)) {
+        NNT_PB_SET(&t->state, limit_reached, NNT__PB__LIMIT__WRITE_LIMIT);
+        NNT_PB_SET(&t->state, finished, true);
+    } else if (!nnt_ration_day_allows(&t->ration, least_bytes)) {
+        t->wanted_bytes = least_bytes;
+    }
+    return 0;
+}
+
+static int say_ready(trainer *t, nnt_error *err)
+{
+    nnt_task *task = t->task;
     t->saved_steps = t->state.steps;
+    t->is_saved = task->job->resume;
     NNT_PB_SET(&t->state, budget_bytes, task->job->budget_bytes);
     NNT_PB_SET(&t->state, part_size, (uint32_t)task->fit->part);
 
@@ -296,11 +371,27 @@ static int start(trainer *t, nnt_error *err)
     return nnt_runner_send_ready(&task->link, err);
 }
 
-static int train_until_done(trainer *t, nnt_error *err)
+static int train_until_stopped(trainer *t, nnt_error *err)
 {
-    while (!t->state.finished && !t->task->link.stop_requested)
+    while (!must_stop(t))
         NNT_TRY(advance(t, err));
-    return save(t, err);
+    return t->is_saved && !t->task->link.save_requested ? 0 : save(t, err);
+}
+
+static int train(trainer *t, nnt_error *err)
+{
+    NNT_TRY(load(t, err));
+    NNT_TRY(count_steps(t, err));
+    if (t->task->job->rehearsal)
+        return 0;
+    NNT_TRY(say_ready(t, err));
+    int rc = train_until_stopped(t, err);
+    if (rc < 0) {
+        /* The epochs that led up to a failure are what explains it. */
+        report(t, NULL);
+        return rc;
+    }
+    return nnt_runner_await_commit(&t->task->link, err);
 }
 
 int nnt_task_train(nnt_task *task, nnt_error *err)
@@ -309,18 +400,14 @@ int nnt_task_train(nnt_task *task, nnt_error *err)
     if (!t)
         return nnt_fail_memory(err);
     t->task = task;
-    NNT_TRY(start(t, err));
-    Nnt__Pb__Done done = NNT__PB__DONE__INIT;
-    if (task->job->rehearsal)
-        return NNT_RUNNER_SEND(&task->link, DONE, done, &done, err);
-    int rc = train_until_done(t, err);
-    if (rc < 0) {
-        /* The epochs that led up to a failure are what explains it. */
-        report(t, NULL);
-        return rc;
-    }
-    NNT_TRY(nnt_runner_await_commit(&task->link, err));
+    NNT_TRY(check(t, err));
+    NNT_TRY(check_for_work(t, err));
+    if (!t->state.finished && !t->wanted_bytes)
+        NNT_TRY(train(t, err));
 
-    NNT_PB_SET(&done, stopped, !t->state.finished);
+    Nnt__Pb__Done done = NNT__PB__DONE__INIT;
+    NNT_PB_SET(&done, stopped, !t->state.finished && !task->job->rehearsal);
+    NNT_PB_SET(&done, limit_reached, t->state.limit_reached);
+    NNT_PB_SET(&done, wanted_bytes, t->wanted_bytes);
     return NNT_RUNNER_SEND(&task->link, DONE, done, &done, err);
 }

@@ -1,0 +1,1 @@
+extern const ctl_command ctl_run_pause, ctl_run_resume;

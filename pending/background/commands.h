@@ -1,0 +1,2 @@
+    &ctl_run_pause,
+    &ctl_run_resume,

@@ -1,0 +1,1 @@
+nnt_call_fn nnt_start_run_pause_or_resume;
