@@ -20,8 +20,12 @@ static int find_dataset(nnt_call *call, nnt_store *store, const char *name, nnt_
     uint64_t temporary = nnt_uploads_find_temporary(call->uploads, name);
     if (!temporary)
         temporary = nnt_uploads_find_lent(store, name);
-    if (temporary)
-        return nnt_store_dataset_get_by_id(store, call->user, temporary, &call->region, out, err);
+    if (temporary) {
+        /* Another user's must fail in the same words as one that does not exist. */
+        int rc = nnt_store_dataset_get_by_id(store, call->user, temporary, &call->region, out, err);
+        if (rc != -ENOENT)
+            return rc;
+    }
     return nnt_store_dataset_get(store, call->user, name, &call->region, out, err);
 }
 
