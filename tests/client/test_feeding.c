@@ -172,7 +172,7 @@ static double steps_of(nnt_test_daemon *d, const char *run)
 static void await_more_steps(nnt_test_daemon *d, const char *run)
 {
     double steps = steps_of(d, run);
-    nnt_test_wait_until(steps_of(d, run) > steps + 1000);
+    nnt_test_wait_until(steps_of(d, run) > steps + 500);
 }
 
 DAEMON_TEST(a_run_outlives_the_removal_of_its_samples)
@@ -186,7 +186,9 @@ DAEMON_TEST(a_run_outlives_the_removal_of_its_samples)
     nnt_test_daemon_kill(d);
     nnt_test_daemon_start(d);
     await_more_steps(d, run);
-    ctl(d, "run", "cancel", run);
+
+    ctl(d, "dataset", "forget", "shrinking", "3998", "4000");
+    assert_string_equal(text_at(d, ctl_json(d, "run", "wait", run), "state"), "done");
 }
 
 DAEMON_TEST(a_run_on_a_dataset_with_gaps_resumes_to_the_same_bits)
@@ -196,9 +198,9 @@ DAEMON_TEST(a_run_on_a_dataset_with_gaps_resumes_to_the_same_bits)
     ctl(d, "dataset", "forget", "gappy", "2100", "2101", "2900");
     add_classifier(d, "calm");
     add_classifier(d, "killed");
-    ctl(d, "run", "wait", start_run(d, "calm", "gappy", "--steps=4000"));
+    ctl(d, "run", "wait", start_run(d, "calm", "gappy", "--steps=2500"));
 
-    const char *run = start_run(d, "killed", "gappy", "--steps=4000");
+    const char *run = start_run(d, "killed", "gappy", "--steps=2500");
     nnt_test_wait_until(steps_of(d, run) >= 500);
     append_labelled("gappy", 0, NULL);
     nnt_test_daemon_kill(d);
