@@ -2,7 +2,7 @@
  * descriptors run out, drops the waiting clients without a word. Here they wait their turn. */
 #include "daemon/listener.h"
 
-#include <stdbool.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -148,6 +148,11 @@ int nnt_listener_open(uv_loop_t *loop, const char *path, mode_t mode, nnt_accept
 const char *nnt_listener_path(const nnt_listener *listener)
 {
     return listener->address.sun_path;
+}
+
+bool nnt_listener_has_client(const nnt_listener *listener)
+{
+    return poll(&(struct pollfd){.fd = listener->fd, .events = POLLIN}, 1, 0) > 0;
 }
 
 static void on_timer_closed(uv_handle_t *handle)

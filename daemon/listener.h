@@ -1,6 +1,7 @@
 /* The socket that clients connect to. */
 #pragma once
 
+#include <stdbool.h>
 #include <uv.h>
 
 #include "base/error.h"
@@ -21,6 +22,9 @@ int nnt_listener_adopt(uv_loop_t *loop, int fd, nnt_accept_fn *accepted, void *o
                        nnt_listener **out, nnt_error *err);
 
 const char *nnt_listener_path(const nnt_listener *listener);
+
+/* Whether a client has connected and is not yet accepted. */
+bool nnt_listener_has_client(const nnt_listener *listener);
 
 /* Frees the listener, and removes the socket unless it was adopted. Accepts NULL. */
 void nnt_listener_close(nnt_listener *listener);

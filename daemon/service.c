@@ -50,7 +50,12 @@ static void on_signal(uv_signal_t *handle, int number)
 
 static void on_idle(uv_timer_t *timer)
 {
-    stop(timer->data, "idle");
+    /* Timers run before sockets are read, so the client that started us may still be waiting. */
+    nnt_service *service = timer->data;
+    if (nnt_listener_has_client(service->listener))
+        nnt_service_review_idleness(service);
+    else
+        stop(service, "idle");
 }
 
 void nnt_service_review_idleness(nnt_service *service)
