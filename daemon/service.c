@@ -17,8 +17,8 @@
 #include "daemon/inference.h"
 #include "daemon/manager.h"
 #include "daemon/run.h"
-#include "daemon/tuner.h"
 #include "daemon/runner/sandbox.h"
+#include "daemon/tuner.h"
 
 /* Recovery and the last checkpoints wait for the disk, for longer than systemd would by itself. */
 enum {
