@@ -60,6 +60,22 @@ int nnt_shape_from_dims(const uint64_t *dims, size_t n_dims, nnt_shape *shape, n
     return 0;
 }
 
+int nnt_count_samples(const Nnt__Pb__Tensor *tensor, const nnt_shape *sample, size_t *samples,
+                      nnt_error *err)
+{
+    nnt_shape shape;
+    NNT_TRY(nnt_shape_from_dims(tensor->dims, tensor->n_dims, &shape, err));
+    nnt_shape rest = shape.rank ? nnt_shape_of_sample(&shape) : shape;
+    if (nnt_shape_fits(&shape, sample))
+        *samples = 1;
+    else if (nnt_shape_fits(&rest, sample))
+        *samples = shape.dims[0];
+    else
+        return nnt_fail(err, -EINVAL, "found shape %s, expected %s or several samples of that",
+                        NNT_SHAPE_TEXT(shape), NNT_SHAPE_TEXT(*sample));
+    return 0;
+}
+
 size_t nnt_shape_to_dims(const nnt_shape *shape, uint64_t *dims)
 {
     for (size_t axis = 0; axis < shape->rank; axis++)

@@ -14,6 +14,10 @@ Nnt__Pb__ModelSummary *nnt_summary_message(const nnt_model *model, nnt_region *r
 /* Fails for too many axes or elements, or an empty axis. */
 int nnt_shape_from_dims(const uint64_t *dims, size_t n_dims, nnt_shape *shape, nnt_error *err);
 
+/* Finds how many samples of that shape a tensor holds. */
+int nnt_count_samples(const Nnt__Pb__Tensor *tensor, const nnt_shape *sample, size_t *samples,
+                      nnt_error *err);
+
 /* `dims` has room for NNT_MAX_RANK. Returns how many there are. */
 size_t nnt_shape_to_dims(const nnt_shape *shape, uint64_t *dims);
 

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "daemon/runner/describe.h"
+
 static int check_counts(const nnt_model *model, const Nnt__Pb__TrainerForward *call, nnt_error *err)
 {
     if (call->n_inputs != model->n_inputs)
@@ -26,7 +28,7 @@ static int check_counts(const nnt_model *model, const Nnt__Pb__TrainerForward *c
 static int count_batch(const nnt_model *model, const Nnt__Pb__Tensor *input, size_t *samples,
                        nnt_error *err)
 {
-    int rc = nnt_step_count_samples(input, &model->slots[0].shape, samples, err);
+    int rc = nnt_count_samples(input, &model->slots[0].shape, samples, err);
     if (rc < 0)
         return nnt_fail_within(err, rc, "input \"%s\"", model->slots[0].name);
     if (*samples > model->batch_size)

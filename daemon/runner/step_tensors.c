@@ -14,22 +14,6 @@ enum {
     STAGED_ELEMENTS = 16384
 };
 
-int nnt_step_count_samples(const Nnt__Pb__Tensor *tensor, const nnt_shape *sample, size_t *samples,
-                           nnt_error *err)
-{
-    nnt_shape shape;
-    NNT_TRY(nnt_shape_from_dims(tensor->dims, tensor->n_dims, &shape, err));
-    nnt_shape rest = shape.rank ? nnt_shape_of_sample(&shape) : shape;
-    if (nnt_shape_fits(&shape, sample))
-        *samples = 1;
-    else if (nnt_shape_fits(&rest, sample))
-        *samples = shape.dims[0];
-    else
-        return nnt_fail(err, -EINVAL, "found shape %s, expected %s or several samples of that",
-                        NNT_SHAPE_TEXT(shape), NNT_SHAPE_TEXT(*sample));
-    return 0;
-}
-
 int nnt_step_read(int fd, const Nnt__Pb__Tensor *tensor, size_t first, size_t count, float *values,
                   nnt_error *err)
 {
@@ -59,7 +43,7 @@ int nnt_step_read_rows(int fd, const Nnt__Pb__Tensor *tensor, size_t samples, co
                        nnt_error *err)
 {
     size_t found;
-    NNT_TRY(nnt_step_count_samples(tensor, &rows->sample, &found, err));
+    NNT_TRY(nnt_count_samples(tensor, &rows->sample, &found, err));
     if (found != samples)
         return nnt_fail(err, -EINVAL, "found %zu samples, and the batch has %zu", found, samples);
     return nnt_step_read(fd, tensor, 0, samples * nnt_shape_count(&rows->sample), rows->values,
@@ -87,7 +71,7 @@ int nnt_step_read_label(int fd, const Nnt__Pb__Tensor *tensor, size_t samples, n
     numbers.sample.dims[numbers.sample.rank - 1] = 1;
     size_t found;
     bool numbered = classes > 1 && (kind == NNT_LABEL_CLASSES || tensor->dtype != NNT_FLOAT32) &&
-                    nnt_step_count_samples(tensor, &numbers.sample, &found, NULL) == 0 &&
+                    nnt_count_samples(tensor, &numbers.sample, &found, NULL) == 0 &&
                     found == samples;
     NNT_TRY(nnt_step_read_rows(fd, tensor, samples, numbered ? &numbers : rows, err));
     size_t count = samples * nnt_shape_count(&numbers.sample);

@@ -6,10 +6,6 @@
 
 /* Below, `fd` is the call's shared memory. */
 
-/* Finds how many samples of that shape a tensor holds. */
-int nnt_step_count_samples(const Nnt__Pb__Tensor *tensor, const nnt_shape *sample, size_t *samples,
-                           nnt_error *err);
-
 /* Copies a range of a tensor's elements as floats, which must be finite. */
 int nnt_step_read(int fd, const Nnt__Pb__Tensor *tensor, size_t first, size_t count, float *values,
                   nnt_error *err);

@@ -310,6 +310,17 @@ TEST(a_trainer_belongs_to_its_connection_and_ends_with_it)
     nnt_test_wait_until(!has_runners());
 }
 
+TEST(a_user_has_a_limited_number_of_trainers)
+{
+    nnt_trainer *trainers[16] = {add_and_open("many", JOINED, NULL)};
+    for (size_t i = 1; i < NNT_COUNT(trainers); i++)
+        assert_ok(nnt_trainer_open(client, "many", NULL, &trainers[i], &err), err);
+    nnt_trainer *surplus;
+    assert_refused(nnt_trainer_open(client, "many", NULL, &surplus, &err), err, "at most 16");
+    for (size_t i = 0; i < NNT_COUNT(trainers); i++)
+        nnt_trainer_close(trainers[i]);
+}
+
 TEST(a_trainer_ends_with_the_daemon)
 {
     NNT_AUTO(nnt_trainer) trainer = add_and_open("stopped", JOINED, NULL);
@@ -329,6 +340,7 @@ int main(void)
         cmocka_unit_test(wrong_calls_are_explained_and_lose_nothing),
         cmocka_unit_test(a_large_weight_trains_within_a_budget),
         cmocka_unit_test(a_trainer_belongs_to_its_connection_and_ends_with_it),
+        cmocka_unit_test(a_user_has_a_limited_number_of_trainers),
         cmocka_unit_test(a_trainer_ends_with_the_daemon),
     };
     return cmocka_run_group_tests(tests, setup, teardown);

@@ -167,6 +167,7 @@ TEST(three_calls_give_the_bits_of_a_whole_step_under_every_setting)
         "loss=cross model_tensor_type=fp16-fp16",
         "loss=cross dynamic_fine_tuning_threshold=0.001",
         "loss=kld class_weights=1,2,3",
+        "loss=cross stop_gradient=front model_tensor_type=fp16-fp16",
         "loss=cross stop_gradient=drop [optimizer] type=adamw weight_decay=0.5",
         "loss=mse [optimizer] type=sgd momentum=0.9",
     };
