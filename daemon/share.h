@@ -47,8 +47,8 @@ typedef struct nnt_claim {
     uint64_t held_bytes;
 
     nnt_share_verdict verdict;
-    uint64_t offer_bytes;   /* Never 0 once it has been made. */
     uint32_t sharers;       /* The most users that it has seen with claims. */
+    uint64_t offer_bytes;   /* Never 0 once it has been made. */
     uint64_t cleared_bytes; /* What other runners are leaving for it. */
 } nnt_claim;
 
