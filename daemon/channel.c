@@ -86,9 +86,7 @@ static int deliver(nnt_channel *channel, nnt_error *err)
 
 int nnt_channel_take_shared(nnt_channel *channel)
 {
-    int fd = channel->shared_fd;
-    channel->shared_fd = -1;
-    return fd;
+    return nnt_move_fd(&channel->shared_fd);
 }
 
 static void on_discarded(uv_fs_t *request)

@@ -201,12 +201,11 @@ static int start_call(nnt_connection *connection, Nnt__Pb__Request **request, si
         .uploads = connection->uploads,
         .user = connection->user,
         .request = NNT_MOVE(*request),
-        .shared_fd = shared_fd,
+        .shared_fd = nnt_move_fd(&shared_fd),
         .reply = NNT__PB__REPLY__INIT,
         .request_bytes = size_bytes,
         .lasting = def->lasting,
     };
-    shared_fd = -1;
     TAILQ_INSERT_TAIL(&connection->calls, call, sibling);
     ++*counter_for(connection, call);
     connection->n_shared_calls += call->shared_fd >= 0;

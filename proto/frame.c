@@ -188,8 +188,7 @@ int nnt_frame_receive_shared(int fd, const ProtobufCMessageDescriptor *type, voi
     if (rc < 0)
         return socket_failure(rc, err);
     NNT_TRY(nnt_message_unpack(type, body, body_bytes, message, err));
-    *shared_fd = received_fd;
-    received_fd = -1;
+    *shared_fd = nnt_move_fd(&received_fd);
     return 0;
 }
 

@@ -59,3 +59,11 @@ int nnt_frame_receive_shared(int fd, const ProtobufCMessageDescriptor *type, voi
  * is none. If several come together, the kernel closes all but the first. */
 ssize_t nnt_frame_send_some(int fd, const void *data, size_t size_bytes, int shared_fd);
 ssize_t nnt_frame_receive_some(int fd, void *data, size_t size_bytes, int *shared_fd);
+
+/* Takes a descriptor from its owner, leaving -1 behind. */
+static inline int nnt_move_fd(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "proto/frame.h"
 
 /* A memfd counts as a file, and passing the limit would kill the app with SIGXFSZ. */
 static int check_size(size_t size_bytes, nnt_error *err)
@@ -36,8 +37,7 @@ static int create(nnt_shared *shared, size_t size_bytes, nnt_error *err)
     void *data = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED)
         return nnt_fail_errno(err, "cannot map %zu bytes of shared memory", size_bytes);
-    *shared = (nnt_shared){data, size_bytes, fd};
-    fd = -1;
+    *shared = (nnt_shared){data, size_bytes, nnt_move_fd(&fd)};
     return 0;
 }
 

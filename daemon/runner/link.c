@@ -46,8 +46,7 @@ int nnt_runner_receive_shared(nnt_runner_link *link, Nnt__Pb__ToRunner__BodyCase
         NNT_TRY(take_one(link, kind, &message, &received_fd, err));
         if (message) {
             *out = message;
-            *shared_fd = received_fd;
-            received_fd = -1;
+            *shared_fd = nnt_move_fd(&received_fd);
             return 0;
         }
     }
