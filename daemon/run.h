@@ -92,8 +92,6 @@ typedef struct nnt_run {
     nnt_error unstored; /* Why its end has yet to be stored, once that has failed. */
 } nnt_run;
 
-#define NNT_PAUSED_BY_HAND "until it is resumed"
-
 /* Queues a run that is in the store. Park its starter, and then call nnt_queue_advance(). */
 int nnt_run_add(nnt_service *service, const nnt_stored_run *record, nnt_run **out, nnt_error *err);
 

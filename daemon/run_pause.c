@@ -36,7 +36,7 @@ void nnt_run_evict(void *owner)
 
 static void show_pause(nnt_run *run)
 {
-    nnt_error_set(&run->reason, -EAGAIN, "%s", run->paused ? NNT_PAUSED_BY_HAND : run->obstacle);
+    nnt_error_set(&run->reason, -EAGAIN, "%s", run->paused ? "until it is resumed" : run->obstacle);
     nnt_call_wake_all(&run->pausers);
     nnt_run_announce(run);
 }

@@ -247,6 +247,31 @@ TEST(a_discarded_run_leaves_nothing_but_a_used_id)
     assert_true(add_run("m", NULL) > run);
 }
 
+static void a_verdict_on_weights_that_are_no_longer_current_changes_nothing(void **state)
+{
+    (void)state;
+    uint64_t first = add_model(ALICE, "m", KIB, 1);
+    nnt_stored_run run = {.owner = ALICE, .model = "m", .background = true};
+    OK(nnt_store_run_add(store, &run, &err));
+    uint64_t result = commit_step(run.id, 1, KIB, false);
+    uint64_t other = add_run("m", NULL);
+    uint64_t newer = commit_step(other, 2, KIB, false);
+    end_run(other, NNT_STORED_RUN_DONE);
+
+    nnt_stored_verdict verdict = {true, "better", {.checkpoint = result}, {.checkpoint = first}};
+    assert_fails(nnt_store_run_conclude(store, ALICE, run.id, &verdict, NULL, &err), ESTALE,
+                 "changed");
+    assert_int_equal(current_checkpoint("m"), newer);
+    assert_int_equal(get_run(run.id).verdict.previous.checkpoint, 0);
+
+    verdict.previous.checkpoint = newer;
+    OK(nnt_store_run_conclude(store, ALICE, run.id, &verdict, NULL, &err));
+    reopen_store();
+    assert_int_equal(current_checkpoint("m"), result);
+    assert_int_equal(get_run(run.id).state, NNT_STORED_RUN_DONE);
+    assert_string_equal(get_run(run.id).verdict.reason, "better");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +280,7 @@ int main(void)
         STORE_TEST(epochs_are_replaced_and_read_in_pages),
         STORE_TEST(old_epochs_are_thinned_but_for_the_first_and_the_best),
         STORE_TEST(only_a_run_that_is_done_moves_the_current_checkpoint),
+        STORE_TEST(a_verdict_on_weights_that_are_no_longer_current_changes_nothing),
         STORE_TEST(what_a_run_needs_cannot_be_removed),
         STORE_TEST(a_starting_checkpoint_lasts_until_the_run_has_its_own),
         STORE_TEST(each_unfinished_run_keeps_its_last_two_and_those_requested),
