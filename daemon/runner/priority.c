@@ -6,6 +6,7 @@
 #include <linux/ioprio.h>
 #include <poll.h>
 #include <sched.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -18,6 +19,7 @@ enum {
     /* The kernel lets unprivileged processes change an autogroup ten times a second in all. */
     AUTOGROUP_RETRY_MS = 110,
     AUTOGROUP_TRIES = 20,
+    SHORTEST_SLICE_NS = 100 * 1000,
 };
 
 static void warn(const char *what)
@@ -47,11 +49,32 @@ static void lower_autogroup(void)
     close(fd);
 }
 
+/* A waking program takes the CPU from SCHED_IDLE at once only within one group. Otherwise it waits
+ * for the end of the runner's time slice, for milliseconds. Linux 6.12 lets that be shortened,
+ * while the policy is not yet SCHED_IDLE; earlier kernels ignore the figure. */
+static void shorten_time_slice(void)
+{
+    /* The kernel's sched_attr, whose header cannot be included beside <sched.h>. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {.size = sizeof attributes,
+                    .policy = SCHED_BATCH,
+                    .nice = NICEST,
+                    .runtime_ns = SHORTEST_SLICE_NS};
+    if (syscall(SYS_sched_setattr, 0, &attributes, 0) < 0)
+        warn("time slice");
+}
+
 void nnt_runner_become_idle(void)
 {
     lower_autogroup();
     if (setpriority(PRIO_PROCESS, 0, NICEST) < 0)
         warn("nice value");
+    shorten_time_slice();
     if (sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) < 0)
         warn("CPU priority");
     if (syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, IOPRIO_PRIO_VALUE(IOPRIO_CLASS_IDLE, 0)) < 0)
