@@ -233,7 +233,7 @@ static const char *parse_share(const char *text, void *value)
 static size_t count_options(const nnt_option *table)
 {
     size_t count = 0;
-    while (table && table[count].key)
+    while (table[count].key)
         count++;
     return count;
 }
@@ -241,11 +241,15 @@ static size_t count_options(const nnt_option *table)
 static const nnt_option *join_options(nnt_region *region, const nnt_option *first,
                                       const nnt_option *second)
 {
+    if (!second)
+        return first;
     size_t n_first = count_options(first);
-    size_t count = n_first + count_options(second);
-    nnt_option *joined = nnt_region_alloc(region, count + 1, sizeof *joined);
-    for (size_t i = 0; joined && i < count; i++)
-        joined[i] = i < n_first ? first[i] : second[i - n_first];
+    size_t n_second = count_options(second);
+    nnt_option *joined = nnt_region_alloc(region, n_first + n_second + 1, sizeof *joined);
+    if (!joined)
+        return NULL;
+    memcpy(joined, first, n_first * sizeof *joined);
+    memcpy(joined + n_first, second, n_second * sizeof *joined);
     return joined;
 }
 

@@ -134,7 +134,7 @@ DAEMON_TEST(a_background_run_gives_its_memory_to_inference)
     write_blobs(d, "blobs", 3);
     const char *run = start_endless_background_run(d, "m");
     assert_int_equal(outputs_of(d, "m", "blobs.npy").count, 3 * BLOB_CLASSES);
-    assert_contains(nnt_test_read(d, d->log, NULL), "is paused");
+    assert_mentions(nnt_test_read(d, d->log, NULL), "is paused");
     nnt_test_wait_until(is_in_state(d, run, "running", ""));
 }
 
