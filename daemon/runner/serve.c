@@ -87,16 +87,7 @@ static int count_samples(const Nnt__Pb__Tensor *input, int shared_fd, const nnt_
     else if (input->data.len != size_bytes)
         return nnt_fail(err, -EINVAL, "%zu bytes do not make a %s tensor of shape %s",
                         input->data.len, nnt_dtype_name(input->dtype), NNT_SHAPE_TEXT(shape));
-
-    nnt_shape sample = nnt_shape_of_sample(&shape);
-    if (nnt_shape_fits(&shape, &port->shape))
-        *samples = 1;
-    else if (nnt_shape_fits(&sample, &port->shape))
-        *samples = shape.dims[0];
-    else
-        return nnt_fail(err, -EINVAL, "found shape %s, expected %s or several samples of that",
-                        NNT_SHAPE_TEXT(shape), NNT_SHAPE_TEXT(port->shape));
-    return 0;
+    return nnt_count_samples(input, &port->shape, samples, err);
 }
 
 static int check_request(request *r, nnt_error *err)
