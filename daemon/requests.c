@@ -22,12 +22,17 @@ static const nnt_request_def requests[] = {
     ROW(MODEL_REMOVE) = {"model_remove", NNT_RIGHT_USE, .start = nnt_start_model_remove},
     ROW(EXPORT_MODEL) = {"export_model", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_export},
     ROW(LAYER_TYPE_LIST) = {"layer_type_list", NNT_RIGHT_USE, .answer = nnt_answer_layer_type_list},
+    ROW(MODEL_PUBLISH) = {"model_publish", NNT_RIGHT_USE, .answer = nnt_answer_model_publish},
+    ROW(MODEL_UNPUBLISH) = {"model_unpublish", NNT_RIGHT_USE, .answer = nnt_answer_model_unpublish},
+    ROW(PUBLISHED_LIST) = {"published_list", NNT_RIGHT_USE, .answer = nnt_answer_published_list},
 
     ROW(DATASET_OPEN) = {"dataset_open", NNT_RIGHT_USE, .answer = nnt_answer_dataset_open},
     ROW(DATASET_COMMIT) = {"dataset_commit", NNT_RIGHT_USE, .answer = nnt_answer_dataset_commit},
     ROW(DATASET_LIST) = {"dataset_list", NNT_RIGHT_USE, .answer = nnt_answer_dataset_list},
     ROW(DATASET_SHOW) = {"dataset_show", NNT_RIGHT_USE, .answer = nnt_answer_dataset_show},
     ROW(DATASET_REMOVE) = {"dataset_remove", NNT_RIGHT_USE, .answer = nnt_answer_dataset_remove},
+    ROW(DATASET_LIMIT) = {"dataset_limit", NNT_RIGHT_USE, .answer = nnt_answer_dataset_limit},
+    ROW(DATASET_FORGET) = {"dataset_forget", NNT_RIGHT_USE, .answer = nnt_answer_dataset_forget},
 
     ROW(TRAIN) = {"train", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_train},
     ROW(EVAL) = {"eval", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_eval},
@@ -39,6 +44,9 @@ static const nnt_request_def requests[] = {
     ROW(RUN_WATCH) = {"run_watch", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_run_watch},
     ROW(RUN_CANCEL) = {"run_cancel", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_run_cancel},
     ROW(RUN_BUDGET) = {"run_budget", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_run_budget},
+    ROW(RUN_PAUSE) = {"run_pause", NNT_RIGHT_USE, .lasting = true,
+                      .start = nnt_start_run_pause_or_resume},
+    ROW(RUN_RESUME) = {"run_resume", NNT_RIGHT_USE, .start = nnt_start_run_pause_or_resume},
 
     ROW(VARIABLE_LIST) = {"variable_list", NNT_RIGHT_USE, .answer = nnt_answer_variable_list},
     ROW(VARIABLE_READ) = {"variable_read", NNT_RIGHT_USE, .answer = nnt_answer_variable_read},
@@ -51,16 +59,22 @@ static const nnt_request_def requests[] = {
                                .start = nnt_start_checkpoint_restore},
     ROW(CHECKPOINT_REMOVE) = {"checkpoint_remove", NNT_RIGHT_USE,
                               .answer = nnt_answer_checkpoint_remove},
-// clang-format off
-#include "pending/datasets/requests.h"
-#include "pending/users/requests.h"
-#include "pending/background/requests.h"
-#include "pending/tune/requests.h"
-#include "pending/trainer/requests.h"
-#include "pending/loop/requests.h"
-#include "pending/inference/requests.h"
-#include "pending/systemd/requests.h"
-    // clang-format on
+
+    ROW(TUNE_ADD) = {"tune_add", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_tune_add},
+    ROW(TUNE_LIST) = {"tune_list", NNT_RIGHT_USE, .answer = nnt_answer_tune_list},
+    ROW(TUNE_SHOW) = {"tune_show", NNT_RIGHT_USE, .answer = nnt_answer_tune_show},
+    ROW(TUNE_REMOVE) = {"tune_remove", NNT_RIGHT_USE, .lasting = true,
+                        .start = nnt_start_tune_remove},
+    ROW(TUNE_RUN) = {"tune_run", NNT_RIGHT_USE, .start = nnt_start_tune_run},
+    ROW(TUNE_ROLLBACK) = {"tune_rollback", NNT_RIGHT_USE, .lasting = true,
+                          .start = nnt_start_tune_rollback},
+
+    ROW(TRAINER_OPEN) = {"trainer_open", NNT_RIGHT_USE, .lasting = true,
+                         .start = nnt_start_trainer_open},
+    ROW(TRAINER_CALL) = {"trainer_call", NNT_RIGHT_USE, .lasting = true,
+                         .start = nnt_start_trainer_call},
+    ROW(TRAINER_CLOSE) = {"trainer_close", NNT_RIGHT_USE, .lasting = true,
+                          .start = nnt_start_trainer_close},
 };
 
 const nnt_request_def *nnt_request_find(const Nnt__Pb__Request *request)

@@ -44,6 +44,8 @@ nnt_call_work_fn nnt_answer_dataset_commit;
 nnt_call_work_fn nnt_answer_dataset_list;
 nnt_call_work_fn nnt_answer_dataset_show;
 nnt_call_work_fn nnt_answer_dataset_remove;
+nnt_call_work_fn nnt_answer_dataset_limit;
+nnt_call_work_fn nnt_answer_dataset_forget;
 
 /* model_requests.c */
 nnt_call_fn nnt_start_model_add;
@@ -56,6 +58,11 @@ nnt_call_fn nnt_start_eval;
 nnt_call_fn nnt_start_plan;
 nnt_call_work_fn nnt_answer_layer_type_list;
 
+/* publish_requests.c */
+nnt_call_work_fn nnt_answer_model_publish;
+nnt_call_work_fn nnt_answer_model_unpublish;
+nnt_call_work_fn nnt_answer_published_list;
+
 /* inference.c */
 nnt_call_fn nnt_start_infer;
 
@@ -66,6 +73,7 @@ nnt_call_fn nnt_start_run_show;
 nnt_call_fn nnt_start_run_watch;
 nnt_call_fn nnt_start_run_cancel;
 nnt_call_fn nnt_start_run_budget;
+nnt_call_fn nnt_start_run_pause_or_resume;
 
 /* variable_requests.c and variable_write.c */
 nnt_call_work_fn nnt_answer_variable_list;
@@ -78,13 +86,17 @@ nnt_call_fn nnt_start_checkpoint_save;
 nnt_call_fn nnt_start_checkpoint_restore;
 nnt_call_work_fn nnt_answer_checkpoint_remove;
 
-// clang-format off
-#include "pending/datasets/handlers.h"
-#include "pending/users/handlers.h"
-#include "pending/background/handlers.h"
-#include "pending/tune/handlers.h"
-#include "pending/trainer/handlers.h"
-#include "pending/loop/handlers.h"
-#include "pending/inference/handlers.h"
-#include "pending/systemd/handlers.h"
-// clang-format on
+/* tune_add.c */
+nnt_call_fn nnt_start_tune_add;
+
+/* tune_requests.c */
+nnt_call_work_fn nnt_answer_tune_list;
+nnt_call_work_fn nnt_answer_tune_show;
+nnt_call_fn nnt_start_tune_remove;
+nnt_call_fn nnt_start_tune_run;
+nnt_call_fn nnt_start_tune_rollback;
+
+/* trainers.c */
+nnt_call_fn nnt_start_trainer_open;
+nnt_call_fn nnt_start_trainer_call;
+nnt_call_fn nnt_start_trainer_close;

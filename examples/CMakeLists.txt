@@ -1,6 +1,9 @@
 add_executable(train_and_infer train_and_infer.c)
 target_link_libraries(train_and_infer PRIVATE nnt::nnt)
 
+add_executable(event_loop event_loop.c)
+target_link_libraries(event_loop PRIVATE nnt::nnt)
+
 add_executable(personalise personalise/personalise.c)
 target_link_libraries(personalise PRIVATE nnt::nnt m)
 

@@ -94,21 +94,82 @@ static const char first_tables[] =
     " scale REAL NOT NULL, min REAL NOT NULL, max REAL NOT NULL,"
     " PRIMARY KEY (dataset, position)) STRICT, WITHOUT ROWID;";
 
+/* Version 2: sample ids and caps, quotas and publishing, background runs and standing orders. */
+static const char service_tables[] =
+    /* Sample `id` is record `id - base_id - 1` of its dataset's file. `next_base_id` is what
+     * `base_id` becomes when a shortened file has replaced that one. A cap of 0 is none. */
+    "ALTER TABLE datasets ADD COLUMN first_id INTEGER NOT NULL DEFAULT 1;"
+    "ALTER TABLE datasets ADD COLUMN last_id INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE datasets ADD COLUMN base_id INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE datasets ADD COLUMN next_base_id INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE datasets ADD COLUMN forgotten INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE datasets ADD COLUMN max_samples INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE datasets ADD COLUMN max_bytes INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE datasets ADD COLUMN max_age_ms INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE datasets ADD COLUMN file_bytes INTEGER"
+    " AS ((last_id - base_id) * (record_bytes + 8));"
+    "UPDATE datasets SET last_id = samples;"
+
+    /* The samples from `first_id` up to the next row's came at that time. */
+    "CREATE TABLE sample_arrivals ("
+    " dataset INTEGER NOT NULL REFERENCES datasets ON DELETE CASCADE, first_id INTEGER NOT NULL,"
+    " arrived_ms INTEGER NOT NULL, PRIMARY KEY (dataset, first_id)) STRICT, WITHOUT ROWID;"
+    "INSERT INTO sample_arrivals SELECT id, 1, created_ms FROM datasets;"
+
+    /* Runs of forgotten ids. They never touch each other. */
+    "CREATE TABLE sample_gaps ("
+    " dataset INTEGER NOT NULL REFERENCES datasets ON DELETE CASCADE, first_id INTEGER NOT NULL,"
+    " last_id INTEGER NOT NULL, erased INTEGER NOT NULL DEFAULT 0,"
+    " PRIMARY KEY (dataset, first_id)) STRICT, WITHOUT ROWID;"
+
+    "CREATE TABLE chunk_totals (owner INTEGER PRIMARY KEY, size_bytes INTEGER NOT NULL) STRICT;"
+    "INSERT INTO chunk_totals SELECT owner, sum(length(data)) FROM chunks GROUP BY owner;"
+    "CREATE TRIGGER count_chunk AFTER INSERT ON chunks BEGIN"
+    " INSERT INTO chunk_totals VALUES (new.owner, length(new.data))"
+    " ON CONFLICT DO UPDATE SET size_bytes = size_bytes + excluded.size_bytes; END;"
+    "CREATE TRIGGER discount_chunk AFTER DELETE ON chunks BEGIN"
+    " UPDATE chunk_totals SET size_bytes = max(size_bytes - length(old.data), 0)"
+    " WHERE owner = old.owner; END;"
+    "CREATE TABLE publishers (owner INTEGER PRIMARY KEY) STRICT;"
+
+    "ALTER TABLE run_sources ADD COLUMN selection BLOB;"
+    "ALTER TABLE runs ADD COLUMN background INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN paused INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN limit_reached INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN trained_seconds REAL NOT NULL DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN written_bytes INTEGER NOT NULL DEFAULT 0;"
+
+    "CREATE TABLE verdicts ("
+    " run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,"
+    " promoted INTEGER NOT NULL, explanation TEXT NOT NULL,"
+    " result INTEGER NOT NULL,"
+    " result_valid_loss REAL, result_valid_accuracy REAL, result_valid_samples INTEGER NOT NULL,"
+    " result_guard_loss REAL, result_guard_accuracy REAL, result_guard_samples INTEGER NOT NULL,"
+    " previous INTEGER NOT NULL,"
+    " previous_valid_loss REAL, previous_valid_accuracy REAL, previous_valid_samples INTEGER NOT "
+    "NULL,"
+    " previous_guard_loss REAL, previous_guard_accuracy REAL, previous_guard_samples INTEGER NOT "
+    "NULL"
+    ") STRICT;"
+
+    "CREATE TABLE daily_writes (day INTEGER PRIMARY KEY, size_bytes INTEGER NOT NULL) STRICT;"
+
+    "CREATE TABLE orders ("
+    " id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL, name TEXT NOT NULL,"
+    " created_ms INTEGER NOT NULL, seen_model INTEGER, seen_dataset INTEGER,"
+    " seen_appended INTEGER, run INTEGER, request BLOB NOT NULL,"
+    " UNIQUE (owner, name)) STRICT;"
+
+    "CREATE TABLE decisions ("
+    " id INTEGER PRIMARY KEY, standing_order INTEGER NOT NULL REFERENCES orders ON DELETE CASCADE,"
+    " outcome INTEGER NOT NULL, run INTEGER NOT NULL, checkpoint INTEGER NOT NULL,"
+    " replaced INTEGER NOT NULL, made_ms INTEGER NOT NULL, details BLOB) STRICT;"
+    "CREATE INDEX decisions_by_order ON decisions (standing_order);";
+
 /* migrations[n] takes version n to n + 1. Add to the end, and never edit a released one. */
 static const char *const migrations[] = {
     first_tables,
-    ""
-// clang-format off
-#include "pending/datasets/schema.h"
-#include "pending/users/schema.h"
-#include "pending/background/schema.h"
-#include "pending/tune/schema.h"
-#include "pending/trainer/schema.h"
-#include "pending/loop/schema.h"
-#include "pending/inference/schema.h"
-#include "pending/systemd/schema.h"
-// clang-format on
-    ,
+    service_tables,
 };
 
 static int migrate(nnt_db *db, size_t from, nnt_error *err)

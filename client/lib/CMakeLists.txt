@@ -11,16 +11,7 @@ target_link_libraries(nnt_client_objects
 set_source_files_properties(launch.c PROPERTIES
   COMPILE_DEFINITIONS NNT_BINDIR="${CMAKE_INSTALL_FULL_BINDIR}")
 
-file(GLOB lists ${PROJECT_SOURCE_DIR}/pending/*/symbols.txt)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS nnt.map ${lists})
-file(READ nnt.map script)
-string(APPEND script "NNT_0.2 {\nglobal:\n")
-foreach(list ${lists})
-  file(READ ${list} symbols)
-  string(APPEND script "${symbols}")
-endforeach()
-set(version_script ${CMAKE_CURRENT_BINARY_DIR}/nnt.map)
-file(GENERATE OUTPUT ${version_script} CONTENT "${script}} NNT_0.1;\n")
+set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/nnt.map)
 add_library(nnt SHARED)
 add_library(nnt::nnt ALIAS nnt)
 target_link_libraries(nnt PRIVATE nnt_client_objects)

@@ -9,10 +9,14 @@ const ctl_command *const ctl_commands[] = {
     &ctl_model_show,
     &ctl_model_copy,
     &ctl_model_rm,
+    &ctl_model_publish,
+    &ctl_model_unpublish,
     &ctl_dataset_add,
     &ctl_dataset_append,
     &ctl_dataset_list,
     &ctl_dataset_show,
+    &ctl_dataset_limit,
+    &ctl_dataset_forget,
     &ctl_dataset_rm,
     &ctl_train,
     &ctl_eval,
@@ -22,22 +26,20 @@ const ctl_command *const ctl_commands[] = {
     &ctl_run_show,
     &ctl_run_watch,
     &ctl_run_wait,
+    &ctl_run_pause,
+    &ctl_run_resume,
     &ctl_run_cancel,
     &ctl_run_budget,
     &ctl_checkpoint_list,
     &ctl_checkpoint_save,
     &ctl_checkpoint_restore,
     &ctl_checkpoint_rm,
-// clang-format off
-#include "pending/datasets/commands.h"
-#include "pending/users/commands.h"
-#include "pending/background/commands.h"
-#include "pending/tune/commands.h"
-#include "pending/trainer/commands.h"
-#include "pending/loop/commands.h"
-#include "pending/inference/commands.h"
-#include "pending/systemd/commands.h"
-// clang-format on
+    &ctl_tune_add,
+    &ctl_tune_list,
+    &ctl_tune_show,
+    &ctl_tune_run,
+    &ctl_tune_rollback,
+    &ctl_tune_rm,
     &ctl_export,
     &ctl_layers,
     &ctl_status,

@@ -70,24 +70,16 @@ struct ctl_command {
 extern const ctl_command *const ctl_commands[];
 
 extern const ctl_command ctl_model_add, ctl_model_list, ctl_model_show, ctl_model_copy,
-    ctl_model_rm, ctl_export;
+    ctl_model_rm, ctl_model_publish, ctl_model_unpublish, ctl_export;
 extern const ctl_command ctl_dataset_add, ctl_dataset_append, ctl_dataset_list, ctl_dataset_show,
-    ctl_dataset_rm;
+    ctl_dataset_limit, ctl_dataset_forget, ctl_dataset_rm;
 extern const ctl_command ctl_train, ctl_eval, ctl_infer, ctl_plan, ctl_layers, ctl_status;
 extern const ctl_command ctl_run_list, ctl_run_show, ctl_run_watch, ctl_run_wait, ctl_run_cancel,
-    ctl_run_budget;
+    ctl_run_pause, ctl_run_resume, ctl_run_budget;
 extern const ctl_command ctl_checkpoint_list, ctl_checkpoint_save, ctl_checkpoint_restore,
     ctl_checkpoint_rm;
-// clang-format off
-#include "pending/datasets/command_names.h"
-#include "pending/users/command_names.h"
-#include "pending/background/command_names.h"
-#include "pending/tune/command_names.h"
-#include "pending/trainer/command_names.h"
-#include "pending/loop/command_names.h"
-#include "pending/inference/command_names.h"
-#include "pending/systemd/command_names.h"
-// clang-format on
+extern const ctl_command ctl_tune_add, ctl_tune_list, ctl_tune_show, ctl_tune_run,
+    ctl_tune_rollback, ctl_tune_rm;
 
 /* The options that every command takes. */
 extern const ctl_option ctl_option_socket, ctl_option_json, ctl_option_help, ctl_option_version;

@@ -1,12 +1,19 @@
-nnt_add_test(client_description test_description.c LIBRARIES nnt_client_objects nnt_test_support)
-nnt_add_test(client_backbone test_backbone.c LIBRARIES nnt_client_objects nnt_test_support)
-nnt_add_test(client_sources test_sources.c LIBRARIES nnt_client_objects nnt_test_support)
-nnt_add_test(client_connect test_connect.c LIBRARIES nnt_client_objects nnt_test_support)
-nnt_add_test(client_library test_library.c LIBRARIES nnt nnt_test_support)
-nnt_add_test(client_infer test_infer.c LIBRARIES nnt nnt_test_support)
-add_dependencies(test_client_connect nntd)
-add_dependencies(test_client_infer nntd)
-add_dependencies(test_client_library nntd train_and_infer)
+# These reach what the shared library hides.
+foreach(suite backbone connect description sources trainer)
+  nnt_add_test(client_${suite} test_${suite}.c LIBRARIES nnt_client_objects nnt_test_support)
+  add_dependencies(test_client_${suite} nntd)
+endforeach()
+
+add_library(client_served STATIC served.c)
+target_link_libraries(client_served PUBLIC nnt nnt_test_e2e Threads::Threads)
+target_compile_definitions(client_served PRIVATE NNT_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
+
+foreach(suite builder feeding follow infer library loop threads variables)
+  nnt_add_test(client_${suite} test_${suite}.c LIBRARIES client_served)
+  add_dependencies(test_client_${suite} nntd nntctl)
+endforeach()
+add_dependencies(test_client_library train_and_infer)
+add_dependencies(test_client_follow event_loop train_and_infer)
 
 # An app without sanitizers cannot load a library that has them.
 if(NOT NNT_SANITIZE)

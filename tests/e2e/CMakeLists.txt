@@ -4,6 +4,7 @@ target_compile_definitions(nnt_test_e2e PRIVATE NNT_TEST_DATA="${PROJECT_SOURCE_
 
 foreach(suite
     allowance
+    background
     bad_input
     budgets
     cases
@@ -13,11 +14,17 @@ foreach(suite
     full_disk
     ini_files
     layer_reference
+    pause
     ports
     runs
     schedules
     training
+    tuning
     workloads)
   nnt_add_test(e2e_${suite} test_${suite}.c LIBRARIES nnt_test_e2e)
   add_dependencies(test_e2e_${suite} nntd nntctl)
 endforeach()
+add_dependencies(test_e2e_tuning personalise)
+
+# Background runs get only idle CPU time, so other tests would starve these.
+set_tests_properties(e2e_background e2e_tuning PROPERTIES RUN_SERIAL ON)

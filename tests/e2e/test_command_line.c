@@ -45,16 +45,24 @@ static const example examples[] = {
     {"checkpoint save", "2", "step", "saved checkpoint"},
     {"run budget", "2 1G", "budget_bytes", "a budget of 1.0 GiB"},
     {"run cancel", "2", "state", "cancelled"},
-// clang-format off
-#include "pending/datasets/examples.h"
-#include "pending/users/examples.h"
-#include "pending/background/examples.h"
-#include "pending/tune/examples.h"
-#include "pending/trainer/examples.h"
-#include "pending/loop/examples.h"
-#include "pending/inference/examples.h"
-#include "pending/systemd/examples.h"
-// clang-format on
+    {"dataset limit", "d --max-samples 19", "max_samples", "19 samples"},
+    {"dataset forget", "d 20", "forgotten", "18 samples"},
+    {"model publish", "m base", "name", "as base"},
+    {"model list", "--published", "0.name", "base"},
+    {"model unpublish", "base", "name", "unpublished model base"},
+    {"train", "m --data random:100000000 --threads 1 --background --detach", "background", "run 3"},
+    {"run pause", "3", "state", "paused"},
+    {"run resume", "3", "state", "run 3 is"},
+    {"run cancel", "3", "state", "cancelled"},
+    {"model add", "t classifier.ini --seed 1", "name", "added model t"},
+    {"tune add", "o --model t --data d --holdout 0.4 --min-samples 500 --epochs 20 --seed 1",
+     "new_samples", "added order o"},
+    {"tune run", "o --force --wait", "orders.0.decisions.0.verdict.result.valid.loss", "promoted"},
+    {"tune list", "", "0.state", "LATEST"},
+    {"tune show", "o", "decisions.0.verdict.previous.valid.accuracy", "held out"},
+    {"tune rollback", "o", "decisions.1.checkpoint", "rolled back"},
+    {"tune rm", "o", "name", "removed order o"},
+    {"model rm", "t", "name", "removed model t"},
     {"export", "m out.bin", "file", "out.bin"},
     {"layers", "", "layers.0.type", "fully_connected"},
     {"model copy", "m n", "name", "to n"},

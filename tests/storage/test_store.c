@@ -170,9 +170,9 @@ TEST(owners_have_their_own_names_lists_and_chunks)
 
     nnt_store_usage usage;
     OK(nnt_store_get_usage(store, ALICE, &usage, &err));
-    assert_memory_equal(&usage, (&(nnt_store_usage){2, 1, 100 + dataset_bytes}), sizeof usage);
+    assert_memory_equal(&usage, (&(nnt_store_usage){2, 1, 100 + dataset_bytes, 0}), sizeof usage);
     OK(nnt_store_get_usage(store, BOB, &usage, &err));
-    assert_memory_equal(&usage, (&(nnt_store_usage){1, 0, 100}), sizeof usage);
+    assert_memory_equal(&usage, (&(nnt_store_usage){1, 0, 100, 0}), sizeof usage);
 }
 
 TEST(a_spool_file_has_no_name)

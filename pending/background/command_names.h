@@ -1,1 +1,0 @@
-extern const ctl_command ctl_run_pause, ctl_run_resume;

@@ -1,2 +1,0 @@
-    &ctl_run_pause,
-    &ctl_run_resume,

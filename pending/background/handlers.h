@@ -1,1 +1,0 @@
-nnt_call_fn nnt_start_run_pause_or_resume;

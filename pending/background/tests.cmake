@@ -1,5 +1,0 @@
-nnt_add_test(gate daemon/test_gate.c ../daemon/gate.c LIBRARIES nnt_test_support m)
-foreach(suite background pause)
-  nnt_add_test(e2e_${suite} e2e/test_${suite}.c LIBRARIES nnt_test_e2e)
-  add_dependencies(test_e2e_${suite} nntd nntctl)
-endforeach()

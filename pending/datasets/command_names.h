@@ -1,1 +1,0 @@
-extern const ctl_command ctl_dataset_limit, ctl_dataset_forget;

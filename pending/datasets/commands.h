@@ -1,2 +1,0 @@
-    &ctl_dataset_limit,
-    &ctl_dataset_forget,

@@ -1,2 +1,0 @@
-    {"dataset limit", "d --max-samples 19", "max_samples", "19 samples"},
-    {"dataset forget", "d 20", "forgotten", "18 samples"},

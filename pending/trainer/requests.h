@@ -1,6 +1,0 @@
-    ROW(TRAINER_OPEN) = {"trainer_open", NNT_RIGHT_USE, .lasting = true,
-                         .start = nnt_start_trainer_open},
-    ROW(TRAINER_CALL) = {"trainer_call", NNT_RIGHT_USE, .lasting = true,
-                         .start = nnt_start_trainer_call},
-    ROW(TRAINER_CLOSE) = {"trainer_close", NNT_RIGHT_USE, .lasting = true,
-                          .start = nnt_start_trainer_close},

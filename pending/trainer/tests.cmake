@@ -1,2 +1,0 @@
-nnt_add_test(client_trainer client/test_trainer.c LIBRARIES nnt_client_objects nnt_test_support)
-add_dependencies(test_client_trainer nntd)

@@ -1,6 +1,0 @@
-    &ctl_tune_add,
-    &ctl_tune_list,
-    &ctl_tune_show,
-    &ctl_tune_run,
-    &ctl_tune_rollback,
-    &ctl_tune_rm,

@@ -1,8 +1,0 @@
-    ROW(TUNE_ADD) = {"tune_add", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_tune_add},
-    ROW(TUNE_LIST) = {"tune_list", NNT_RIGHT_USE, .answer = nnt_answer_tune_list},
-    ROW(TUNE_SHOW) = {"tune_show", NNT_RIGHT_USE, .answer = nnt_answer_tune_show},
-    ROW(TUNE_REMOVE) = {"tune_remove", NNT_RIGHT_USE, .lasting = true,
-                        .start = nnt_start_tune_remove},
-    ROW(TUNE_RUN) = {"tune_run", NNT_RIGHT_USE, .start = nnt_start_tune_run},
-    ROW(TUNE_ROLLBACK) = {"tune_rollback", NNT_RIGHT_USE, .lasting = true,
-                          .start = nnt_start_tune_rollback},

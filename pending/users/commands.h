@@ -1,1 +1,0 @@
-    &ctl_model_publish, &ctl_model_unpublish,

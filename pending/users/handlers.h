@@ -1,3 +1,0 @@
-nnt_call_work_fn nnt_answer_model_publish;
-nnt_call_work_fn nnt_answer_model_unpublish;
-nnt_call_work_fn nnt_answer_published_list;
