@@ -1,6 +1,9 @@
 /* Trainers: runners that do what their client says, one call at a time. A trainer lives as long as
  * the call that opened it, and so ends with its connection. */
+#include "daemon/trainers.h"
+
 #include <inttypes.h>
+#include <string.h>
 
 #include "daemon/inference.h"
 #include "daemon/job.h"
@@ -76,6 +79,16 @@ static void on_abandoned(nnt_call *opening)
     trainer *self = opening->context;
     self->abandoned = true;
     end(self);
+}
+
+void nnt_trainers_forget(nnt_service *service, uid_t user, const char *model)
+{
+    static const nnt_error removed = {-ENOENT, "its model was removed"};
+    for (trainer *each = service->trainers, *next; each; each = next) {
+        next = each->next;
+        if (each->job && each->opening->user == user && strcmp(each->revision.model, model) == 0)
+            nnt_job_abort(each->job, &removed);
+    }
 }
 
 static int announce(trainer *self, nnt_error *err)

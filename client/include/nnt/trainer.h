@@ -9,7 +9,7 @@ NNT_BEGIN_C
 
 /* A private copy of a model's weights, with an optimizer. Nothing else sees it until a commit. It
  * serves one thread at a time, and has a connection of its own: it may outlive its client, and ends
- * with the process or the daemon. After a time-out it can only be closed.
+ * with the process, the daemon or its model. After a time-out it can only be closed.
  *
  * A call with bad arguments, or in the wrong order, fails and leaves weights and gradients as they
  * were. Tensors that calls fill are float32; release each with nnt_tensor_clear(). */
