@@ -8,6 +8,7 @@
 #include "daemon/requests.h"
 #include "daemon/runner/layer_reference.h"
 #include "daemon/short_job.h"
+#include "daemon/trainers.h"
 #include "daemon/uploads.h"
 
 int nnt_reply_with_model(nnt_call *call, nnt_store *store, uid_t owner, const char *name,
@@ -127,6 +128,7 @@ static int remove_model(nnt_call *call, nnt_store *store, nnt_error *err)
 static void after_removing(nnt_call *call)
 {
     nnt_inference_forget(call->service->inference, call->user, call->request->model_remove->name);
+    nnt_trainers_forget(call->service, call->user, call->request->model_remove->name);
     nnt_call_finish(call);
 }
 
