@@ -37,7 +37,7 @@ double nnt_cost_of_write(size_t size_bytes)
 
 nnt_step_cost nnt_cost_of_step(const nnt_agenda *agenda, size_t parts, size_t threads)
 {
-    nnt_step_cost total = {0};
+    nnt_step_cost total = {.file_bytes = agenda->file_bytes};
     size_t last_of_part = agenda->n_runs;
     for (size_t run = 0; run < agenda->n_runs; run++) {
         const nnt_node *node = agenda->runs[run].node;

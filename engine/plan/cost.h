@@ -15,6 +15,7 @@ typedef struct {
     double cost;    /* With wear. */
     uint64_t read_bytes;
     uint64_t written_bytes;
+    uint64_t file_bytes; /* Of the swap file. */
 } nnt_step_cost;
 
 /* Of a step that runs the agenda once for each of its parts, and its updates only in the last. */
