@@ -7,10 +7,9 @@
 #include "daemon/dataset_requests.h"
 #include "daemon/requests.h"
 
-static const double DEFAULT_HOLDOUT = 0.2;
 static const double MOST_RANDOM_VALIDATION_SAMPLES = 1024;
 
-static int check_request(const Nnt__Pb__Train *request, nnt_error *err)
+int nnt_run_check_request(const Nnt__Pb__Train *request, nnt_error *err)
 {
     NNT_TRY(nnt_request_check_name("model", request->model, err));
     if (!request->data)
@@ -20,7 +19,7 @@ static int check_request(const Nnt__Pb__Train *request, nnt_error *err)
     if (request->has_holdout && request->valid)
         return nnt_fail(err, -EINVAL, "give either validation data or a holdout, not both");
     if (request->has_holdout && !(request->holdout > 0 && request->holdout < 1))
-        return nnt_fail(err, -EINVAL, "holdout is %g, expected above 0 and below 1",
+        return nnt_fail(err, -EINVAL, "holdout is %g, expected a share above 0 and below 1",
                         request->holdout);
     return 0;
 }
@@ -47,7 +46,7 @@ static int resolve_sources(nnt_call *call, nnt_store *store, const Nnt__Pb__Trai
     Nnt__Pb__DataSource held_out;
     const Nnt__Pb__DataSource *valid = request->valid;
     if (!valid && (request->background || request->has_holdout)) {
-        hold_out(request->has_holdout ? request->holdout : DEFAULT_HOLDOUT, &data, &held_out);
+        hold_out(request->has_holdout ? request->holdout : NNT_DEFAULT_HOLDOUT, &data, &held_out);
         valid = &held_out;
     }
     NNT_TRY(nnt_call_resolve_source(call, store, "data", &data, &out->data, err));
@@ -59,7 +58,7 @@ static int resolve_sources(nnt_call *call, nnt_store *store, const Nnt__Pb__Trai
 int nnt_run_describe_for_call(nnt_call *call, nnt_store *store, const Nnt__Pb__Train *request,
                               nnt_stored_run *out, nnt_error *err)
 {
-    NNT_TRY(check_request(request, err));
+    NNT_TRY(nnt_run_check_request(request, err));
     *out = (nnt_stored_run){
         .owner = call->user,
         .model = request->model,

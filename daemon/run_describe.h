@@ -4,6 +4,12 @@
 #include "daemon/call.h"
 #include "storage/runs.h"
 
+/* The share of its data on which a background run validates, unless it is told otherwise. */
+#define NNT_DEFAULT_HOLDOUT 0.2
+
+/* The checks that need no store. Both functions below make them. */
+int nnt_run_check_request(const Nnt__Pb__Train *request, nnt_error *err);
+
 /* For a client, whose temporary datasets it may name. The record is in the call's region. */
 int nnt_run_describe_for_call(nnt_call *call, nnt_store *store, const Nnt__Pb__Train *request,
                               nnt_stored_run *out, nnt_error *err);

@@ -45,7 +45,6 @@ static void log_end(const nnt_run *run)
 
 static void score_again(nnt_run *run)
 {
-    run->stage = NNT_STAGE_SCORE_RESULT;
     run->unstored = (nnt_error){0};
     nnt_run_leave(run);
 }

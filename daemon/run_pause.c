@@ -78,6 +78,8 @@ static void on_left(void *context, const nnt_error *failure)
     nnt_run *run = context;
     if (failure)
         NNT_RUN_LOG(NNT_LOG_WARNING, run, ": cannot store what it used: %s", failure->message);
+    else
+        run->daily_writes = (nnt_daily_writes){0}; /* Or they would replace a later day's. */
     run->interrupted = false;
     run->evicted = false;
     if (run->cancelled) {
@@ -104,6 +106,9 @@ void nnt_run_leave(nnt_run *run)
     if (run->stage == NNT_STAGE_TRAIN) {
         run->has_progress = false;
         run->n_epochs = 0;
+    } else {
+        /* Samples may be removed while it waits, and both sides must meet the same ones. */
+        run->stage = NNT_STAGE_SCORE_RESULT;
     }
     nnt_store_thread_submit_for(run->service->store, run->user, &run->task, nnt_run_record_news,
                                 on_left, run);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "daemon/run.h"
+#include "daemon/run_steps.h"
 
 static void set_limits(const nnt_run *run, const Nnt__Pb__Train *request, Nnt__Pb__Job *job)
 {
@@ -83,6 +83,8 @@ static int describe_scoring(nnt_run *run, const nnt_stored_run *record, Nnt__Pb_
     NNT_TRY(nnt_job_spec_set_model(spec, store, record->model, is_result ? result : 0, err));
     nnt_stored_trial *trial = is_result ? &run->verdict.result : &run->verdict.previous;
     trial->checkpoint = spec->checkpoint;
+    NNT_RUN_LOG(NNT_LOG_INFO, run, " is scoring %s, checkpoint %" PRIu64,
+                is_result ? "its result" : "the current weights", trial->checkpoint);
     return nnt_job_spec_add_source(spec, store, &record->guard, &job->guard, err);
 }
 

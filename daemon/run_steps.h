@@ -48,7 +48,8 @@ void nnt_run_drop_new_budget(nnt_run *run, const nnt_error *why);
 void nnt_run_yield(void *owner);
 void nnt_run_evict(void *owner);
 
-/* For a run whose runner has gone with work left: it pauses, or waits for another turn. */
+/* For a run whose runner has gone with work left: it pauses, or waits for another turn. If it
+ * was being judged, that starts over. */
 void nnt_run_leave(nnt_run *run);
 
 /* run_end.c */

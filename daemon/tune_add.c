@@ -4,11 +4,11 @@
 
 #include "daemon/dataset_requests.h"
 #include "daemon/requests.h"
+#include "daemon/run_describe.h"
 #include "daemon/short_job.h"
 #include "daemon/tune_order.h"
 
 static const uint64_t DEFAULT_MIN_SAMPLES = 32;
-static const double DEFAULT_HOLDOUT = 0.2;
 
 /* A temporary dataset would be gone before the first run, and generated samples never grow. */
 static int check_stored(nnt_call *call, nnt_store *store, const char *role,
@@ -40,20 +40,15 @@ static int check_yardstick(nnt_call *call, nnt_store *store, const char *role,
 static int check_terms(const Nnt__Pb__TuneAdd *request, nnt_error *err)
 {
     const Nnt__Pb__Train *train = request->train;
-    if (!train->data)
-        return nnt_fail(err, -EINVAL, "the order names no data to train on");
     if (train->has_background && !train->background)
         return nnt_fail(err, -EINVAL, "an order always runs in the background");
     if (train->test || train->save_path || train->save_best_path)
         return nnt_fail(err, -EINVAL, "an order takes no test set, and saves no file");
     if (request->has_min_samples && !request->min_samples)
         return nnt_fail(err, -EINVAL, "min_samples is 0, expected 1 or more");
-    if (train->has_holdout && train->valid)
-        return nnt_fail(err, -EINVAL, "give either valid or holdout, not both");
-    if (train->has_holdout && !(train->holdout > 0 && train->holdout < 1))
-        return nnt_fail(err, -EINVAL, "holdout is %g, expected a share above 0 and below 1",
-                        train->holdout);
-    return 0;
+    Nnt__Pb__Train as_run = *train;
+    as_run.background = true;
+    return nnt_run_check_request(&as_run, err);
 }
 
 static int add_source(nnt_call *call, nnt_store *store, nnt_job_spec *spec,
@@ -96,7 +91,7 @@ static void fill_in_defaults(Nnt__Pb__TuneAdd *request)
     Nnt__Pb__Train *train = request->train;
     NNT_PB_SET(train, background, true);
     if (!train->valid && !train->has_holdout)
-        NNT_PB_SET(train, holdout, DEFAULT_HOLDOUT);
+        NNT_PB_SET(train, holdout, NNT_DEFAULT_HOLDOUT);
     if (!request->has_min_samples)
         NNT_PB_SET(request, min_samples, DEFAULT_MIN_SAMPLES);
 }
@@ -127,5 +122,5 @@ void nnt_start_tune_add(nnt_call *call)
     if (train)
         nnt_short_job_start(call, &def, train->model, train->budget_bytes);
     else
-        nnt_call_refuse(call, -EINVAL, "the order does not say what to train");
+        nnt_call_refuse(call, -EINVAL, "the request names no model and no data to train on");
 }

@@ -13,6 +13,7 @@ foreach(suite
     formats
     full_disk
     ini_files
+    judging
     layer_reference
     pause
     ports
@@ -25,6 +26,8 @@ foreach(suite
   add_dependencies(test_e2e_${suite} nntd nntctl)
 endforeach()
 add_dependencies(test_e2e_tuning personalise)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+target_link_libraries(test_e2e_background PRIVATE PkgConfig::SQLITE)
 
 # Background runs get only idle CPU time, so other tests would starve these.
-set_tests_properties(e2e_background e2e_tuning PROPERTIES RUN_SERIAL ON)
+set_tests_properties(e2e_background e2e_judging e2e_tuning PROPERTIES RUN_SERIAL ON)

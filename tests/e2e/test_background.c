@@ -1,4 +1,6 @@
 /* What becomes of a background run's result, and the limits on a run. */
+#include <sqlite3.h>
+
 #include "tests/e2e/ctl.h"
 #include "tests/e2e/samples.h"
 
@@ -112,6 +114,33 @@ DAEMON_TEST(the_daily_cap_outlasts_restarts_and_the_result_meets_what_is_current
     assert_string_equal(text_at(d, ended, "verdict.promoted"), "false");
 }
 
+static void backdate_daily_writes(nnt_test_daemon *d)
+{
+    sqlite3 *db;
+    assert_int_equal(sqlite3_open(text_of(d, "%s/nnt.db", d->state_dir), &db), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(db, "UPDATE daily_writes SET day = day - 1", NULL, NULL, NULL),
+                     SQLITE_OK);
+    assert_int_equal(sqlite3_changes(db), 1);
+    sqlite3_close(db);
+}
+
+DAEMON_TEST(the_next_day_has_a_cap_of_its_own)
+{
+    restart_with(d, "--daily-writes=600K");
+    add_model_and_data(d);
+    const char *started =
+        train_behind(d, "m", "--data=blobs", "--steps=99", "--checkpoint-every=1", "--detach");
+    const char *run = text_at(d, started, "run");
+    nnt_test_wait_until(waits_for_the_cap(d, run));
+    double first_day_steps = number_at(ctl_json(d, "run", "show", run), "steps");
+
+    nnt_test_daemon_stop(d);
+    backdate_daily_writes(d);
+    nnt_test_daemon_start(d);
+    nnt_test_wait_until(waits_for_the_cap(d, run));
+    assert_int_equal(number_at(ctl_json(d, "run", "show", run), "steps"), 2 * first_day_steps);
+}
+
 DAEMON_TEST(at_the_write_limit_what_it_has_is_judged)
 {
     add_model_and_data(d);
@@ -163,6 +192,7 @@ int main(void)
         with_own_daemon(wrong_labels_lose_on_validation_or_on_the_guard_set),
         with_own_daemon(
             the_daily_cap_outlasts_restarts_and_the_result_meets_what_is_current_by_then),
+        with_own_daemon(the_next_day_has_a_cap_of_its_own),
         with_own_daemon(at_the_write_limit_what_it_has_is_judged),
         with_own_daemon(swap_counts_towards_the_write_limit),
         with_own_daemon(the_time_limit_ends_an_endless_run),

@@ -2,8 +2,10 @@
 #include <glob.h>
 #include <linux/ioprio.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/paths.h"
@@ -125,6 +127,39 @@ DAEMON_TEST(a_background_run_makes_way_for_a_run_but_not_for_inference)
     nnt_test_wait_until(is_in_state(d, run, "running", ""));
 }
 
+DAEMON_TEST(a_background_run_makes_way_for_a_long_evaluation)
+{
+    add_classifier(d, "m");
+    const char *run = start_endless_background_run(d, "m");
+    nnt_test_process eval =
+        nnt_test_spawn(d, NNT_TEST_ARGV("nntctl", "eval", "m", "--data=random:4000000000"));
+    nnt_test_wait_until(is_in_state(d, run, "paused", "foreground"));
+    assert_int_equal(kill(eval.pid, SIGKILL), 0);
+    nnt_test_finish(d, eval);
+    nnt_test_wait_until(is_in_state(d, run, "running", ""));
+}
+
+static bool has_exited(const nnt_test_daemon *d)
+{
+    siginfo_t info = {0};
+    assert_int_equal(waitid(P_PID, (id_t)d->pid, &info, WEXITED | WNOHANG | WNOWAIT), 0);
+    return info.si_pid != 0;
+}
+
+DAEMON_TEST(an_idle_daemon_stays_for_a_run_that_will_go_on_by_itself)
+{
+    add_classifier(d, "m");
+    set_battery(d, "Discharging\n");
+    ctl(d, "train", "m", "--data=random:80", "--background", "--detach");
+    nnt_test_daemon_stop(d);
+    d->option = "--idle-exit=0.05";
+    nnt_test_daemon_start(d);
+    usleep(200 * 1000); /* Its chance to exit too soon. */
+    set_battery(d, "Charging\n");
+    nnt_test_wait_until(strstr(nnt_test_read(d, d->log, NULL), "run 1 is done"));
+    nnt_test_wait_until(has_exited(d));
+}
+
 DAEMON_TEST(a_background_run_gives_its_memory_to_inference)
 {
     nnt_test_daemon_stop(d);
@@ -173,6 +208,31 @@ DAEMON_TEST(every_thread_of_a_background_runner_is_idle)
     assert_int_equal(sched_getscheduler(d->pid), sched_getscheduler(0));
 }
 
+static pid_t find_runner(nnt_test_daemon *d)
+{
+    glob_t processes;
+    assert_int_equal(glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &processes), 0);
+    pid_t runner = 0;
+    for (size_t i = 0; i < processes.gl_pathc; i++) {
+        if (is_child_of(processes.gl_pathv[i], d->pid))
+            runner = (pid_t)strtol(strrchr(processes.gl_pathv[i], '/') + 1, NULL, 10);
+    }
+    globfree(&processes);
+    assert_true(runner > 0);
+    return runner;
+}
+
+DAEMON_TEST(a_runner_that_gets_no_time_to_make_way_is_killed_and_its_run_goes_on)
+{
+    add_classifier(d, "m");
+    const char *run = start_endless_background_run(d, "m");
+    pid_t starved = find_runner(d);
+    assert_int_equal(kill(starved, SIGSTOP), 0);
+    ctl(d, "train", "m", "--data=random:8");
+    assert_false(is_child_of(text_of(d, "/proc/%d", starved), d->pid));
+    nnt_test_wait_until(is_in_state(d, run, "running", ""));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -180,6 +240,9 @@ int main(void)
         with_own_daemon(a_queued_run_can_be_paused_and_a_paused_one_cancelled),
         with_own_daemon(a_background_run_waits_out_the_battery_but_not_its_owner),
         with_own_daemon(a_background_run_makes_way_for_a_run_but_not_for_inference),
+        with_own_daemon(a_background_run_makes_way_for_a_long_evaluation),
+        with_own_daemon(an_idle_daemon_stays_for_a_run_that_will_go_on_by_itself),
+        with_own_daemon(a_runner_that_gets_no_time_to_make_way_is_killed_and_its_run_goes_on),
         with_own_daemon(a_background_run_gives_its_memory_to_inference),
         with_own_daemon(every_thread_of_a_background_runner_is_idle),
     };
