@@ -224,6 +224,7 @@ void nnt_start_trainer_open(nnt_call *call)
 
 static int find(const nnt_call *call, uint64_t id, trainer **out, nnt_error *err)
 {
+    NNT_TRY(nnt_request_check_id("trainer", id, err));
     for (trainer *each = call->service->trainers; each; each = each->next) {
         if (each->opening->connection == call->connection && each->id == id && each->ready &&
             !each->closing) {
