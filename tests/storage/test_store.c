@@ -199,13 +199,16 @@ TEST(a_kill_during_a_checkpoint_leaves_the_one_before)
 {
     add_model(ALICE, "m", 100, 1);
     uint64_t id = add_run("m", NULL);
+    close_store();
+    open_store();
+    size_t before_bytes = folder_bytes("");
     crash_after(commit_then_write_half_a_checkpoint);
 
     nnt_stored_run run = get_run(id);
     assert_int_equal(run.progress.steps, 10);
     assert_tensor(ALICE, run.checkpoint, "w", 600 * KIB, 10);
     assert_int_equal(query("SELECT count(*) FROM checkpoints"), 2);
-    assert_true(folder_bytes("") < 2 * MIB);
+    assert_true(folder_bytes("") < before_bytes + 800 * KIB);
 }
 
 static void stage_and_die_before_the_length_is_committed(void)
