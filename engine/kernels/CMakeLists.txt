@@ -1,5 +1,6 @@
 add_library(nnt_kernels STATIC
   blas.c
+  courtesy.c
   pool.c
   select.c
   ref/channel.c

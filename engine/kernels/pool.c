@@ -20,6 +20,7 @@
 
 #include "base/checked.h"
 #include "base/clock.h"
+#include "engine/kernels/courtesy.h"
 #include "engine/kernels/cpu.h"
 
 enum {
@@ -47,12 +48,14 @@ typedef struct {
     size_t end;
     nnt_pool *pool;
     pthread_t thread;
+    nnt_courtesy courtesy;
     char padding[CACHE_LINE_BYTES];
 } share;
 
 struct nnt_pool {
     size_t threads;
     size_t workers_started;
+    bool is_courteous;
     atomic_bool stopping;
     char padding_before_job[CACHE_LINE_BYTES];
     event posted;
@@ -115,11 +118,25 @@ static size_t drain_share(nnt_pool *pool, share *from, size_t thread)
     return done;
 }
 
+static void begin_computing(nnt_pool *pool, size_t thread)
+{
+    if (pool && pool->is_courteous)
+        nnt_courtesy_begin(&pool->shares[thread].courtesy);
+}
+
+static void end_computing(nnt_pool *pool, size_t thread)
+{
+    if (pool && pool->is_courteous)
+        nnt_courtesy_end(&pool->shares[thread].courtesy);
+}
+
 static void work(nnt_pool *pool, size_t thread)
 {
     size_t done = 0;
+    begin_computing(pool, thread);
     for (size_t i = 0; i < pool->threads; i++)
         done += drain_share(pool, &pool->shares[(thread + i) % pool->threads], thread);
+    end_computing(pool, thread);
     if (done > 0 && atomic_fetch_sub(&pool->unfinished, done) == done)
         event_signal(&pool->finished);
 }
@@ -169,6 +186,7 @@ int nnt_pool_new(size_t threads, nnt_pool **out, nnt_error *err)
         return nnt_fail_memory(err);
 
     pool->threads = threads;
+    pool->is_courteous = nnt_courtesy_is_due();
     for (size_t i = 1; i < threads; i++) {
         pool->shares[i].pool = pool;
         int rc = start_worker(&pool->shares[i]);
@@ -190,6 +208,8 @@ void nnt_pool_free(nnt_pool *pool)
     event_signal(&pool->posted);
     for (size_t i = 1; i <= pool->workers_started; i++)
         pthread_join(pool->shares[i].thread, NULL);
+    for (size_t i = 0; i < pool->threads; i++)
+        nnt_courtesy_clear(&pool->shares[i].courtesy);
     free(pool);
 }
 
@@ -224,8 +244,10 @@ void nnt_pool_run(nnt_pool *pool, size_t tasks, nnt_task_fn *run, void *context)
     if (pool)
         nnt_cpu_flush_denormals();
     if (tasks <= 1 || nnt_pool_threads(pool) == 1) {
+        begin_computing(pool, 0);
         for (size_t task = 0; task < tasks; task++)
             run(context, task, 0);
+        end_computing(pool, 0);
         return;
     }
 
@@ -236,5 +258,5 @@ void nnt_pool_run(nnt_pool *pool, size_t tasks, nnt_task_fn *run, void *context)
     deal(pool, tasks);
     event_signal(&pool->posted);
     work(pool, 0);
-    event_wait(&pool->finished, jobs_finished, false);
+    event_wait(&pool->finished, jobs_finished, pool->is_courteous);
 }

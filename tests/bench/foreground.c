@@ -9,11 +9,11 @@
 #include "tests/bench/rig.h"
 
 enum {
-    ROUNDS = 5,
+    ROUNDS = 11,
     TABLE_WORDS = 1 << 16, /* It fills much of a core's cache, so that evictions count too. */
 };
 
-static const double BUSY_SECONDS = 1.5;
+static const double BUSY_SECONDS = 1;
 static const double MAX_LOSS_PERCENT = 5;
 
 typedef struct {
@@ -99,7 +99,7 @@ static int measure_loss(bench_rig *rig, const scenario *setting, double *percent
 static int judge_scenario(const scenario *setting, bool *missed, nnt_error *err)
 {
     BENCH_AUTO_RIG(rig);
-    NNT_TRY(bench_rig_start(&rig, setting->policy, err));
+    NNT_TRY(bench_rig_start(&rig, setting->policy, NNT_BENCH_WORKLOADS "/mlp.ini", err));
     double losses[ROUNDS];
     for (int i = 0; i < ROUNDS; i++)
         NNT_TRY(measure_loss(&rig, setting, &losses[i], err));

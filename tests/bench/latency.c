@@ -9,7 +9,7 @@ enum {
     SIDE = 28,
     WARM_UP_CALLS = 100,
     CALLS = 1500,
-    ROUNDS = 5,
+    ROUNDS = 3,
     /* An app does something between its calls; and without a gap, training would get no CPU. */
     GAP_MS = 1,
 };
@@ -108,7 +108,7 @@ static int judge_percentile(bench_rig *rig, bool *missed, nnt_error *err)
 int bench_latency(bool *missed, nnt_error *err)
 {
     BENCH_AUTO_RIG(rig);
-    NNT_TRY(bench_rig_start(&rig, BENCH_PRIORITY_ALONE, err));
+    NNT_TRY(bench_rig_start(&rig, BENCH_PRIORITY_ALONE, NNT_BENCH_WORKLOADS "/resnet18.ini", err));
     NNT_TRY(judge_round_trip(&rig, missed, err));
     return judge_percentile(&rig, missed, err);
 }

@@ -55,7 +55,7 @@ static int await_daemon(bench_rig *rig, const char *socket, nnt_error *err)
     return rc;
 }
 
-int bench_rig_start(bench_rig *rig, bench_policy policy, nnt_error *err)
+int bench_rig_start(bench_rig *rig, bench_policy policy, const char *trained_ini, nnt_error *err)
 {
     char folder[sizeof rig->folder] = "/var/tmp/nnt-bench.XXXXXX";
     if (!mkdtemp(folder))
@@ -71,7 +71,7 @@ int bench_rig_start(bench_rig *rig, bench_policy policy, nnt_error *err)
     NNT_TRY(await_daemon(rig, socket, err));
     NNT_TRY(
         nnt_model_add(rig->client, "served", NNT_BENCH_WORKLOADS "/lenet.ini", NULL, NULL, err));
-    return nnt_model_add(rig->client, "trained", NNT_BENCH_WORKLOADS "/mlp.ini", NULL, NULL, err);
+    return nnt_model_add(rig->client, "trained", trained_ini, NULL, NULL, err);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)

@@ -22,7 +22,7 @@ typedef enum {
 
 #define BENCH_AUTO_RIG(name) __attribute__((cleanup(bench_rig_stop))) bench_rig name = {0}
 
-int bench_rig_start(bench_rig *rig, bench_policy policy, nnt_error *err);
+int bench_rig_start(bench_rig *rig, bench_policy policy, const char *trained_ini, nnt_error *err);
 void bench_rig_stop(bench_rig *rig);
 
 /* Each returns once the run computes, or has gone. */

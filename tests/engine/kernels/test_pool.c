@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "engine/kernels/pool.h"
@@ -189,6 +190,35 @@ TEST(an_absurd_thread_count_is_refused)
     assert_null(pool);
 }
 
+static void sleep_until_interrupted(void *context, size_t task, size_t thread)
+{
+    (void)thread;
+    bool *interrupted = context;
+    interrupted[task] = nanosleep(&(struct timespec){.tv_sec = 30}, NULL) < 0 && errno == EINTR;
+}
+
+static _Noreturn void run_long_tasks_at_idle_priority(void)
+{
+    bool interrupted[THREADS] = {false};
+    nnt_pool *pool;
+    if (sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) < 0 ||
+        nnt_pool_new(THREADS, &pool, NULL) < 0)
+        _exit(2);
+    nnt_pool_run(pool, THREADS, sleep_until_interrupted, interrupted);
+    nnt_pool_free(pool);
+    _exit(memchr(interrupted, false, sizeof interrupted) != NULL);
+}
+
+TEST(at_idle_priority_a_long_task_is_interrupted_to_offer_its_core)
+{
+    pid_t child = fork();
+    if (child == 0)
+        run_long_tasks_at_idle_priority();
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +228,7 @@ int main(void)
         cmocka_unit_test(all_threads_flush_denormals_and_leave_signals_to_the_caller),
         cmocka_unit_test(idle_workers_sleep_and_wake_for_the_next_job),
         cmocka_unit_test(a_stalled_thread_loses_its_other_tasks),
+        cmocka_unit_test(at_idle_priority_a_long_task_is_interrupted_to_offer_its_core),
         cmocka_unit_test(an_absurd_thread_count_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
