@@ -232,6 +232,7 @@ Nnt__Pb__Run *nnt_pb_run(nnt_region *region, const nnt_stored_run *run)
         NNT_PB_SET(out, best_checkpoint, run->best_checkpoint);
     if (run->best_epoch)
         NNT_PB_SET(out, best_epoch, run->best_epoch);
+    NNT_PB_SET(out, keep_best, run->keep_best);
     NNT_PB_SET(out, stopped_early, run->stopped_early);
     NNT_PB_SET(out, background, run->background);
     NNT_PB_SET(out, limit_reached, (Nnt__Pb__Limit)run->usage.limit_reached);
