@@ -35,6 +35,7 @@ static const char allowed_names[] =
     "exit_group restart_syscall rt_sigaction rt_sigprocmask rt_sigreturn sigreturn sigaltstack "
     "clock_gettime clock_gettime64 clock_getres clock_getres_time64 gettimeofday time times "
     "nanosleep clock_nanosleep clock_nanosleep_time64 pause "
+    "timer_create timer_settime timer_settime64 timer_delete "
     /* Questions. */
     "getpid getppid gettid getuid getuid32 geteuid geteuid32 getgid getgid32 getegid getegid32 "
     "getcpu getrandom getrlimit ugetrlimit getrusage getpriority ioprio_get sched_getaffinity "
