@@ -138,6 +138,17 @@ static nnt_work *find_victim(nnt_work *list, const nnt_work *waiter, uint64_t tu
     return victim;
 }
 
+/* Short jobs cannot yield, and some are long. So there is a spare slot for a connection that has
+ * none, and a user who has none never waits. */
+static bool has_slot_for(const nnt_work *list, const nnt_work *work, size_t taken, size_t slots)
+{
+    if (taken < slots)
+        return true;
+    standing has = standing_of(list, work);
+    return work->kind == NNT_WORK_SHORT &&
+           (!has.user_slots || (!has.client_slots && taken == slots));
+}
+
 static void give_out_slots(nnt_work *list, nnt_work_kind kind, size_t slots, uint64_t turn_began_ms)
 {
     size_t taken = 0;
@@ -149,7 +160,7 @@ static void give_out_slots(nnt_work *list, nnt_work_kind kind, size_t slots, uin
         one_is_leaving |= is_leaving(work);
     }
     nnt_work *next = next_in_line(list, kind);
-    for (; next && taken < slots; taken++) {
+    for (; next && has_slot_for(list, next, taken, slots); taken++) {
         next->verdict = NNT_VERDICT_GO;
         next = next_in_line(list, kind);
     }

@@ -105,6 +105,20 @@ TEST(a_free_slot_goes_to_the_user_and_then_the_client_with_fewest)
     assert_verdicts(jobs, "GSG");
 }
 
+TEST(long_short_jobs_keep_out_neither_another_client_nor_another_user)
+{
+    static const int carol;
+    nnt_work work[] = {SHORT(&alice, .state = NNT_WORK_ACTIVE),
+                       SHORT(&alice, .state = NNT_WORK_ACTIVE),
+                       SHORT(&bob, WAITING),
+                       SHORT(&carol, WAITING),
+                       SHORT(NULL, WAITING, .user = 1),
+                       SHORT(NULL, WAITING, .user = 1)};
+    assert_verdicts(work, "GGGS");
+    work[2].state = NNT_WORK_ACTIVE;
+    assert_verdicts(work, "GGGSGS");
+}
+
 TEST(a_user_with_all_slots_gives_up_one_and_no_more)
 {
     nnt_work work[] = {RUN("a", ACTIVE), RUN("b", ACTIVE), RUN("c", WAITING),
@@ -155,6 +169,7 @@ int main(void)
         cmocka_unit_test(a_client_that_does_not_read_holds_up_only_itself),
         cmocka_unit_test(work_that_resumes_beyond_the_slots_goes_on),
         cmocka_unit_test(a_free_slot_goes_to_the_user_and_then_the_client_with_fewest),
+        cmocka_unit_test(long_short_jobs_keep_out_neither_another_client_nor_another_user),
         cmocka_unit_test(a_user_with_all_slots_gives_up_one_and_no_more),
         cmocka_unit_test(more_users_than_slots_take_turns),
         cmocka_unit_test(a_run_never_yields_to_its_own_user),
