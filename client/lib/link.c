@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "base/io.h"
+#include "client/lib/old_daemon.h"
 #include "client/lib/transport.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are sent as they lie in memory");
@@ -98,6 +99,7 @@ void nnt_link_attach(nnt_link *link, int fd)
 int nnt_link_send(nnt_link *link, Nnt__Pb__Request *request, nnt_error *err)
 {
     NNT_TRY(check_open(link, err));
+    NNT_TRY(nnt_check_daemon_understands(link->protocol, request, err));
     NNT_PB_SET(request, id, ++link->last_id);
     int shared_fd = link->has_attachment ? link->attachment : -1;
     if (link->has_attachment)

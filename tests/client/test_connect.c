@@ -148,6 +148,35 @@ static void a_daemon_that_cannot_start_says_why(void **state)
     assert_contains(err.message, in_the_way);
 }
 
+#define BODY(Type, name, ...)                                                                      \
+    (&(Nnt__Pb__##Type){PROTOBUF_C_MESSAGE_INIT(&nnt__pb__##name##__descriptor), __VA_ARGS__})
+#define TRAIN_WITH(...) NNT_REQUEST(TRAIN, train, BODY(Train, train, __VA_ARGS__))
+#define DATASET_WITH(...)                                                                          \
+    NNT_REQUEST(DATASET_OPEN, dataset_open, BODY(DatasetOpen, dataset_open, __VA_ARGS__))
+
+static void what_an_old_daemon_would_ignore_is_not_sent(void **state)
+{
+    Nnt__Pb__Request *requests[] = {
+        TRAIN_WITH(.background = true),
+        TRAIN_WITH(.guard = BODY(DataSource, data_source, .held_out = false)),
+        TRAIN_WITH(.has_holdout = true),
+        TRAIN_WITH(.time_limit_seconds = 1),
+        TRAIN_WITH(.write_limit_bytes = 1),
+        DATASET_WITH(.lend = true),
+        DATASET_WITH(.caps = BODY(DatasetCaps, dataset_caps, .max_age_ms = 1)),
+        NNT_REQUEST(MODEL_COPY, model_copy, BODY(ModelCopy, model_copy, .published = true)),
+    };
+    nnt_test_daemon *server = *state;
+    nnt_test_daemon_start(server);
+    NNT_AUTO_LINK(link);
+    nnt_error err;
+    assert_ok(nnt_link_open(&link, server->socket, &err), err);
+    link.protocol = 1;
+    for (size_t i = 0; i < NNT_COUNT(requests); i++)
+        assert_refused(nnt_link_send(&link, requests[i], &err), err, "too old");
+    assert_ok(nnt_link_send(&link, TRAIN_WITH(.has_background = true), &err), err);
+}
+
 #define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, setup, nnt_test_daemon_teardown)
 
 int main(void)
@@ -159,6 +188,7 @@ int main(void)
         IN_SCRATCH(racing_starters_share_one_detached_daemon),
         IN_SCRATCH(a_started_daemon_is_no_part_of_the_apps_service),
         IN_SCRATCH(a_daemon_that_cannot_start_says_why),
+        IN_SCRATCH(what_an_old_daemon_would_ignore_is_not_sent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
