@@ -76,8 +76,14 @@ static int write_shared(upload *up, size_t size_bytes, nnt_error *err)
         NNT_PB_SET(&body, shared_offset, done);
         NNT_PB_SET(&body, shared_bytes, nnt_min(size_bytes - done, SHARED_WRITE_BYTES));
         nnt_link_attach(up->link, up->link->shared.fd);
-        NNT_TRY(nnt_link_call(up->link, NNT_REQUEST(UPLOAD_WRITE, upload_write, &body),
-                              NNT_REPLY_NONE, NULL, err));
+        int rc = nnt_link_call(up->link, NNT_REQUEST(UPLOAD_WRITE, upload_write, &body),
+                               NNT_REPLY_NONE, NULL, err);
+        /* The daemon has no room for the descriptor just now, and has taken nothing. */
+        if (rc == -EBUSY || rc == -EBADF) {
+            NNT_TRY(write_bytes(up, up->link->shared.data + done, size_bytes - done, err));
+            return await_answers(up, 0, err);
+        }
+        NNT_TRY(rc);
         up->sent_bytes += body.shared_bytes;
         NNT_TRY(report_progress(up, err));
     }
@@ -186,7 +192,8 @@ static int share_samples(upload *up, nnt_source *source, nnt_error *err)
 {
     nnt_shared *shared = &up->link->shared;
     size_t batch = nnt_source_batch(source, SHARED_WRITE_BYTES);
-    NNT_TRY(nnt_shared_reserve(shared, batch * source->record_bytes, err));
+    if (nnt_shared_reserve(shared, batch * source->record_bytes, NULL) < 0)
+        return write_samples(up, source, err);
     while (source->position < source->samples) {
         size_t size_bytes;
         NNT_TRY(read_batch(source, SHARED_WRITE_BYTES, shared->data, &size_bytes, err));
@@ -251,11 +258,8 @@ int nnt_upload_named_dataset(nnt_client *client, const Nnt__Pb__DatasetOpen *bod
 {
     NNT_AUTO_LEASE(lease);
     NNT_TRY(nnt_client_lease(client, &lease, err));
-    /* The daemon of version 0.1, which may still be running, would ignore caps and records. */
+    /* The daemon of version 0.1, which may still be running, would ignore the records. */
     bool is_current = lease.link.protocol >= NNT_PROTOCOL_SHARED;
-    const Nnt__Pb__DatasetCaps *caps = body->caps;
-    if (!is_current && caps && (caps->max_samples || caps->max_bytes || caps->max_age_ms))
-        return nnt_fail(err, -ENOTSUP, "this daemon is too old to cap a dataset; restart it");
     if (is_current && source->samples <= NNT_CHUNK_BYTES / source->record_bytes) {
         upload up = {.client = client, .link = &lease.link, .source = source->name};
         return send_at_once(&up, body, source, dataset, err);

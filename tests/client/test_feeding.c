@@ -2,7 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
+#include "base/alloc.h"
 #include "tests/client/fixture.h"
 #include "tests/e2e/ctl.h"
 #include "tests/e2e/samples.h"
@@ -209,12 +211,28 @@ DAEMON_TEST(a_run_on_a_dataset_with_gaps_resumes_to_the_same_bits)
     assert_true(same_bits(weights_of(d, "calm"), weights_of(d, "killed")));
 }
 
+TEST(large_tensors_are_stored_even_without_shared_memory)
+{
+    static const float values[100000][BLOB_FEATURES];
+    nnt_tensor inputs = {values, NNT_FLOAT32, 0, {2, {NNT_COUNT(values), BLOB_FEATURES}}};
+    struct rlimit before;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, before.rlim_max}), 0);
+    nnt_dataset_info *dataset;
+    int rc = nnt_dataset_add_tensors(client, "unshared", &inputs, 1, NULL, 0, NULL, &dataset, &err);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
+    OK(rc);
+    assert_int_equal(dataset->samples, NNT_COUNT(values));
+    nnt_free(dataset);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_app_learns_ids_and_forgets_a_bad_sample_by_its_id),
         cmocka_unit_test(samples_expire_while_nothing_is_appended),
         cmocka_unit_test(memory_and_a_generator_store_the_same_records),
+        cmocka_unit_test(large_tensors_are_stored_even_without_shared_memory),
         cmocka_unit_test(a_generator_that_fails_or_gives_nothing_stores_nothing),
         cmocka_unit_test(a_temporary_dataset_lasts_for_its_run_and_no_longer),
         cmocka_unit_test(a_run_outlives_the_removal_of_its_samples),
