@@ -126,6 +126,25 @@ static int judge_misfit(const nnt_service *service, const nnt_claim *claim, nnt_
                     mebibytes(service->config->memory_bytes));
 }
 
+/* Swap is counted apart from what is stored, so that a user at the quota can still infer. */
+static int check_swap(const nnt_service *service, uid_t user, uint64_t size_bytes, nnt_error *err)
+{
+    uint64_t quota_bytes = service->config->user_disk_bytes;
+    if (!quota_bytes || !size_bytes)
+        return 0;
+    uint64_t used_bytes = 0;
+    for (const nnt_claim *claim = service->claims; claim; claim = claim->next) {
+        if (claim->user == user && claim->state != NNT_CLAIM_EVICTED)
+            used_bytes += ((const nnt_reservation *)claim)->swap_bytes;
+    }
+    if (size_bytes <= quota_bytes && used_bytes <= quota_bytes - size_bytes)
+        return 0;
+    return nnt_fail(err, -EDQUOT,
+                    "it would swap %.4g MiB, your other jobs swap %.4g MiB, and your disk quota is "
+                    "%.4g MiB (nntd --user-disk); give it more memory",
+                    mebibytes(size_bytes), mebibytes(used_bytes), mebibytes(quota_bytes));
+}
+
 int nnt_allowance_settle(nnt_service *service, nnt_reservation *reservation,
                          const Nnt__Pb__Needs *needs, nnt_error *err)
 {
@@ -140,6 +159,8 @@ int nnt_allowance_settle(nnt_service *service, nnt_reservation *reservation,
     if (!nnt_share_has_room(service->claims, service->config->memory_bytes, claim,
                             needs->memory_bytes))
         return -EAGAIN;
+    NNT_TRY(check_swap(service, claim->user, needs->swap_bytes, err));
+    reservation->swap_bytes = needs->swap_bytes;
     claim->state = NNT_CLAIM_HELD;
     claim->held_bytes = needs->memory_bytes;
     nnt_allowance_review(service);

@@ -12,6 +12,7 @@ typedef struct {
     void (*offered)(void *owner);
     void (*starved)(void *owner, const nnt_error *why); /* Its least does not fit for now. */
     void (*evicted)(void *owner); /* An idle runner must go, or a run must yield. */
+    uint64_t swap_bytes;
     bool is_starved;
 } nnt_reservation;
 

@@ -169,13 +169,21 @@ uint64_t nnt_memory_least_bytes(const nnt_memory *memory)
     return (memory->process_bytes + memory->fit->least_bytes + MIB - 1) / MIB * MIB;
 }
 
+/* A job that takes no steps has only its variables there. */
+static uint64_t swap_file_bytes(const nnt_fit *fit)
+{
+    return fit->cost.file_bytes ? fit->cost.file_bytes : fit->homes->swapped_bytes;
+}
+
 int nnt_memory_announce(const nnt_memory *memory, const Nnt__Pb__Job *job, nnt_runner_link *link,
                         nnt_error *err)
 {
     Nnt__Pb__Needs needs = NNT__PB__NEEDS__INIT;
     NNT_PB_SET(&needs, min_memory_bytes, nnt_memory_least_bytes(memory));
-    if (memory->fit->homes)
+    if (memory->fit->homes) {
         NNT_PB_SET(&needs, memory_bytes, nnt_memory_peak_bytes(memory));
+        NNT_PB_SET(&needs, swap_bytes, swap_file_bytes(memory->fit));
+    }
     NNT_TRY(NNT_RUNNER_SEND(link, NEEDS, needs, &needs, err));
     if (memory->fit->homes)
         return 0;

@@ -68,6 +68,30 @@ static void a_user_beyond_the_quota_can_still_use_and_remove_things(void **state
     nnt_test_wait_until(wire_status(alice)->stored_bytes == 0);
 }
 
+static void a_users_swap_files_share_the_disk_quota(void **state)
+{
+    nnt_test_daemon *daemon = share_daemon(state, "--user-disk=12M");
+    int alice = open_as(daemon, ALICE);
+    int bob = open_as(daemon, BOB);
+    /* Two layers of 4 MiB, which take turns in memory. */
+    Nnt__Pb__ModelAdd add = *model_request("m", 4096, 1)->model_add;
+    add.settings = (char *[]){"head.unit=256", "base.trainable=true"};
+    add.n_settings = 2;
+    wire_call(alice, REQUEST(MODEL_ADD, &add));
+    wire_call(bob, REQUEST(MODEL_ADD, &add));
+    wire_call(alice, REQUEST(MODEL_COPY, PB(ModelCopy, model_copy, .from = "m", .to = "n")));
+    Nnt__Pb__Train *swapping = PB(Train, train, .model = "m", .data = RANDOM(ENDLESS));
+    NNT_PB_SET(swapping, budget_bytes, least_bytes_to_train(alice, "m"));
+    uint64_t first = wire_call(alice, REQUEST(TRAIN, swapping))->run->id;
+    wire_call(bob, REQUEST(TRAIN, swapping));
+
+    swapping->model = "n";
+    wire_expect_refusal(alice, REQUEST(TRAIN, swapping), EDQUOT, "your other jobs swap");
+    wire_call(alice, REQUEST(RUN_CANCEL, ID(first)));
+    last_reply(alice, REQUEST(RUN_WATCH, ID(first)));
+    wire_call(alice, REQUEST(TRAIN, swapping));
+}
+
 /* Adds the models "m" and "n" for both users, and restarts with a quota within which one
  * of them trains, but not two. */
 static nnt_test_daemon *share_scarce_memory(void **state)
@@ -143,6 +167,7 @@ int main(void)
         GUEST_TEST(models_and_datasets_share_the_disk_quota),
         GUEST_TEST(uploads_count_until_they_end),
         GUEST_TEST(a_user_beyond_the_quota_can_still_use_and_remove_things),
+        GUEST_TEST(a_users_swap_files_share_the_disk_quota),
         GUEST_TEST(a_users_runners_share_the_memory_quota),
         GUEST_TEST(a_job_that_can_never_fit_the_memory_quota_is_refused),
         GUEST_TEST(connections_beyond_the_quota_are_refused),
