@@ -114,7 +114,8 @@ static void every_request_is_known_and_says_what_it_lacks(void **state)
         protobuf_c_message_init(type, body);
         Nnt__Pb__Request *request = REQUEST(HELLO, body);
         request->body_case = field->id;
-        if (type->n_fields == 0 || type == &nnt__pb__run_list__descriptor)
+        if (type->n_fields == 0 || type == &nnt__pb__run_list__descriptor ||
+            type == &nnt__pb__tune_run__descriptor)
             wire_call(fd, request);
         else
             wire_expect_refusal(fd, request, EINVAL, "the request names no");
