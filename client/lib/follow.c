@@ -1,4 +1,6 @@
 /* Turns a watch of a run into progress, end-of-epoch and stop callbacks. */
+#include <inttypes.h>
+
 #include "client/lib/fiber.h"
 #include "client/lib/watch.h"
 
@@ -62,6 +64,23 @@ static int observe(void *context, const nnt_run_info *run, nnt_error *err)
     return nnt_is_daemon_away(rc) ? 0 : rc;
 }
 
+/* Chooses as the daemon does for a run that is done. A background run's result must not get past
+ * the comparison with the current weights, so it is left alone. */
+static int keep_what_was_learnt(nnt_client *client, const nnt_run_info *run, nnt_error *err)
+{
+    bool takes_best = run->keep_best && run->best_checkpoint;
+    uint64_t result = takes_best ? run->best_checkpoint : run->checkpoint;
+    if (run->state != NNT_RUN_CANCELLED || run->background || !result)
+        return 0;
+    int rc = nnt_checkpoint_restore(client, run->model, result, NULL, err);
+    if (rc < 0)
+        return nnt_fail_within(err, rc,
+                               "run %" PRIu64 " has stopped, but its checkpoint %" PRIu64
+                               " was not made current",
+                               run->id, result);
+    return 0;
+}
+
 int nnt_run_follow(nnt_client *client, uint64_t id, const nnt_run_callbacks *callbacks,
                    void *context, nnt_run_info **run, nnt_error *err)
 {
@@ -69,5 +88,11 @@ int nnt_run_follow(nnt_client *client, uint64_t id, const nnt_run_callbacks *cal
     if (callbacks)
         self.callbacks = *callbacks;
     nnt_observer observer = {observe, &self, .wants_ticks = self.callbacks.stop != NULL};
-    return nnt_watch(client, id, observer, run, err);
+    NNT_AUTO_RESULT nnt_run_info *ended = NULL;
+    NNT_TRY(nnt_watch(client, id, observer, &ended, err));
+    if (self.wants_stop)
+        NNT_TRY(keep_what_was_learnt(client, ended, err));
+    if (run)
+        *run = NNT_MOVE(ended);
+    return 0;
 }

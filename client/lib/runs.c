@@ -74,6 +74,7 @@ static bool fill_run(nnt_region *region, const void *message, void *info)
         .n_epochs = out->n_epochs,
         .epochs = out->epochs,
         .best_checkpoint = run->best_checkpoint,
+        .keep_best = run->keep_best,
         .best_epoch = run->best_epoch,
         .stopped_early = run->stopped_early,
         .save_path = nnt_text_or_empty(run->save_path),

@@ -59,18 +59,43 @@ TEST(every_epoch_and_the_end_are_reported)
     assert_int_equal(seen.state, NNT_RUN_DONE);
 }
 
-TEST(the_stop_callback_ends_the_training_and_its_weights_can_be_used)
+static uint64_t current_checkpoint(void)
+{
+    nnt_variable_list *variables;
+    assert_ok(nnt_list_variables(nnt, "m", NULL, &variables, &err), err);
+    uint64_t checkpoint = variables->checkpoint;
+    nnt_free(variables);
+    return checkpoint;
+}
+
+static nnt_run_info *stop_after_two_epochs(nnt_options options)
 {
     audience seen = {.stop_at_epoch = 2};
     nnt_run_info *run;
-    assert_ok(
-        nnt_run_follow(nnt, train(NNT_OPTIONS(ENDLESS_EPOCHS)), &callbacks, &seen, &run, &err),
-        err);
+    assert_ok(nnt_run_follow(nnt, train(options), &callbacks, &seen, &run, &err), err);
     assert_int_equal(run->state, NNT_RUN_CANCELLED);
     assert_int_equal(seen.stops, 1);
     assert_int_equal(seen.epochs, run->n_epochs);
-    assert_ok(nnt_checkpoint_restore(nnt, "m", run->checkpoint, NULL, &err), err);
+    return run;
+}
+
+TEST(the_stop_callback_ends_the_training_and_keeps_what_was_learnt)
+{
+    nnt_run_info *run = stop_after_two_epochs(NNT_OPTIONS(ENDLESS_EPOCHS));
+    assert_int_equal(current_checkpoint(), run->checkpoint);
     nnt_free(run);
+
+    run = stop_after_two_epochs(NNT_OPTIONS(ENDLESS_EPOCHS, "valid=random:8", "keep_best=true"));
+    assert_int_equal(current_checkpoint(), run->best_checkpoint);
+    nnt_free(run);
+}
+
+TEST(stopping_a_background_run_leaves_the_weights_alone)
+{
+    uint64_t before = current_checkpoint();
+    nnt_free(
+        stop_after_two_epochs(NNT_OPTIONS(ENDLESS_EPOCHS, "valid=random:8", "background=true")));
+    assert_int_equal(current_checkpoint(), before);
 }
 
 static void await_more_epochs(const audience *seen)
@@ -146,7 +171,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SERVED(every_epoch_and_the_end_are_reported),
-        SERVED(the_stop_callback_ends_the_training_and_its_weights_can_be_used),
+        SERVED(the_stop_callback_ends_the_training_and_keeps_what_was_learnt),
+        SERVED(stopping_a_background_run_leaves_the_weights_alone),
         SERVED(restarts_neither_lose_nor_repeat_an_epoch),
         SERVED(cancelling_the_call_leaves_the_run_going),
         SERVED(the_example_stops_its_run_once_the_loss_is_low),

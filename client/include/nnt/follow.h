@@ -16,9 +16,10 @@ typedef struct nnt_run_callbacks {
     /* Once for each of the run's finished epochs, in order, even across a restart of the daemon. */
     void (*epoch)(void *context, const nnt_run_info *run, const nnt_epoch_info *epoch);
 
-    /* Asked after those, and a few times a second, until it returns true. That cancels the run,
-     * which does not wait for the answer and so may be some steps further. To use what it has
-     * learnt, pass the result's `checkpoint` to nnt_checkpoint_restore(). */
+    /* Asked after those, and a few times a second, until it returns true. The run does not wait
+     * for the answer, and so may be some steps further. It ends as cancelled, and what it has
+     * learnt becomes current before the call returns, unless it is a background run. To discard
+     * that instead, call nnt_run_cancel() and return false. */
     bool (*stop)(void *context, const nnt_run_info *run);
 } nnt_run_callbacks;
 

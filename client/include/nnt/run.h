@@ -86,6 +86,7 @@ typedef struct nnt_run_info {
     nnt_run_limit limit_reached; /* That ended it early. */
     double trained_seconds;      /* These two are what its limits count. */
     uint64_t written_bytes;
+    bool keep_best; /* Its result is `best_checkpoint`, if it has one, and not its latest. */
 } nnt_run_info;
 
 typedef struct nnt_run_list {
