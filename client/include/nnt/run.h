@@ -82,11 +82,11 @@ typedef struct nnt_run_info {
     uint64_t swap_written_bytes;
     double stalled_seconds; /* Spent waiting for swap. */
     bool background;
+    bool keep_best; /* Its result is `best_checkpoint`, if it has one, and not its latest. */
     nnt_verdict_info *verdict;   /* NULL unless it is a background run that is done. */
     nnt_run_limit limit_reached; /* That ended it early. */
     double trained_seconds;      /* These two are what its limits count. */
     uint64_t written_bytes;
-    bool keep_best; /* Its result is `best_checkpoint`, if it has one, and not its latest. */
 } nnt_run_info;
 
 typedef struct nnt_run_list {
