@@ -1,6 +1,7 @@
 /* The public functions of a trainer. Every tensor travels in its connection's shared memory. */
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/checked.h"
 #include "client/lib/client.h"
@@ -46,6 +47,24 @@ static int start(nnt_link *link, Nnt__Pb__TrainerOpen *body, uint64_t *id, nnt_e
     return 0;
 }
 
+/* A model may have these keys for its runs. Given to a trainer, they would do nothing. */
+static int check_applies(const char *setting, nnt_error *err)
+{
+    static const char *const keys_of_runs[] = {
+        "epochs=",    "gradient_accumulation=", "keep_best=", "best_by=", "early_stopping_",
+        "save_path=", "save_best_path=",
+    };
+    static const char section[] = "model.";
+    if (strncasecmp(setting, section, strlen(section)) == 0)
+        setting += strlen(section);
+    for (size_t i = 0; i < NNT_COUNT(keys_of_runs); i++) {
+        if (strncasecmp(setting, keys_of_runs[i], strlen(keys_of_runs[i])) == 0)
+            return nnt_fail(err, -EINVAL, "%s does not apply to a trainer, whose loop is the app's",
+                            setting);
+    }
+    return 0;
+}
+
 int nnt_trainer_open(nnt_client *client, const char *model, nnt_options options,
                      nnt_trainer **trainer, nnt_error *err)
 {
@@ -60,6 +79,8 @@ int nnt_trainer_open(nnt_client *client, const char *model, nnt_options options,
     };
     NNT_AUTO_SETTINGS settings = {0};
     NNT_TRY(nnt_options_parse(options, known, &settings, err));
+    for (size_t i = 0; i < settings.count; i++)
+        NNT_TRY(check_applies(settings.words[i], err));
     body.model = (char *)model;
     body.settings = settings.words;
     body.n_settings = settings.count;

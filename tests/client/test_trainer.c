@@ -188,6 +188,10 @@ TEST(only_a_commit_shows_and_it_includes_frozen_weights)
 TEST(wrong_calls_are_explained_and_lose_nothing)
 {
     NNT_AUTO(nnt_trainer) t = add_and_open("wrong", JOINED, NULL);
+    nnt_trainer *unopened;
+    assert_refused(nnt_trainer_open(client, "wrong", NNT_OPTIONS("model.gradient_accumulation=4"),
+                                    &unopened, &err),
+                   err, "does not apply");
     nnt_tensor out;
     assert_refused(nnt_trainer_backward(t, NULL, 0, NULL, &err), err, "needs a forward pass");
     assert_refused(nnt_trainer_update(t, 1, &err), err, "no backward pass");
@@ -310,6 +314,29 @@ TEST(a_trainer_belongs_to_its_connection_and_ends_with_it)
     nnt_test_wait_until(!has_runners());
 }
 
+static uint64_t stored_bytes(void)
+{
+    nnt_status_info *status;
+    assert_ok(nnt_status(client, &status, &err), err);
+    uint64_t size_bytes = status->stored_bytes;
+    nnt_free(status);
+    return size_bytes;
+}
+
+TEST(removing_a_model_ends_its_trainers_and_frees_its_bytes)
+{
+    NNT_AUTO(nnt_trainer) other = add_and_open("spared", JOINED, NULL);
+    uint64_t before = stored_bytes();
+    NNT_AUTO(nnt_trainer)
+    trainer = add_and_open("removed",
+                           JOINED "[c]\ntype=fully_connected\nunit=7\nactivation=softmax\n", NULL);
+    assert_true(stored_bytes() > before);
+    assert_ok(nnt_model_remove(client, "removed", &err), err);
+    assert_refused(nnt_trainer_reset(trainer, &err), err, "its model was removed");
+    nnt_test_wait_until(stored_bytes() == before);
+    step(other, &labelled);
+}
+
 TEST(a_user_has_a_limited_number_of_trainers)
 {
     nnt_trainer *trainers[16] = {add_and_open("many", JOINED, NULL)};
@@ -340,6 +367,7 @@ int main(void)
         cmocka_unit_test(wrong_calls_are_explained_and_lose_nothing),
         cmocka_unit_test(a_large_weight_trains_within_a_budget),
         cmocka_unit_test(a_trainer_belongs_to_its_connection_and_ends_with_it),
+        cmocka_unit_test(removing_a_model_ends_its_trainers_and_frees_its_bytes),
         cmocka_unit_test(a_user_has_a_limited_number_of_trainers),
         cmocka_unit_test(a_trainer_ends_with_the_daemon),
     };
