@@ -1,17 +1,5 @@
-add_library(nnt_kernels STATIC
-  blas.c
-  courtesy.c
-  pool.c
-  select.c
-  ref/channel.c
-  ref/conv.c
-  ref/depthwise.c
-  ref/half.c
-  ref/matmul.c
-  ref/pooling.c
-  ref/row_norm.c
-  ref/span.c
-  ref/table.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c ref/*.c)
+add_library(nnt_kernels STATIC ${sources})
 target_link_libraries(nnt_kernels PUBLIC nnt_base Threads::Threads m)
 
 # OpenBLAS is loaded at run time, so only its header is used here.
@@ -22,27 +10,7 @@ target_link_libraries(nnt_kernels PRIVATE ${CMAKE_DL_LIBS})
 # nnt_add_vector_kernels(ISA FLAG...) compiles simd/ as the object library nnt_kernels_ISA. The
 # flags decide which header simd/vec.h takes, and ISA becomes the suffix of every shared symbol.
 function(nnt_add_vector_kernels isa)
-  set(sources
-    channel.c
-    channel_sums.c
-    conv.c
-    conv_direct.c
-    conv_grad_filter.c
-    conv_planes.c
-    conv_thin.c
-    depthwise.c
-    half.c
-    matmul.c
-    pooling.c
-    random.c
-    reduce.c
-    row_norm.c
-    span.c
-    table.c
-    tile.c
-    tile_pack.c
-    transpose.c)
-  list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/)
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/*.c)
   add_library(nnt_kernels_${isa} OBJECT ${sources})
   target_link_libraries(nnt_kernels_${isa} PRIVATE nnt_base)
   target_compile_definitions(nnt_kernels_${isa} PRIVATE NNT_ISA=${isa})

@@ -25,3 +25,9 @@ void nnt_pool_run(nnt_pool *pool, size_t tasks, nnt_task_fn *run, void *context)
 
 /* Says that no more tasks follow soon, so that the workers sleep at once and free their cores. */
 void nnt_pool_rest(nnt_pool *pool);
+
+/* What a kernel that spreads itself over threads works with. */
+typedef struct {
+    nnt_pool *pool;
+    void *scratch; /* 64-byte aligned, as large as the kernel's `_scratch` function says. */
+} nnt_workers;
