@@ -22,7 +22,7 @@ int nnt_answer_checkpoint_list(nnt_call *call, nnt_store *store, nnt_error *err)
     size_t count;
     NNT_TRY(nnt_store_checkpoint_list(store, call->user, model, &call->region, &checkpoints, &count,
                                       err));
-    Nnt__Pb__Checkpoints *list = nnt_pb_new(&call->region, &nnt__pb__checkpoints__descriptor);
+    Nnt__Pb__Checkpoints *list = nnt_message_new(&call->region, &nnt__pb__checkpoints__descriptor);
     Nnt__Pb__Checkpoint **items = nnt_region_alloc(&call->region, count, sizeof *items);
     if (!list || !items)
         return nnt_fail_memory(err);

@@ -9,14 +9,6 @@
 
 #define GET_OR_NAN(message, field) ((message)->has_##field ? (message)->field : NAN)
 
-void *nnt_pb_new(nnt_region *region, const ProtobufCMessageDescriptor *type)
-{
-    void *message = nnt_region_alloc(region, 1, type->sizeof_message);
-    if (message)
-        protobuf_c_message_init(type, message);
-    return message;
-}
-
 int nnt_pb_pack(nnt_region *region, const ProtobufCMessage *message, nnt_blob *out, nnt_error *err)
 {
     uint8_t *bytes = nnt_region_alloc(region, 1, protobuf_c_message_get_packed_size(message));
@@ -50,7 +42,7 @@ int nnt_pb_unpack(nnt_region *region, const ProtobufCMessageDescriptor *type, nn
 
 Nnt__Pb__Model *nnt_pb_model(nnt_region *region, const nnt_stored_model *model)
 {
-    Nnt__Pb__Model *out = nnt_pb_new(region, &nnt__pb__model__descriptor);
+    Nnt__Pb__Model *out = nnt_message_new(region, &nnt__pb__model__descriptor);
     if (!out)
         return NULL;
     out->name = (char *)model->name;
@@ -62,7 +54,7 @@ Nnt__Pb__Model *nnt_pb_model(nnt_region *region, const nnt_stored_model *model)
 
 static Nnt__Pb__Field *pb_field(nnt_region *region, const nnt_stored_field *field)
 {
-    Nnt__Pb__Field *out = nnt_pb_new(region, &nnt__pb__field__descriptor);
+    Nnt__Pb__Field *out = nnt_message_new(region, &nnt__pb__field__descriptor);
     if (!out)
         return NULL;
     out->name = (char *)field->name;
@@ -78,7 +70,7 @@ static Nnt__Pb__Field *pb_field(nnt_region *region, const nnt_stored_field *fiel
 
 Nnt__Pb__Dataset *nnt_pb_dataset(nnt_region *region, const nnt_stored_dataset *dataset)
 {
-    Nnt__Pb__Dataset *out = nnt_pb_new(region, &nnt__pb__dataset__descriptor);
+    Nnt__Pb__Dataset *out = nnt_message_new(region, &nnt__pb__dataset__descriptor);
     Nnt__Pb__Field **fields = nnt_region_alloc(region, dataset->n_fields, sizeof *fields);
     if (!out || !fields)
         return NULL;
@@ -98,7 +90,7 @@ Nnt__Pb__Dataset *nnt_pb_dataset(nnt_region *region, const nnt_stored_dataset *d
 
 Nnt__Pb__Checkpoint *nnt_pb_checkpoint(nnt_region *region, const nnt_stored_checkpoint *checkpoint)
 {
-    Nnt__Pb__Checkpoint *out = nnt_pb_new(region, &nnt__pb__checkpoint__descriptor);
+    Nnt__Pb__Checkpoint *out = nnt_message_new(region, &nnt__pb__checkpoint__descriptor);
     if (!out)
         return NULL;
     NNT_PB_SET(out, id, checkpoint->id);
@@ -114,14 +106,14 @@ Nnt__Pb__Checkpoint *nnt_pb_checkpoint(nnt_region *region, const nnt_stored_chec
 
 Nnt__Pb__JobCheckpoint *nnt_pb_manifest(nnt_region *region, const nnt_manifest *manifest)
 {
-    Nnt__Pb__JobCheckpoint *out = nnt_pb_new(region, &nnt__pb__job_checkpoint__descriptor);
+    Nnt__Pb__JobCheckpoint *out = nnt_message_new(region, &nnt__pb__job_checkpoint__descriptor);
     Nnt__Pb__StoredTensor **tensors =
         nnt_region_alloc(region, manifest->n_tensors, sizeof *tensors);
     if (!out || !tensors)
         return NULL;
     for (size_t i = 0; i < manifest->n_tensors; i++) {
         nnt_stored_tensor *tensor = &manifest->tensors[i];
-        tensors[i] = nnt_pb_new(region, &nnt__pb__stored_tensor__descriptor);
+        tensors[i] = nnt_message_new(region, &nnt__pb__stored_tensor__descriptor);
         if (!tensors[i])
             return NULL;
         tensors[i]->name = (char *)tensor->name;
@@ -141,7 +133,7 @@ static bool set_score(nnt_region *region, const nnt_stored_score *score, Nnt__Pb
 {
     if (!score->samples)
         return true;
-    *out = nnt_pb_new(region, &nnt__pb__score__descriptor);
+    *out = nnt_message_new(region, &nnt__pb__score__descriptor);
     if (!*out)
         return false;
     SET_IF_KNOWN(*out, loss, score->loss);
@@ -152,7 +144,7 @@ static bool set_score(nnt_region *region, const nnt_stored_score *score, Nnt__Pb
 
 Nnt__Pb__Progress *nnt_pb_progress(nnt_region *region, const nnt_stored_progress *progress)
 {
-    Nnt__Pb__Progress *out = nnt_pb_new(region, &nnt__pb__progress__descriptor);
+    Nnt__Pb__Progress *out = nnt_message_new(region, &nnt__pb__progress__descriptor);
     if (!out || !set_score(region, &progress->train, &out->train))
         return NULL;
     NNT_PB_SET(out, steps, progress->steps);
@@ -170,7 +162,7 @@ Nnt__Pb__Progress *nnt_pb_progress(nnt_region *region, const nnt_stored_progress
 
 Nnt__Pb__Epoch *nnt_pb_epoch(nnt_region *region, const nnt_stored_epoch *epoch)
 {
-    Nnt__Pb__Epoch *out = nnt_pb_new(region, &nnt__pb__epoch__descriptor);
+    Nnt__Pb__Epoch *out = nnt_message_new(region, &nnt__pb__epoch__descriptor);
     if (!out || !set_score(region, &epoch->train, &out->train) ||
         !set_score(region, &epoch->valid, &out->valid) ||
         !set_score(region, &epoch->test, &out->test))
@@ -184,7 +176,7 @@ Nnt__Pb__Epoch *nnt_pb_epoch(nnt_region *region, const nnt_stored_epoch *epoch)
 
 static bool set_trial(nnt_region *region, const nnt_stored_trial *trial, Nnt__Pb__Trial **field)
 {
-    Nnt__Pb__Trial *out = nnt_pb_new(region, &nnt__pb__trial__descriptor);
+    Nnt__Pb__Trial *out = nnt_message_new(region, &nnt__pb__trial__descriptor);
     if (!out)
         return false;
     NNT_PB_SET(out, checkpoint, trial->checkpoint);
@@ -198,7 +190,7 @@ static bool set_verdict(nnt_region *region, const nnt_stored_verdict *verdict,
 {
     if (!verdict->previous.checkpoint)
         return true;
-    Nnt__Pb__Verdict *out = nnt_pb_new(region, &nnt__pb__verdict__descriptor);
+    Nnt__Pb__Verdict *out = nnt_message_new(region, &nnt__pb__verdict__descriptor);
     if (!out)
         return false;
     NNT_PB_SET(out, promoted, verdict->promoted);
@@ -210,7 +202,7 @@ static bool set_verdict(nnt_region *region, const nnt_stored_verdict *verdict,
 
 Nnt__Pb__Run *nnt_pb_run(nnt_region *region, const nnt_stored_run *run)
 {
-    Nnt__Pb__Run *out = nnt_pb_new(region, &nnt__pb__run__descriptor);
+    Nnt__Pb__Run *out = nnt_message_new(region, &nnt__pb__run__descriptor);
     Nnt__Pb__Progress *progress = nnt_pb_progress(region, &run->progress);
     if (!out || !progress || !set_verdict(region, &run->verdict, &out->verdict))
         return NULL;

@@ -3,13 +3,11 @@
 #pragma once
 
 #include "proto/frame.h"
+#include "proto/message.h"
 #include "proto/runner.pb-c.h"
 #include "storage/datasets.h"
 #include "storage/models.h"
 #include "storage/runs.h"
-
-/* An empty message of that type. */
-void *nnt_pb_new(nnt_region *region, const ProtobufCMessageDescriptor *type);
 
 /* Packs a message, for the store to keep. */
 int nnt_pb_pack(nnt_region *region, const ProtobufCMessage *message, nnt_blob *out, nnt_error *err);

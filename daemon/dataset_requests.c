@@ -75,7 +75,7 @@ nnt_caps_change nnt_caps_change_from_pb(const Nnt__Pb__DatasetCaps *caps)
 static Nnt__Pb__Dataset *describe(nnt_region *region, const nnt_stored_dataset *dataset)
 {
     Nnt__Pb__Dataset *out = nnt_pb_dataset(region, dataset);
-    Nnt__Pb__DatasetCaps *caps = nnt_pb_new(region, &nnt__pb__dataset_caps__descriptor);
+    Nnt__Pb__DatasetCaps *caps = nnt_message_new(region, &nnt__pb__dataset_caps__descriptor);
     if (!out || !caps)
         return NULL;
     NNT_PB_SET(caps, max_samples, dataset->max_samples);
@@ -109,7 +109,7 @@ int nnt_answer_dataset_list(nnt_call *call, nnt_store *store, nnt_error *err)
     nnt_stored_dataset *datasets;
     size_t count;
     NNT_TRY(nnt_store_dataset_list(store, call->user, &call->region, &datasets, &count, err));
-    Nnt__Pb__Datasets *list = nnt_pb_new(&call->region, &nnt__pb__datasets__descriptor);
+    Nnt__Pb__Datasets *list = nnt_message_new(&call->region, &nnt__pb__datasets__descriptor);
     Nnt__Pb__Dataset **items = nnt_region_alloc(&call->region, count, sizeof *items);
     if (!list || !items)
         return nnt_fail_memory(err);

@@ -65,7 +65,7 @@ int nnt_job_spec_add_source(nnt_job_spec *spec, nnt_store *store, const nnt_stor
 {
     if (!source->samples)
         return 0;
-    Nnt__Pb__JobData *data = nnt_pb_new(&spec->region, &nnt__pb__job_data__descriptor);
+    Nnt__Pb__JobData *data = nnt_message_new(&spec->region, &nnt__pb__job_data__descriptor);
     if (!data)
         return nnt_fail_memory(err);
     data->name = (char *)source->name;

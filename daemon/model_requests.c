@@ -78,7 +78,7 @@ int nnt_reply_with_models(nnt_call *call, nnt_store *store, uid_t owner, nnt_err
     nnt_stored_model *models;
     size_t count;
     NNT_TRY(nnt_store_model_list(store, owner, &call->region, &models, &count, err));
-    Nnt__Pb__Models *list = nnt_pb_new(&call->region, &nnt__pb__models__descriptor);
+    Nnt__Pb__Models *list = nnt_message_new(&call->region, &nnt__pb__models__descriptor);
     Nnt__Pb__Model **items = nnt_region_alloc(&call->region, count, sizeof *items);
     if (!list || !items)
         return nnt_fail_memory(err);

@@ -65,7 +65,7 @@ static int read_runs(nnt_call *call, nnt_store *store, nnt_error *err)
     nnt_stored_run *runs;
     size_t count;
     NNT_TRY(nnt_store_run_list(store, call->user, model, &call->region, &runs, &count, err));
-    Nnt__Pb__Runs *list = nnt_pb_new(&call->region, &nnt__pb__runs__descriptor);
+    Nnt__Pb__Runs *list = nnt_message_new(&call->region, &nnt__pb__runs__descriptor);
     Nnt__Pb__Run **items = nnt_region_alloc(&call->region, count, sizeof *items);
     if (!list || !items)
         return nnt_fail_memory(err);

@@ -29,7 +29,7 @@ static int read_status(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     nnt_store_usage usage;
     NNT_TRY(nnt_store_get_usage(store, call->user, &usage, err));
-    Nnt__Pb__Status *status = nnt_pb_new(&call->region, &nnt__pb__status__descriptor);
+    Nnt__Pb__Status *status = nnt_message_new(&call->region, &nnt__pb__status__descriptor);
     if (!status)
         return nnt_fail_memory(err);
     NNT_PB_SET(status, models, usage.models);

@@ -82,7 +82,7 @@ static void report_finished(uv_async_t *async)
 static uint64_t choose_round(nnt_store_thread *thread, const nnt_task *task)
 {
     const nnt_task *ahead;
-    TAILQ_FOREACH_REVERSE(ahead, &thread->waiting, task_list, link) {
+    TAILQ_FOREACH_REVERSE (ahead, &thread->waiting, task_list, link) {
         if (!task->has_user || !ahead->has_user || ahead->user == task->user)
             return ahead->round + 1;
     }

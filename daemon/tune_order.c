@@ -113,7 +113,7 @@ int nnt_order_describe(const nnt_order_context *with, const nnt_order *order, si
     if (is_due(order))
         plan_run(with, order, &unused, &obstacle);
 
-    Nnt__Pb__TuneOrder *message = nnt_pb_new(with->region, &nnt__pb__tune_order__descriptor);
+    Nnt__Pb__TuneOrder *message = nnt_message_new(with->region, &nnt__pb__tune_order__descriptor);
     char *why = nnt_region_format(with->region, "%s", obstacle.code ? obstacle.message : "");
     if (!message || !why)
         return nnt_fail_memory(err);

@@ -46,7 +46,7 @@ static int reply_with_list(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     const nnt_order_context with = context_of(call, store);
     const nnt_orders *orders = call->context;
-    Nnt__Pb__TuneOrders *list = nnt_pb_new(&call->region, &nnt__pb__tune_orders__descriptor);
+    Nnt__Pb__TuneOrders *list = nnt_message_new(&call->region, &nnt__pb__tune_orders__descriptor);
     Nnt__Pb__TuneOrder **items = nnt_region_alloc(&call->region, orders->count, sizeof *items);
     if (!list || !items)
         return nnt_fail_memory(err);

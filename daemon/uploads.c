@@ -112,7 +112,7 @@ static int open_upload(nnt_call *call, nnt_store *store, upload **out, nnt_error
     if (!slot)
         return nnt_fail(err, -EBUSY, "this connection already has %d uploads", NNT_MAX_UPLOADS);
     call->reply.body_case = NNT__PB__REPLY__BODY_UPLOAD;
-    call->reply.upload = nnt_pb_new(&call->region, &nnt__pb__id__descriptor);
+    call->reply.upload = nnt_message_new(&call->region, &nnt__pb__id__descriptor);
     if (!call->reply.upload)
         return nnt_fail_memory(err);
     discard(slot);

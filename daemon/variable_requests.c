@@ -49,7 +49,7 @@ static int describe(const nnt_stored_tensor *tensors, size_t count, nnt_region *
     if (!out->variables)
         return nnt_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
-        Nnt__Pb__Variable *variable = nnt_pb_new(region, &nnt__pb__variable__descriptor);
+        Nnt__Pb__Variable *variable = nnt_message_new(region, &nnt__pb__variable__descriptor);
         if (!variable)
             return nnt_fail_memory(err);
         variable->name = (char *)tensors[i].name;
@@ -62,7 +62,7 @@ static int describe(const nnt_stored_tensor *tensors, size_t count, nnt_region *
 
 int nnt_answer_variable_list(nnt_call *call, nnt_store *store, nnt_error *err)
 {
-    Nnt__Pb__Variables *list = nnt_pb_new(&call->region, &nnt__pb__variables__descriptor);
+    Nnt__Pb__Variables *list = nnt_message_new(&call->region, &nnt__pb__variables__descriptor);
     if (!list)
         return nnt_fail_memory(err);
     list->has_checkpoint = true;
