@@ -1,6 +1,7 @@
 /* Binds an agenda to addresses and runs it. */
 #include "engine/runtime/program.h"
 
+#include "base/clock.h"
 #include "engine/plan/fit.h"
 
 struct nnt_program {
@@ -11,8 +12,20 @@ struct nnt_program {
     nnt_call *calls;       /* One for each run. */
     void **addresses;      /* Each run's inputs, then its outputs. */
     uint64_t *tickets;     /* Of each transfer, in the step under way. */
+    nnt_meter *meters;     /* One for each run, if there is a profile. */
     const char *bound_for; /* The workspace that the addresses were made for. */
 };
+
+static int make_meters(nnt_program *program, nnt_error *err)
+{
+    const nnt_agenda *agenda = program->agenda;
+    program->meters = nnt_graph_alloc(program->graph, agenda->n_runs, sizeof *program->meters);
+    NNT_TRY(nnt_graph_status(program->graph, err));
+    for (size_t r = 0; r < agenda->n_runs; r++)
+        NNT_TRY(nnt_profile_meter(program->machine.profile, &agenda->runs[r], &program->meters[r],
+                                  err));
+    return 0;
+}
 
 int nnt_program_new(nnt_graph *graph, bool plain, const nnt_machine *machine, nnt_program **out,
                     nnt_error *err)
@@ -41,6 +54,8 @@ int nnt_program_new(nnt_graph *graph, bool plain, const nnt_machine *machine, nn
     program->addresses = nnt_graph_alloc(graph, n_addresses, sizeof *program->addresses);
     program->tickets = nnt_graph_alloc(graph, agenda->n_transfers, sizeof *program->tickets);
     NNT_TRY(nnt_graph_status(graph, err));
+    if (machine->profile)
+        NNT_TRY(make_meters(program, err));
     NNT_TRY(nnt_arena_reserve(machine->arena, agenda->workspace_bytes, agenda->file_bytes, err));
     *out = NNT_MOVE(program);
     return 0;
@@ -114,6 +129,41 @@ static void start_transfers(nnt_program *program, size_t first, size_t end, bool
     }
 }
 
+static bool is_recording(const nnt_program *program)
+{
+    return program->meters && program->machine.profile->recording;
+}
+
+static int await_transfers(nnt_program *program, size_t r, nnt_error *err)
+{
+    double started = is_recording(program) ? nnt_clock_seconds() : 0;
+    uint64_t ticket = program->tickets[program->agenda->runs[r].awaited - 1];
+    NNT_TRY(nnt_swap_wait(nnt_arena_swap(program->machine.arena), ticket, err));
+    if (is_recording(program))
+        nnt_meter_count_wait(&program->meters[r], started);
+    return 0;
+}
+
+static void run_op(nnt_program *program, size_t r)
+{
+    double started = is_recording(program) ? nnt_clock_seconds() : 0;
+    program->calls[r].node->op->run(&program->calls[r]);
+    if (is_recording(program))
+        nnt_meter_count_work(&program->meters[r], started);
+}
+
+/* No transfer may outlive the step, since the next user of the workspace knows of none. */
+static int end_transfers(nnt_program *program, nnt_error *err)
+{
+    const nnt_agenda *agenda = program->agenda;
+    bool counts = agenda->n_transfers && is_recording(program);
+    double started = counts ? nnt_clock_seconds() : 0;
+    NNT_TRY(nnt_arena_flush(program->machine.arena, err));
+    if (counts)
+        nnt_meter_count_wait(&program->meters[agenda->n_runs - 1], started);
+    return 0;
+}
+
 static int follow_agenda(nnt_program *program, nnt_step *step, nnt_error *err)
 {
     const nnt_agenda *agenda = program->agenda;
@@ -124,12 +174,11 @@ static int follow_agenda(nnt_program *program, nnt_step *step, nnt_error *err)
         start_transfers(program, issued, run->issued, held);
         issued = run->issued;
         if (run->awaited)
-            NNT_TRY(nnt_swap_wait(nnt_arena_swap(program->machine.arena),
-                                  program->tickets[run->awaited - 1], err));
+            NNT_TRY(await_transfers(program, r, err));
         held = step->flow == NNT_FLOW_HOLDING && (run->node->op->flags & NNT_OP_UPDATE);
         program->calls[r].step = step;
         if (!held)
-            run->node->op->run(&program->calls[r]);
+            run_op(program, r);
         if (step->failed)
             return nnt_fail(err, nnt_negative(step->failure.code), "%s", step->failure.message);
         if (step->flow >= NNT_FLOW_ENDED)
@@ -150,7 +199,6 @@ int nnt_program_run(nnt_program *program, nnt_step *step, nnt_error *err)
     step->failed = false;
     step->flow = NNT_FLOW_RUNNING;
     int rc = follow_agenda(program, step, err);
-    /* No transfer may outlive the step, since the next user of the workspace knows of none. */
-    int flushed = nnt_arena_flush(arena, rc < 0 ? NULL : err);
+    int flushed = end_transfers(program, rc < 0 ? NULL : err);
     return rc < 0 ? rc : flushed;
 }

@@ -4,6 +4,7 @@
 #include "engine/passes/passes.h"
 #include "engine/plan/plan.h"
 #include "engine/runtime/arena.h"
+#include "engine/runtime/profile.h"
 
 /* What programs run on. It is all borrowed. */
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     nnt_arena *arena;
     size_t workspace_bytes; /* The most that a program may use; 0 for no limit. */
     size_t lookahead;       /* As in nnt_room. */
+    nnt_profile *profile;   /* NULL for none. */
 } nnt_machine;
 
 typedef struct nnt_program nnt_program;
