@@ -18,10 +18,25 @@ function(nnt_add_vector_kernels isa)
   target_compile_options(nnt_kernels_${isa} PRIVATE -ffp-contract=off ${ARGN})
 endfunction()
 
+# Also puts them in nnt_kernels, for select.c to choose from.
+function(nnt_ship_vector_kernels isa)
+  nnt_add_vector_kernels(${isa} ${ARGN})
+  string(TOUPPER ${isa} name)
+  target_sources(nnt_kernels PRIVATE $<TARGET_OBJECTS:nnt_kernels_${isa}>)
+  set_property(SOURCE select.c APPEND PROPERTY COMPILE_DEFINITIONS NNT_WITH_${name})
+endfunction()
+
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-  nnt_add_vector_kernels(avx2 -mavx2 -mfma)
-  nnt_add_vector_kernels(avx512 -mavx512f -mfma)
-  target_sources(nnt_kernels PRIVATE
-    $<TARGET_OBJECTS:nnt_kernels_avx2>
-    $<TARGET_OBJECTS:nnt_kernels_avx512>)
+  nnt_ship_vector_kernels(avx2 -mavx2 -mfma -mf16c)
+  # A build with sanitizers is for testing on this machine, so it skips what cannot run here.
+  if(NNT_SANITIZE)
+    include(CheckCSourceRuns)
+    check_c_source_runs("int main(void) { return !__builtin_cpu_supports(\"avx512f\"); }"
+      NNT_HOST_HAS_AVX512)
+  endif()
+  if(NOT NNT_SANITIZE OR NNT_HOST_HAS_AVX512)
+    nnt_ship_vector_kernels(avx512 -mavx512f -mfma)
+  endif()
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  nnt_ship_vector_kernels(neon)
 endif()

@@ -11,14 +11,18 @@ static bool always(void)
     return true;
 }
 
-#ifdef __x86_64__
-extern const nnt_kernels nnt_kernels_avx2, nnt_kernels_avx512;
+/* The build defines NNT_WITH_ and the name of each instruction set that it compiles. */
+extern const nnt_kernels nnt_kernels_avx2, nnt_kernels_avx512, nnt_kernels_neon;
 
+#ifdef NNT_WITH_AVX2
+/* Every CPU with these two also has F16C. */
 static bool has_avx2(void)
 {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
 }
+#endif
 
+#ifdef NNT_WITH_AVX512
 static bool has_avx512(void)
 {
     return has_avx2() && __builtin_cpu_supports("avx512f");
@@ -27,9 +31,14 @@ static bool has_avx512(void)
 
 const nnt_isa nnt_isas[] = {
     {&nnt_kernels_ref, always},
-#ifdef __x86_64__
+#ifdef NNT_WITH_AVX2
     {&nnt_kernels_avx2, has_avx2},
+#endif
+#ifdef NNT_WITH_AVX512
     {&nnt_kernels_avx512, has_avx512},
+#endif
+#ifdef NNT_WITH_NEON
+    {&nnt_kernels_neon, always},
 #endif
 };
 const size_t nnt_isa_count = NNT_COUNT(nnt_isas);

@@ -1,40 +1,31 @@
-/* Binary16 conversions with F16C, which every CPU with AVX2 has. They wait for memory, so wider
- * vectors would gain nothing. */
+/* Binary16 conversions, a vector at a time. The reference takes what is left over. */
 #include "engine/kernels/ref/ref.h"
 #include "engine/kernels/simd/groups.h"
 
-#define F16C __attribute__((target("f16c")))
-
-enum {
-    LANES = 8
-};
-
-F16C static __m128i load_as_halves(const float *x)
-{
-    return _mm256_cvtps_ph(_mm256_loadu_ps(x), _MM_FROUND_TO_NEAREST_INT);
-}
-
-F16C static void pack(size_t count, const float *x, uint16_t *y)
+static void pack(size_t count, const float *x, uint16_t *y)
 {
     size_t at = 0;
-    for (; at + LANES <= count; at += LANES)
-        _mm_storeu_si128((__m128i_u *)(y + at), load_as_halves(x + at));
+    for (; at + VEC_LANES <= count; at += VEC_LANES)
+        vec_store_halves(y + at, vec_load(x + at));
     nnt_half_ref.pack(count - at, x + at, y + at);
 }
 
-F16C static void unpack(size_t count, const uint16_t *x, float *y)
+static void unpack(size_t count, const uint16_t *x, float *y)
 {
     size_t at = 0;
-    for (; at + LANES <= count; at += LANES)
-        _mm256_storeu_ps(y + at, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i_u *)(x + at))));
+    for (; at + VEC_LANES <= count; at += VEC_LANES)
+        vec_store(y + at, vec_load_halves(x + at));
     nnt_half_ref.unpack(count - at, x + at, y + at);
 }
 
-F16C static void round_to_half(size_t count, const float *x, float *y)
+static void round_to_half(size_t count, const float *x, float *y)
 {
     size_t at = 0;
-    for (; at + LANES <= count; at += LANES)
-        _mm256_storeu_ps(y + at, _mm256_cvtph_ps(load_as_halves(x + at)));
+    for (; at + VEC_LANES <= count; at += VEC_LANES) {
+        uint16_t halves[VEC_LANES];
+        vec_store_halves(halves, vec_load(x + at));
+        vec_store(y + at, vec_load_halves(halves));
+    }
     nnt_half_ref.round(count - at, x + at, y + at);
 }
 

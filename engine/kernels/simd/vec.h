@@ -7,6 +7,7 @@
  *   vec_zero, vec_broadcast, vec_load, vec_store      no alignment needed
  *   vec_load_part, vec_store_part    the first 0 to VEC_LANES lanes; the rest load as zero, and
  *                                    their memory is not touched
+ *   vec_load_halves, vec_store_halves                 binary16 in memory, rounded to nearest
  *   vec_add, vec_sub, vec_mul, vec_div, vec_sqrt
  *   vec_fma(a, b, c), vec_fnma(a, b, c)               c + a b and c - a b, rounded once
  *   vec_max(a, b), vec_min(a, b)     keep a NaN in b; one in a may be lost
@@ -38,6 +39,8 @@
 #include "engine/kernels/simd/vec_avx512.h"
 #elif defined(__AVX2__)
 #include "engine/kernels/simd/vec_avx2.h"
+#elif defined(__aarch64__)
+#include "engine/kernels/simd/vec_neon.h"
 #else
 #error "no vector header for this instruction set"
 #endif

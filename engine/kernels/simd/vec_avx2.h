@@ -1,4 +1,4 @@
-/* The operations of vec.h in AVX2 with FMA. Include vec.h instead of this. */
+/* The operations of vec.h in AVX2 with FMA and F16C. Include vec.h instead of this. */
 #pragma once
 
 #include <immintrin.h>
@@ -56,6 +56,16 @@ VEC_INLINE void vec_store_part(float *to, vec v, size_t count)
     }
     if (count & 1)
         _mm_store_ss(to, rest);
+}
+
+VEC_INLINE vec vec_load_halves(const uint16_t *from)
+{
+    return _mm256_cvtph_ps(_mm_loadu_si128((const void *)from));
+}
+
+VEC_INLINE void vec_store_halves(uint16_t *to, vec v)
+{
+    _mm_storeu_si128((void *)to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
 VEC_INLINE vec vec_add(vec a, vec b)

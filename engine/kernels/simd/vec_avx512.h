@@ -40,6 +40,16 @@ VEC_INLINE void vec_store_part(float *to, vec v, size_t count)
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), v);
 }
 
+VEC_INLINE vec vec_load_halves(const uint16_t *from)
+{
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)from));
+}
+
+VEC_INLINE void vec_store_halves(uint16_t *to, vec v)
+{
+    _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
 VEC_INLINE vec vec_add(vec a, vec b)
 {
     return _mm512_add_ps(a, b);

@@ -2,14 +2,15 @@ add_library(nnt_kernel_harness STATIC harness.c)
 target_link_libraries(nnt_kernel_harness PUBLIC nnt_kernels PkgConfig::CMOCKA)
 
 # Few machines have AVX-512, so its sources are also built over SIMDe, which runs them on AVX2.
-if(TARGET nnt_kernels_avx512)
+# That is slow to compile, and a build without sanitizers would show nothing more.
+if(TARGET nnt_kernels_avx2 AND NNT_SANITIZE)
   find_path(SIMDE_INCLUDE_DIR simde/x86/avx512.h)
   if(NOT SIMDE_INCLUDE_DIR)
     message(FATAL_ERROR "The tests need SIMDe (Debian: libsimde-dev)")
   endif()
   # SIMDe relies on integers wrapping. Its many temporaries make all but the checks on addresses
   # slow to compile, and the AVX2 build of the same sources has the others.
-  nnt_add_vector_kernels(avx512_emulated -mavx2 -mfma -O1 -g0 -fwrapv -Wno-psabi
+  nnt_add_vector_kernels(avx512_emulated -mavx2 -mfma -mf16c -O1 -g0 -fwrapv -Wno-psabi
     -fno-sanitize=undefined -fno-sanitize-address-use-after-scope
     -include ${CMAKE_CURRENT_SOURCE_DIR}/emulate_avx512.h)
   target_include_directories(nnt_kernels_avx512_emulated SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
@@ -19,8 +20,10 @@ if(TARGET nnt_kernels_avx512)
   target_compile_definitions(nnt_kernel_harness PRIVATE NNT_TEST_EMULATED_AVX512)
 endif()
 
+add_custom_target(kernel_tests)
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
 foreach(file ${suites})
   string(REGEX REPLACE "test_(.*)[.]c" "\\1" suite ${file})
   nnt_add_test(kernels_${suite} ${file} LIBRARIES nnt_kernel_harness)
+  add_dependencies(kernel_tests test_kernels_${suite})
 endforeach()

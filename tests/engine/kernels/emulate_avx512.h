@@ -81,6 +81,22 @@ EMULATED __m512 emulated_shuffle_f32x4(__m512 a, __m512 b, int quarters)
     return v;
 }
 
+EMULATED __m512 emulated_cvtph_ps(__m256i halves)
+{
+    __m512 v;
+    for (int i = 0; i < 16; i++)
+        v[i] = _cvtsh_ss(((__v16hu)halves)[i]);
+    return v;
+}
+
+EMULATED __m256i emulated_cvtps_ph(__m512 v)
+{
+    __v16hu halves;
+    for (int i = 0; i < 16; i++)
+        halves[i] = _cvtss_sh(v[i], _MM_FROUND_TO_NEAREST_INT);
+    return (__m256i)halves;
+}
+
 typedef int32_t emulated_ints __attribute__((vector_size(64)));
 typedef uint8_t emulated_bytes __attribute__((vector_size(16)));
 
@@ -92,6 +108,10 @@ typedef uint8_t emulated_bytes __attribute__((vector_size(16)));
 #undef _mm512_cvtepi32_ps
 #undef _mm512_cvtepi32_epi8
 #undef _mm512_cvtepu8_epi32
+#undef _mm512_cvtph_ps
+#undef _mm512_cvtps_ph
+#define _mm512_cvtph_ps emulated_cvtph_ps
+#define _mm512_cvtps_ph(v, rounding) emulated_cvtps_ph(v)
 #define _mm512_maskz_loadu_ps emulated_maskz_loadu_ps
 #define _mm512_mask_storeu_ps emulated_mask_storeu_ps
 #define _mm512_reduce_add_ps emulated_reduce_add_ps
