@@ -16,12 +16,16 @@ function(nnt_add_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
+add_subdirectory(engine)
+if(NNT_ENGINE_ONLY)
+  return()
+endif()
+
 add_library(nnt_test_support STATIC support/daemon.c)
 target_link_libraries(nnt_test_support PUBLIC nnt_base PkgConfig::CMOCKA)
 target_compile_definitions(nnt_test_support PRIVATE NNT_TEST_BIN="${PROJECT_BINARY_DIR}/bin")
 
 add_subdirectory(base)
-add_subdirectory(engine)
 add_subdirectory(storage)
 add_subdirectory(daemon)
 add_subdirectory(client)
