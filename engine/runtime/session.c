@@ -42,6 +42,7 @@ int nnt_session_new(const nnt_model *model, const nnt_session_options *options, 
         return nnt_fail_memory(err);
     const nnt_fit *fit = options->fit;
     *session = (nnt_session){model, fit, options->plain, .machine.kernels = options->kernels};
+    session->machine.profile = options->profile;
     session->outputs = nnt_calloc(model->n_outputs, sizeof *session->outputs);
     if (!session->outputs)
         return nnt_fail_memory(err);

@@ -12,6 +12,7 @@ typedef struct {
     bool plain;         /* As in nnt_compile_options. */
     const nnt_fit *fit; /* Borrowed, as is the folder. NULL keeps everything in memory. */
     const char *swap_dir;
+    nnt_profile *profile; /* Borrowed; NULL for none. */
 } nnt_session_options;
 
 /* Variables start as zeros. The model is borrowed. */
