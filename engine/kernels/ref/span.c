@@ -139,9 +139,10 @@ static float squared_distance(size_t count, const float *a, const float *b)
 static void softmax(size_t rows, size_t columns, const float *x, float *y)
 {
     for (size_t row = 0; row < rows; row++, x += columns, y += columns) {
+        /* GCC 12 for Arm crashes on this loop if it is written with fmax. */
         double largest = -INFINITY;
         for (size_t i = 0; i < columns; i++)
-            largest = fmax(largest, x[i]);
+            largest = x[i] > largest ? x[i] : largest;
         double sum = 0;
         for (size_t i = 0; i < columns; i++)
             sum += exp(x[i] - largest);
