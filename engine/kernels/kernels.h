@@ -8,6 +8,7 @@
 
 #include "engine/kernels/channel.h"
 #include "engine/kernels/conv.h"
+#include "engine/kernels/gates.h"
 #include "engine/kernels/half.h"
 #include "engine/kernels/matmul.h"
 #include "engine/kernels/pooling.h"
@@ -25,6 +26,7 @@ typedef struct {
     const nnt_row_norm_kernels *row_norm;
     const nnt_pooling_kernels *pooling;
     const nnt_channel_kernels *channel;
+    const nnt_gate_kernels *gates;
 } nnt_kernels;
 
 /* Plain loops that define what every kernel computes. */

@@ -11,6 +11,7 @@ extern const nnt_conv_kernels nnt_depthwise_ref;
 extern const nnt_row_norm_kernels nnt_row_norm_ref;
 extern const nnt_pooling_kernels nnt_pooling_ref;
 extern const nnt_channel_kernels nnt_channel_ref;
+extern const nnt_gate_kernels nnt_gates_ref;
 
 /* Unlike fmax, this keeps a NaN. */
 static inline float nnt_ref_relu(float x)

@@ -11,4 +11,5 @@ const nnt_kernels nnt_kernels_ref = {
     .row_norm = &nnt_row_norm_ref,
     .pooling = &nnt_pooling_ref,
     .channel = &nnt_channel_ref,
+    .gates = &nnt_gates_ref,
 };

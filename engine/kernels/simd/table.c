@@ -14,4 +14,5 @@ const nnt_kernels NNT_ISA_SYMBOL(nnt_kernels) = {
     .row_norm = &NNT_ISA_SYMBOL(nnt_row_norm),
     .pooling = &NNT_ISA_SYMBOL(nnt_pooling),
     .channel = &NNT_ISA_SYMBOL(nnt_channel),
+    .gates = &NNT_ISA_SYMBOL(nnt_gates),
 };
