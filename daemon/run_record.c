@@ -44,6 +44,7 @@ static int describe_training(const nnt_run *run, const nnt_stored_run *record,
     job->steps = request->steps;
     job->has_checkpoint_every = request->has_checkpoint_every;
     job->checkpoint_every = request->checkpoint_every;
+    NNT_PB_SET(job, profile, request->profile);
     NNT_PB_SET(job, resume, record->checkpoint != 0);
 
     uint64_t checkpoint = job->resume ? record->checkpoint : record->start_checkpoint;

@@ -75,13 +75,36 @@ static bool wants_epochs(const report *self)
     return self->kind == NNT_REPORT_EPOCHS || self->kind == NNT_REPORT_EACH_CHANGE;
 }
 
-static int add_save_paths(report *self, const nnt_stored_run *record, nnt_error *err)
+/* A profile is large, so a watcher gets it only at the end. */
+static bool wants_profile(const report *self)
+{
+    return self->kind == NNT_REPORT_EPOCHS ||
+           (self->kind == NNT_REPORT_EACH_CHANGE && has_ended(self->message));
+}
+
+static int add_profile(report *self, nnt_store *store, uint64_t checkpoint, nnt_error *err)
+{
+    nnt_manifest manifest;
+    NNT_TRY(nnt_store_checkpoint_manifest(store, self->call->user, checkpoint, &self->page,
+                                          &manifest, err));
+    Nnt__Pb__TrainingState *state;
+    NNT_TRY(nnt_pb_unpack(&self->page, &nnt__pb__training_state__descriptor, manifest.state, &state,
+                          err));
+    if (state->profile && state->profile->steps > 0)
+        self->message->profile = state->profile;
+    return 0;
+}
+
+static int add_requested(report *self, nnt_store *store, const nnt_stored_run *record,
+                         nnt_error *err)
 {
     Nnt__Pb__Train *request;
     NNT_TRY(
         nnt_pb_unpack(&self->page, &nnt__pb__train__descriptor, record->request, &request, err));
     self->message->save_path = request->save_path;
     self->message->save_best_path = request->save_best_path;
+    if (request->profile && record->checkpoint && wants_profile(self))
+        return add_profile(self, store, record->checkpoint, err);
     return 0;
 }
 
@@ -95,7 +118,7 @@ static int read_page(void *context, nnt_store *store, nnt_error *err)
     self->message = nnt_pb_run(&self->page, &record);
     if (!self->message)
         return nnt_fail_memory(err);
-    NNT_TRY(add_save_paths(self, &record, err));
+    NNT_TRY(add_requested(self, store, &record, err));
     if (!wants_epochs(self))
         return 0;
 

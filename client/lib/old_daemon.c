@@ -1,6 +1,8 @@
 /* The fields that known requests have gained since version 0.1. */
 #include "client/lib/old_daemon.h"
 
+#include <stdbool.h>
+
 /* Each of these says what in a request is new, or gives NULL. */
 
 static const char *novelty_of_train(const Nnt__Pb__Train *train)
@@ -34,9 +36,18 @@ static const char *novelty_of(const Nnt__Pb__Request *request)
     }
 }
 
+static bool asks_for_profile(const Nnt__Pb__Request *request)
+{
+    if (request->body_case == NNT__PB__REQUEST__BODY_TUNE_ADD)
+        return request->tune_add->train && request->tune_add->train->profile;
+    return request->body_case == NNT__PB__REQUEST__BODY_TRAIN && request->train->profile;
+}
+
 int nnt_check_daemon_understands(uint32_t protocol, const Nnt__Pb__Request *request, nnt_error *err)
 {
     const char *novelty = protocol < NNT_PROTOCOL_SHARED ? novelty_of(request) : NULL;
+    if (protocol < NNT_PROTOCOL_PROFILE && asks_for_profile(request))
+        novelty = "profile a run";
     if (novelty)
         return nnt_fail(err, -ENOTSUP, "this daemon is too old to %s; restart it", novelty);
     return 0;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/lib/client.h"
+#include "client/lib/profile.h"
 
 const char *nnt_run_state_string(nnt_run_state state)
 {
@@ -88,7 +89,8 @@ static bool fill_run(nnt_region *region, const void *message, void *info)
         .trained_seconds = run->trained_seconds,
         .written_bytes = run->written_bytes,
     };
-    if (!nnt_result_part(region, &nnt_verdict_result, run->verdict, &out->verdict))
+    if (!nnt_result_part(region, &nnt_verdict_result, run->verdict, &out->verdict) ||
+        !nnt_result_part(region, &nnt_profile_result, run->profile, &out->profile))
         return false;
     if (out->train && progress->train)
         return nnt_score_result.fill(region, progress->train, out->train);

@@ -270,6 +270,7 @@ int nnt_train_send(nnt_client *client, const char *model, nnt_options options,
     __attribute__((cleanup(job_clear))) job work = job_for(client, model);
     Nnt__Pb__Train body = NNT__PB__TRAIN__INIT;
     bool background = request->background;
+    bool profile = false;
     const nnt_option own[] = {
         {"data", nnt_option_text, &work.arguments[DATA].text, NULL},
         {"valid", nnt_option_text, &work.arguments[VALID].text, NULL},
@@ -287,6 +288,7 @@ int nnt_train_send(nnt_client *client, const char *model, nnt_options options,
         {"checkpoint_every", nnt_option_positive_u64, &body.checkpoint_every,
          &body.has_checkpoint_every},
         {"background", nnt_option_bool, &background, NULL},
+        {"profile", nnt_option_bool, &profile, NULL},
         {"holdout", parse_share, &body.holdout, &body.has_holdout},
         {"time_limit", nnt_option_positive_u64, &body.time_limit_seconds,
          &body.has_time_limit_seconds},
@@ -298,6 +300,7 @@ int nnt_train_send(nnt_client *client, const char *model, nnt_options options,
         return nnt_fail_memory(err);
     NNT_TRY(read_options(&work, options, known, err));
     NNT_PB_SET(&body, background, background);
+    NNT_PB_SET(&body, profile, profile);
     NNT_TRY(choose_training_data(&work, body.has_holdout, err));
     NNT_TRY(plan_saves(&work, &body, err));
     NNT_TRY(send_data(&work, err));

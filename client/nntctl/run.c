@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/parse.h"
+#include "client/nntctl/profile.h"
 #include "client/nntctl/results.h"
 #include "client/nntctl/run_report.h"
 #include "client/nntctl/text.h"
@@ -95,7 +96,7 @@ static int show_run(const ctl_call *call, nnt_error *err)
     if (call->json)
         return ctl_json_print(ctl_run_json(run), err);
     say_run(run);
-    return 0;
+    return ctl_say_profile(run->profile, err);
 }
 
 const ctl_command ctl_run_show = {

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "client/nntctl/profile.h"
 #include "client/nntctl/results.h"
 #include "client/nntctl/terminal.h"
 
@@ -90,7 +91,8 @@ json_t *ctl_run_json(const nnt_run_info *run)
 {
     json_t *details = CTL_JSON({"save_path", text_or_null(run->save_path)},
                                {"save_best_path", text_or_null(run->save_best_path)},
-                               {"epochs", ctl_json_list(run->epochs, run->n_epochs, epoch_json)});
+                               {"epochs", ctl_json_list(run->epochs, run->n_epochs, epoch_json)},
+                               {"profile", ctl_profile_json(run->profile)});
     return ctl_json_merge(ctl_listed_run_json(run), details);
 }
 
@@ -229,7 +231,7 @@ int ctl_report_outcome(const ctl_call *call, const nnt_run_info *run, nnt_error 
     else
         ctl_say("run %" PRIu64 " is %s; %s", run->id, nnt_run_state_string(run->state),
                 how_to_go_on(run->id).text);
-    return 0;
+    return ctl_say_profile(run->profile, err);
 }
 
 static void draw_progress(const nnt_run_info *run)

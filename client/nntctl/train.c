@@ -121,6 +121,12 @@ static const ctl_option option_background = {
     .key = "background",
 };
 
+static const ctl_option option_profile = {
+    .name = "profile",
+    .help = "show the time, arithmetic and bytes of each op and layer",
+    .key = "profile",
+};
+
 static const ctl_option option_detach = {
     .name = "detach",
     .help = "print the run's id and return at once",
@@ -165,7 +171,7 @@ const ctl_command ctl_train = {
         &ctl_option_batch_size, &ctl_option_seed, &ctl_option_threads, &ctl_option_memory,
         &ctl_option_checkpoint_every, &ctl_option_holdout, &ctl_option_time_limit,
         &ctl_option_write_limit, &option_background, &ctl_option_guard, &option_guard_labels,
-        &option_detach, &ctl_option_set),
+        &option_profile, &option_detach, &ctl_option_set),
     .check = ctl_check_training,
     .run = train,
 };

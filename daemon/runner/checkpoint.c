@@ -69,8 +69,9 @@ int nnt_task_load_state(const nnt_task *task, Nnt__Pb__TrainingState *state, nnt
     NNT_AUTO_MESSAGE Nnt__Pb__TrainingState *unpacked = NULL;
     NNT_TRY(nnt_message_unpack(&nnt__pb__training_state__descriptor, stored.data, stored.len,
                                &unpacked, err));
-    /* It has only scalars, so a copy needs nothing of the original. */
+    /* Without its profile it has only scalars, so a copy needs nothing of the original. */
     *state = *unpacked;
+    state->profile = NULL;
     state->base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&nnt__pb__training_state__descriptor);
     return 0;
 }
@@ -148,7 +149,9 @@ int nnt_task_save(nnt_task *task, nnt_checkpoint_parts parts, const Nnt__Pb__Tra
     NNT_TRY(nnt_arena_flush(nnt_session_machine(task->session)->arena, err));
 
     Nnt__Pb__Commit commit = NNT__PB__COMMIT__INIT;
-    uint8_t *packed = (uint8_t *)chunk;
+    NNT_AUTO_FREE uint8_t *packed = nnt_malloc(nnt__pb__training_state__get_packed_size(state));
+    if (!packed)
+        return nnt_fail_memory(err);
     NNT_PB_SET(&commit, step, state->steps);
     NNT_PB_SET(&commit, state,
                ((ProtobufCBinaryData){nnt__pb__training_state__pack(state, packed), packed}));

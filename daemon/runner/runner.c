@@ -46,6 +46,8 @@ static int do_job(nnt_runner_link link, nnt_error *err)
     /* What planning freed must leave the process before the arena fills it. */
     malloc_trim(0);
 
+    __attribute__((cleanup(nnt_profile_clear))) nnt_profile profile = {0};
+    options.profile = job->profile ? &profile : NULL;
     options.fit = memory.fit;
     options.swap_dir = memory.swap_dir;
     NNT_AUTO(nnt_session) session = NULL;

@@ -9,6 +9,7 @@
 #include "daemon/runner/checkpoint.h"
 #include "daemon/runner/evaluate.h"
 #include "daemon/runner/pace.h"
+#include "daemon/runner/profile.h"
 #include "daemon/runner/ration.h"
 #include "daemon/runner/validation.h"
 #include "engine/graph/random.h"
@@ -36,6 +37,7 @@ typedef struct {
     uint64_t wanted_bytes;       /* Unless 0, it stops, as the daily cap leaves less than this. */
     nnt_pace pace;
     nnt_ration ration;
+    nnt_profile *profile;     /* NULL for none. */
     nnt_swap_traffic counted; /* What `state` already includes of this process's. */
     Nnt__Pb__Score latest;    /* Of the epoch under way, or of the last until its first step. */
     epoch_result unreported[UNREPORTED_EPOCHS];
@@ -119,16 +121,41 @@ static int report(trainer *t, nnt_error *err)
     return NNT_RUNNER_SEND(&t->task->link, REPORT, report, &message, err);
 }
 
+static int write_checkpoint(const trainer *t, nnt_error *err)
+{
+    NNT_AUTO_REGION region = {0};
+    Nnt__Pb__TrainingState state = t->state;
+    if (t->profile)
+        NNT_TRY(nnt_profile_describe(t->profile, &region, &state.profile, err));
+    return nnt_task_save(t->task, NNT_WITH_OPTIMIZER_STATE, &state, err);
+}
+
 static int save(trainer *t, nnt_error *err)
 {
     nnt_ration_add_checkpoint(&t->ration);
     NNT_TRY(report(t, err));
-    NNT_TRY(nnt_task_save(t->task, NNT_WITH_OPTIMIZER_STATE, &t->state, err));
+    NNT_TRY(write_checkpoint(t, err));
     t->saved_steps = t->state.steps;
     t->unsaved_best_epoch = 0;
     t->is_saved = true;
     t->pace.saved = nnt_clock_seconds();
     return 0;
+}
+
+/* A runner's first step also pays for its memory's first use, which would distort a short run. */
+static void start_recording(trainer *t)
+{
+    if (t->profile)
+        t->profile->recording = t->pace.steps > 0 || t->total_steps == 1;
+}
+
+static void stop_recording(trainer *t, double seconds)
+{
+    if (!t->profile || !t->profile->recording)
+        return;
+    t->profile->recording = false;
+    t->profile->steps++;
+    t->profile->seconds += seconds;
 }
 
 static int train_batch(trainer *t, nnt_error *err)
@@ -137,10 +164,12 @@ static int train_batch(trainer *t, nnt_error *err)
     uint64_t order = nnt_random_mix_name(t->task->job->seed, "order");
     nnt_data_shuffle(t->data, nnt_random_mix(order, state->epoch));
     size_t batch;
+    start_recording(t);
     double started = nnt_clock_seconds();
     NNT_TRY(
         nnt_task_train_batch(t->task, t->data, t->total_steps - state->steps, state, &batch, err));
     double seconds = nnt_clock_seconds() - started;
+    stop_recording(t, seconds);
 
     nnt_pace_add_step(&t->pace, seconds, batch);
     NNT_PB_SET(state, epoch_seconds, state->epoch_seconds + seconds);
@@ -283,6 +312,8 @@ static int load(trainer *t, nnt_error *err)
     nnt_task *task = t->task;
     Nnt__Pb__TrainingState *state = &t->state;
     *state = (Nnt__Pb__TrainingState)NNT__PB__TRAINING_STATE__INIT;
+    if (task->job->resume && t->profile)
+        NNT_TRY(nnt_profile_resume(t->profile, task->job->checkpoint, err));
     if (task->job->resume)
         return nnt_task_load(task, NNT_WITH_OPTIMIZER_STATE, state, err);
     if (!task->model->training.continue_train)
@@ -400,6 +431,7 @@ int nnt_task_train(nnt_task *task, nnt_error *err)
     if (!t)
         return nnt_fail_memory(err);
     t->task = task;
+    t->profile = nnt_session_machine(task->session)->profile;
     NNT_TRY(check(t, err));
     NNT_TRY(check_for_work(t, err));
     if (!t->state.finished && !t->wanted_bytes)

@@ -29,6 +29,8 @@ struct nnt_tally {
 /* Zero-initialise it to start. It must outlive the programs that count in it. */
 typedef struct {
     bool recording; /* Programs count only while this is set. */
+    uint64_t steps; /* These two are for whoever sets that to count. */
+    double seconds;
     nnt_tally *first;
     nnt_tally *last;
     size_t count;

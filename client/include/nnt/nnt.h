@@ -27,6 +27,7 @@
 #include <nnt/loop.h>
 #include <nnt/model.h>
 #include <nnt/plan.h>
+#include <nnt/profile.h>
 #include <nnt/publish.h>
 #include <nnt/run.h>
 #include <nnt/status.h>

@@ -2,6 +2,7 @@
 #ifndef NNT_RUN_H
 #define NNT_RUN_H
 
+#include <nnt/profile.h>
 #include <nnt/train.h>
 
 NNT_BEGIN_C
@@ -87,6 +88,9 @@ typedef struct nnt_run_info {
     nnt_run_limit limit_reached; /* That ended it early. */
     double trained_seconds;      /* These two are what its limits count. */
     uint64_t written_bytes;
+    /* With the option profile=true, up to its latest checkpoint and for as long as that is kept;
+     * otherwise NULL. Only nnt_run_show() and the result of a wait or a watch have it. */
+    nnt_profile_info *profile;
 } nnt_run_info;
 
 typedef struct nnt_run_list {

@@ -24,6 +24,7 @@ typedef struct nnt_score {
  *   checkpoint_every=STEPS
  *   holdout=SHARE            validate on a stable share of the data, such as 0.2, instead of valid
  *   time_limit=SECONDS, write_limit=SIZE  at either, it ends with what it has
+ *   profile=true             measure each op and layer, for `profile` in nnt_run_info
  *   background=true          train on spare time only; the result becomes current only if it beats
  *                            the current weights on validation, which defaults to holdout=0.2
  *   guard=D, guard_labels=FILE  in the background, the result must also be no worse on these
