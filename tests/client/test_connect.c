@@ -175,6 +175,10 @@ static void what_an_old_daemon_would_ignore_is_not_sent(void **state)
     for (size_t i = 0; i < NNT_COUNT(requests); i++)
         assert_refused(nnt_link_send(&link, requests[i], &err), err, "too old");
     assert_ok(nnt_link_send(&link, TRAIN_WITH(.has_background = true), &err), err);
+
+    link.protocol = NNT_PROTOCOL_PROFILE - 1;
+    assert_refused(nnt_link_send(&link, TRAIN_WITH(.profile = true), &err), err, "too old");
+    assert_ok(nnt_link_send(&link, TRAIN_WITH(.background = true), &err), err);
 }
 
 #define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, setup, nnt_test_daemon_teardown)
