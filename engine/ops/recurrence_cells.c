@@ -1,4 +1,5 @@
-/* One step of each kind of cell, forwards and backwards. recurrence.h has the formulas. */
+/* One step of each kind of cell with any activations, forwards and backwards. recurrence.h has the
+ * formulas. */
 #include "engine/ops/recurrence_slice.h"
 
 #include <string.h>
@@ -98,20 +99,13 @@ static void rnn_backward(const nnt_batch_slice *slice)
     nnt_batch_slice_multiply_back(slice, NNT_MAIN_COLUMNS, slice->hidden);
 }
 
-enum {
-    LSTM_INPUT,
-    LSTM_FORGET,
-    LSTM_CANDIDATE,
-    LSTM_OUTPUT,
-    LSTM_GATES,
-};
-
 /* Gives the new c, and f(c) in `activated`. */
 static void lstm_new_cell(const sample *s, const float *gates, const float *old_cell, float *cell,
                           float *activated)
 {
-    multiply(s, gates + LSTM_FORGET * s->units, old_cell, cell);
-    multiply(s, gates + LSTM_INPUT * s->units, gates + LSTM_CANDIDATE * s->units, activated);
+    multiply(s, gates + NNT_LSTM_FORGET * s->units, old_cell, cell);
+    multiply(s, gates + NNT_LSTM_INPUT * s->units, gates + NNT_LSTM_CANDIDATE * s->units,
+             activated);
     add_to(s, activated, cell);
     nnt_cell_activate(s->span, s->attrs->state_activation, 1, s->units, cell, activated);
 }
@@ -121,33 +115,33 @@ static void lstm_forward(const nnt_batch_slice *slice)
     nnt_batch_slice_multiply(slice, NNT_MAIN_COLUMNS, slice->hidden);
     for (size_t row = 0; row < slice->rows; row++) {
         sample s = sample_at(slice, row);
-        finish_gates(&s, LSTM_INPUT, 2, s.attrs->gate_activation);
-        finish_gates(&s, LSTM_CANDIDATE, 1, s.attrs->state_activation);
-        finish_gates(&s, LSTM_OUTPUT, 1, s.attrs->gate_activation);
+        finish_gates(&s, NNT_LSTM_INPUT, 2, s.attrs->gate_activation);
+        finish_gates(&s, NNT_LSTM_CANDIDATE, 1, s.attrs->state_activation);
+        finish_gates(&s, NNT_LSTM_OUTPUT, 1, s.attrs->gate_activation);
         copy(&s, s.cell, s.memo);
         lstm_new_cell(&s, s.gates, s.memo, s.cell, s.hidden);
-        multiply(&s, s.hidden, gate(&s, LSTM_OUTPUT), s.hidden);
+        multiply(&s, s.hidden, gate(&s, NNT_LSTM_OUTPUT), s.hidden);
     }
 }
 
 static void lstm_sample_backward(const sample *d, const float *old_cell)
 {
     /* f(c) is made again, which costs less than the memory to keep it. */
-    float *activated = gate(d, LSTM_INPUT);
+    float *activated = gate(d, NNT_LSTM_INPUT);
     lstm_new_cell(d, d->given, old_cell, d->memo, activated);
-    multiply(d, d->hidden, activated, gate(d, LSTM_OUTPUT));
-    multiply(d, d->hidden, given(d, LSTM_OUTPUT), d->hidden);
+    multiply(d, d->hidden, activated, gate(d, NNT_LSTM_OUTPUT));
+    multiply(d, d->hidden, given(d, NNT_LSTM_OUTPUT), d->hidden);
     nnt_cell_activate_grad(d->span, d->attrs->state_activation, 1, d->units, d->memo, activated,
                            d->hidden);
     add_to(d, d->hidden, d->cell);
 
-    multiply(d, d->cell, given(d, LSTM_CANDIDATE), gate(d, LSTM_INPUT));
-    multiply(d, d->cell, old_cell, gate(d, LSTM_FORGET));
-    multiply(d, d->cell, given(d, LSTM_INPUT), gate(d, LSTM_CANDIDATE));
-    multiply(d, d->cell, given(d, LSTM_FORGET), d->cell);
-    finish_gates_grad(d, LSTM_INPUT, 2, d->attrs->gate_activation);
-    finish_gates_grad(d, LSTM_CANDIDATE, 1, d->attrs->state_activation);
-    finish_gates_grad(d, LSTM_OUTPUT, 1, d->attrs->gate_activation);
+    multiply(d, d->cell, given(d, NNT_LSTM_CANDIDATE), gate(d, NNT_LSTM_INPUT));
+    multiply(d, d->cell, old_cell, gate(d, NNT_LSTM_FORGET));
+    multiply(d, d->cell, given(d, NNT_LSTM_INPUT), gate(d, NNT_LSTM_CANDIDATE));
+    multiply(d, d->cell, given(d, NNT_LSTM_FORGET), d->cell);
+    finish_gates_grad(d, NNT_LSTM_INPUT, 2, d->attrs->gate_activation);
+    finish_gates_grad(d, NNT_LSTM_CANDIDATE, 1, d->attrs->state_activation);
+    finish_gates_grad(d, NNT_LSTM_OUTPUT, 1, d->attrs->gate_activation);
 }
 
 static void lstm_backward(const nnt_batch_slice *slice)
@@ -159,33 +153,26 @@ static void lstm_backward(const nnt_batch_slice *slice)
     nnt_batch_slice_multiply_back(slice, NNT_MAIN_COLUMNS, slice->hidden);
 }
 
-enum {
-    GRU_UPDATE,
-    GRU_RESET,
-    GRU_CANDIDATE,
-    GRU_GATES,
-};
-
 /* Finishes g, and sets h = g + z (h - g). */
 static void gru_blend(const sample *s)
 {
-    finish_gates(s, GRU_CANDIDATE, 1, s->attrs->state_activation);
-    s->span->subtract(s->units, s->hidden, gate(s, GRU_CANDIDATE), s->hidden);
-    multiply(s, s->hidden, gate(s, GRU_UPDATE), s->hidden);
-    add_to(s, gate(s, GRU_CANDIDATE), s->hidden);
+    finish_gates(s, NNT_GRU_CANDIDATE, 1, s->attrs->state_activation);
+    s->span->subtract(s->units, s->hidden, gate(s, NNT_GRU_CANDIDATE), s->hidden);
+    multiply(s, s->hidden, gate(s, NNT_GRU_UPDATE), s->hidden);
+    add_to(s, gate(s, NNT_GRU_CANDIDATE), s->hidden);
 }
 
 /* Leaves in `hidden` the share that takes the direct path. */
 static void gru_blend_grad(const sample *d, const float *previous)
 {
-    float *d_update = gate(d, GRU_UPDATE);
-    float *d_candidate = gate(d, GRU_CANDIDATE);
-    d->span->subtract(d->units, previous, given(d, GRU_CANDIDATE), d_update);
+    float *d_update = gate(d, NNT_GRU_UPDATE);
+    float *d_candidate = gate(d, NNT_GRU_CANDIDATE);
+    d->span->subtract(d->units, previous, given(d, NNT_GRU_CANDIDATE), d_update);
     multiply(d, d_update, d->hidden, d_update);
-    d->span->affine(d->units, -1, 1, given(d, GRU_UPDATE), d_candidate);
+    d->span->affine(d->units, -1, 1, given(d, NNT_GRU_UPDATE), d_candidate);
     multiply(d, d_candidate, d->hidden, d_candidate);
-    finish_gates_grad(d, GRU_CANDIDATE, 1, d->attrs->state_activation);
-    multiply(d, d->hidden, given(d, GRU_UPDATE), d->hidden);
+    finish_gates_grad(d, NNT_GRU_CANDIDATE, 1, d->attrs->state_activation);
+    multiply(d, d->hidden, given(d, NNT_GRU_UPDATE), d->hidden);
 }
 
 /* The memo is h W_g + b_g. */
@@ -194,9 +181,9 @@ static void gru_after_forward(const nnt_batch_slice *slice)
     nnt_batch_slice_multiply(slice, NNT_MAIN_COLUMNS, slice->hidden);
     for (size_t row = 0; row < slice->rows; row++) {
         sample s = sample_at(slice, row);
-        finish_gates(&s, GRU_UPDATE, 2, s.attrs->gate_activation);
-        copy(&s, gate(&s, GRU_CANDIDATE), s.memo);
-        multiply(&s, s.memo, gate(&s, GRU_RESET), gate(&s, GRU_CANDIDATE));
+        finish_gates(&s, NNT_GRU_UPDATE, 2, s.attrs->gate_activation);
+        copy(&s, gate(&s, NNT_GRU_CANDIDATE), s.memo);
+        multiply(&s, s.memo, gate(&s, NNT_GRU_RESET), gate(&s, NNT_GRU_CANDIDATE));
         gru_blend(&s);
     }
 }
@@ -207,16 +194,16 @@ static void gru_after_backward(const nnt_batch_slice *slice)
     for (size_t row = 0; row < slice->rows; row++) {
         sample d = sample_at(slice, row);
         gru_blend_grad(&d, saved(slice, NNT_RECURRENCE_GRAD_PREVIOUS, row));
-        copy(&d, gate(&d, GRU_CANDIDATE), d.memo);
-        multiply(&d, d.memo, saved(slice, NNT_RECURRENCE_GRAD_MEMO, row), gate(&d, GRU_RESET));
-        multiply(&d, d.memo, given(&d, GRU_RESET), gate(&d, GRU_CANDIDATE));
-        finish_gates_grad(&d, GRU_UPDATE, 2, d.attrs->gate_activation);
+        copy(&d, gate(&d, NNT_GRU_CANDIDATE), d.memo);
+        multiply(&d, d.memo, saved(slice, NNT_RECURRENCE_GRAD_MEMO, row), gate(&d, NNT_GRU_RESET));
+        multiply(&d, d.memo, given(&d, NNT_GRU_RESET), gate(&d, NNT_GRU_CANDIDATE));
+        finish_gates_grad(&d, NNT_GRU_UPDATE, 2, d.attrs->gate_activation);
     }
     nnt_batch_slice_multiply_back(slice, NNT_MAIN_COLUMNS, slice->hidden);
     nnt_batch_slice_save(slice, NNT_RECURRENCE_D_PRODUCT, slice->gates, slice->width);
     for (size_t row = 0; row < slice->rows; row++) {
         sample d = sample_at(slice, row);
-        copy(&d, d.memo, gate(&d, GRU_CANDIDATE));
+        copy(&d, d.memo, gate(&d, NNT_GRU_CANDIDATE));
     }
 }
 
@@ -226,8 +213,8 @@ static void gru_before_forward(const nnt_batch_slice *slice)
     nnt_batch_slice_multiply(slice, NNT_MAIN_COLUMNS, slice->hidden);
     for (size_t row = 0; row < slice->rows; row++) {
         sample s = sample_at(slice, row);
-        finish_gates(&s, GRU_UPDATE, 2, s.attrs->gate_activation);
-        multiply(&s, s.hidden, gate(&s, GRU_RESET), s.memo);
+        finish_gates(&s, NNT_GRU_UPDATE, 2, s.attrs->gate_activation);
+        multiply(&s, s.hidden, gate(&s, NNT_GRU_RESET), s.memo);
     }
     nnt_batch_slice_multiply(slice, NNT_LATE_COLUMNS, slice->memo);
     for (size_t row = 0; row < slice->rows; row++) {
@@ -245,9 +232,10 @@ static void gru_before_backward(const nnt_batch_slice *slice)
     nnt_batch_slice_multiply_back(slice, NNT_LATE_COLUMNS, slice->memo);
     for (size_t row = 0; row < slice->rows; row++) {
         sample d = sample_at(slice, row);
-        multiply(&d, d.memo, saved(slice, NNT_RECURRENCE_GRAD_PREVIOUS, row), gate(&d, GRU_RESET));
-        finish_gates_grad(&d, GRU_UPDATE, 2, d.attrs->gate_activation);
-        multiply(&d, d.memo, given(&d, GRU_RESET), d.memo);
+        multiply(&d, d.memo, saved(slice, NNT_RECURRENCE_GRAD_PREVIOUS, row),
+                 gate(&d, NNT_GRU_RESET));
+        finish_gates_grad(&d, NNT_GRU_UPDATE, 2, d.attrs->gate_activation);
+        multiply(&d, d.memo, given(&d, NNT_GRU_RESET), d.memo);
         add_to(&d, d.memo, d.hidden);
     }
     nnt_batch_slice_multiply_back(slice, NNT_MAIN_COLUMNS, slice->hidden);
@@ -255,18 +243,20 @@ static void gru_before_backward(const nnt_batch_slice *slice)
 
 const nnt_cell_def nnt_cells[] = {
     [NNT_CELL_RNN] = {.gates = 1, .candidate = 0, .forward = rnn_forward, .backward = rnn_backward},
-    [NNT_CELL_LSTM] = {.gates = LSTM_GATES,
-                       .candidate = LSTM_CANDIDATE,
+    [NNT_CELL_LSTM] = {.gates = NNT_LSTM_GATES,
+                       .candidate = NNT_LSTM_CANDIDATE,
                        .forward = lstm_forward,
-                       .backward = lstm_backward},
-    [NNT_CELL_GRU_RESET_AFTER] = {.gates = GRU_GATES,
-                                  .candidate = GRU_CANDIDATE,
+                       .backward = lstm_backward,
+                       .fused = &nnt_fused_lstm},
+    [NNT_CELL_GRU_RESET_AFTER] = {.gates = NNT_GRU_GATES,
+                                  .candidate = NNT_GRU_CANDIDATE,
                                   .direct_path = true,
                                   .forward = gru_after_forward,
-                                  .backward = gru_after_backward},
-    [NNT_CELL_GRU_RESET_BEFORE] = {.gates = GRU_GATES,
+                                  .backward = gru_after_backward,
+                                  .fused = &nnt_fused_gru},
+    [NNT_CELL_GRU_RESET_BEFORE] = {.gates = NNT_GRU_GATES,
                                    .late_gates = 1,
-                                   .candidate = GRU_CANDIDATE,
+                                   .candidate = NNT_GRU_CANDIDATE,
                                    .direct_path = true,
                                    .forward = gru_before_forward,
                                    .backward = gru_before_backward},

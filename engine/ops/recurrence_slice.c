@@ -1,63 +1,92 @@
 /* Takes slices of the batch through time. Samples never meet, so each task runs all the steps of
- * its slice with no barrier. The weight is packed once for all tasks and steps. */
+ * its slice with no barrier. But then every thread reads the whole weight at every step, and too
+ * few samples do not pay for that: they form one slice, and the threads share each of its products.
+ */
 #include "engine/ops/recurrence_slice.h"
 
 #include <string.h>
 
 #include "base/checked.h"
+#include "engine/ops/recurrence_weight.h"
 
 enum {
     /* Enough to pay for reading the weight, and few enough to share the cache with it. */
     MAX_SLICE_ROWS = 48,
-    /* A larger weight is packed block by block in each product, rather than held twice. */
+    /* A thread needs so many rows to hide reading a weight that its own cache cannot hold. */
+    MIN_UNCACHED_ROWS = 16,
+    MAX_CACHED_FLOATS = 96 * 1024,
+    /* A product with a smaller weight is over before a second thread could help. */
+    MIN_SHARED_FLOATS = 64 * 1024,
+    /* A larger weight is held twice, as it is and packed, only if the gates are larger still. */
     MAX_PACKED_FLOATS = 1024 * 1024,
     CACHE_LINE_BYTES = 64,
 };
 
-typedef struct {
-    nnt_matmul shape; /* For the largest slice; n and k are 0 if the part has no columns. */
-    size_t first_column;
-    size_t packed_offset;
-} weight_part;
-
-/* Scratch holds the packed parts, and then each thread's slice and matmul scratch. */
+/* Scratch holds the packed parts, and then for each thread that takes slices, a slice and the
+ * scratch of its products. */
 struct nnt_recurrence_job {
     const nnt_call *call;
     const nnt_cell_def *cell;
+    const nnt_fused_cell *fused; /* NULL unless it fits the activations. */
     bool backward;
-    bool packed;
     bool keeps_sums;
+    bool shares_products;
     size_t samples, steps, units, width;
     size_t slice_rows;
-    weight_part parts[NNT_COLUMN_PARTS];
+    size_t n_parts;
+    nnt_state_weight parts[NNT_COLUMN_PARTS];
     size_t packed_bytes, slice_bytes, thread_bytes;
 };
 
-static nnt_matmul part_shape(const nnt_recurrence_job *job, size_t columns, bool direct_path)
+static size_t first_column(const nnt_recurrence_job *job, nnt_column_part part)
 {
+    return part == NNT_MAIN_COLUMNS ? 0 : job->width - job->cell->late_gates * job->units;
+}
+
+static nnt_matmul part_shape(const nnt_recurrence_job *job, nnt_column_part part)
+{
+    size_t late = job->cell->late_gates * job->units;
+    size_t columns = part == NNT_MAIN_COLUMNS ? job->width - late : late;
     nnt_matmul shape = {.m = job->slice_rows, .b_stride = job->width};
     shape.n = job->backward ? job->units : columns;
     shape.k = job->backward ? columns : job->units;
     shape.a_stride = job->backward ? job->width : job->units;
     shape.c_stride = job->backward ? job->units : job->width;
     shape.transpose_b = job->backward;
-    shape.accumulate = job->backward && direct_path;
+    shape.accumulate = job->backward && part == NNT_MAIN_COLUMNS && job->cell->direct_path;
     return shape;
 }
 
-static void plan_part(nnt_recurrence_job *job, const nnt_matmul_kernels *matmul,
-                      nnt_column_part index, size_t first_column, size_t columns)
+static void plan_slices(nnt_recurrence_job *job, size_t threads)
 {
-    weight_part *part = &job->parts[index];
-    part->shape = part_shape(job, columns, index == NNT_MAIN_COLUMNS && job->cell->direct_path);
-    part->first_column = first_column;
-    part->packed_offset = job->packed_bytes;
-    if (job->packed) {
-        job->packed_bytes += nnt_round_up(matmul->packed_bytes(&part->shape), CACHE_LINE_BYTES);
-        return;
+    size_t weight_floats = job->units * job->width;
+    size_t min_rows = weight_floats > MAX_CACHED_FLOATS ? MIN_UNCACHED_ROWS : 1;
+    job->shares_products =
+        threads > 1 && weight_floats >= MIN_SHARED_FLOATS && job->samples < threads * min_rows;
+
+    size_t slices = nnt_round_up(nnt_div_up(job->samples, MAX_SLICE_ROWS), threads);
+    job->slice_rows = job->shares_products ? job->samples : nnt_div_up(job->samples, slices);
+    size_t gate_matrices = job->keeps_sums ? 2 : 1;
+    size_t slice_floats = job->slice_rows * (gate_matrices * job->width + 3 * job->units);
+    job->slice_bytes = nnt_round_up(slice_floats * sizeof(float), CACHE_LINE_BYTES);
+}
+
+static void plan_parts(nnt_recurrence_job *job, const nnt_target *target)
+{
+    size_t max_floats = nnt_max(MAX_PACKED_FLOATS, job->samples * job->steps * job->width);
+    job->n_parts = job->cell->late_gates ? NNT_COLUMN_PARTS : 1;
+    for (size_t i = 0; i < job->n_parts; i++) {
+        nnt_state_weight *part = &job->parts[i];
+        *part = (nnt_state_weight){
+            .matmul = target->kernels->matmul,
+            .shape = part_shape(job, (nnt_column_part)i),
+            .threads = job->shares_products ? target->threads : 1,
+            .packed = job->steps > 1 && job->units * job->width <= max_floats,
+        };
+        job->packed_bytes += nnt_state_weight_packed_bytes(part);
+        job->thread_bytes =
+            nnt_max(job->thread_bytes, job->slice_bytes + nnt_state_weight_scratch(part));
     }
-    size_t scratch_bytes = nnt_round_up(matmul->scratch(&part->shape, 1), CACHE_LINE_BYTES);
-    job->thread_bytes = nnt_max(job->thread_bytes, job->slice_bytes + scratch_bytes);
 }
 
 /* Both ops start with a tensor of gates and the weight. */
@@ -74,65 +103,36 @@ static nnt_recurrence_job plan_job(const nnt_node *node, const nnt_target *targe
         .width = weight->dims[1],
     };
     job.steps = nnt_input_count(node, NNT_RECURRENCE_PROJECTED) / (job.samples * job.width);
-    job.packed = job.steps > 1 && job.units * job.width <= MAX_PACKED_FLOATS;
-
-    size_t slices = nnt_round_up(nnt_div_up(job.samples, MAX_SLICE_ROWS), target->threads);
-    job.slice_rows = nnt_div_up(job.samples, slices);
-    size_t gate_matrices = job.keeps_sums ? 2 : 1;
-    size_t slice_floats = job.slice_rows * (gate_matrices * job.width + 3 * job.units);
-    job.slice_bytes = nnt_round_up(slice_floats * sizeof(float), CACHE_LINE_BYTES);
-    job.thread_bytes = job.slice_bytes;
-
-    size_t late = job.cell->late_gates * job.units;
-    plan_part(&job, target->kernels->matmul, NNT_MAIN_COLUMNS, 0, job.width - late);
-    if (late)
-        plan_part(&job, target->kernels->matmul, NNT_LATE_COLUMNS, job.width - late, late);
+    if (attrs->gate_activation == NNT_CELL_SIGMOID && attrs->state_activation == NNT_CELL_TANH)
+        job.fused = job.cell->fused;
+    plan_slices(&job, target->threads);
+    plan_parts(&job, target);
     return job;
 }
 
 size_t nnt_recurrence_scratch(const nnt_node *node, const nnt_target *target)
 {
     nnt_recurrence_job job = plan_job(node, target);
-    return job.packed_bytes + target->threads * job.thread_bytes;
-}
-
-static const float *part_weight(const nnt_call *call, const weight_part *part)
-{
-    return nnt_in(call, NNT_RECURRENCE_WEIGHT) + part->first_column;
-}
-
-static void *part_packed(const nnt_call *call, const weight_part *part)
-{
-    return (char *)call->workers.scratch + part->packed_offset;
-}
-
-static void multiply(const nnt_batch_slice *slice, const weight_part *part, const float *a,
-                     const float *bias, float *c)
-{
-    const nnt_call *call = slice->call;
-    nnt_workers alone = {.scratch = slice->matmul_scratch};
-    nnt_matmul shape = part->shape;
-    shape.m = slice->rows;
-    if (slice->job->packed)
-        call->kernels->matmul->run_packed(&shape, a, part_packed(call, part), bias, c);
-    else
-        call->kernels->matmul->run(&alone, &shape, a, part_weight(call, part), bias, c);
+    return job.packed_bytes + (job.shares_products ? 1 : target->threads) * job.thread_bytes;
 }
 
 void nnt_batch_slice_multiply(const nnt_batch_slice *slice, nnt_column_part part,
                               const float *state)
 {
-    const weight_part *columns = &slice->job->parts[part];
+    size_t first = first_column(slice->job, part);
     const float *bias = nnt_in(slice->call, NNT_RECURRENCE_BIAS);
-    multiply(slice, columns, state, bias ? bias + columns->first_column : NULL,
-             slice->gates + columns->first_column);
+    nnt_state_weight_multiply(&slice->job->parts[part], &slice->workers, slice->rows, state,
+                              bias ? bias + first : NULL, slice->gates + first);
 }
 
 void nnt_batch_slice_multiply_back(const nnt_batch_slice *slice, nnt_column_part part,
                                    float *d_state)
 {
-    const weight_part *columns = &slice->job->parts[part];
-    multiply(slice, columns, slice->gates + columns->first_column, NULL, d_state);
+    bool unread = part == NNT_MAIN_COLUMNS && slice->next == 0 &&
+                  !nnt_out(slice->call, NNT_RECURRENCE_D_FIRST_HIDDEN);
+    if (!unread)
+        nnt_state_weight_multiply(&slice->job->parts[part], &slice->workers, slice->rows,
+                                  slice->gates + first_column(slice->job, part), NULL, d_state);
 }
 
 void nnt_batch_slice_save(const nnt_batch_slice *slice, size_t output, const float *rows,
@@ -176,17 +176,31 @@ static void drop_hidden(const nnt_batch_slice *slice)
     }
 }
 
+static void go_to_step(nnt_batch_slice *slice, size_t step)
+{
+    bool descending = slice->attrs->reverse != slice->job->backward;
+    slice->time = descending ? slice->steps - 1 - step : step;
+    slice->next = descending ? -1 : 1;
+    if (step + 1 == slice->steps)
+        slice->next = 0;
+}
+
+static void unfused_forward(const nnt_batch_slice *slice)
+{
+    slice->job->cell->forward(slice);
+    nnt_batch_slice_save(slice, NNT_RECURRENCE_GATES, slice->kept, slice->width);
+    nnt_batch_slice_save(slice, NNT_RECURRENCE_MEMO, slice->memo, slice->units);
+}
+
 static void run_forward(nnt_batch_slice *slice)
 {
     load_state(slice, NNT_RECURRENCE_FIRST_HIDDEN, slice->hidden);
     load_state(slice, NNT_RECURRENCE_FIRST_CELL, slice->cell);
     for (size_t step = 0; step < slice->steps; step++) {
-        slice->time = slice->attrs->reverse ? slice->steps - 1 - step : step;
+        go_to_step(slice, step);
         nnt_batch_slice_save(slice, NNT_RECURRENCE_PREVIOUS, slice->hidden, slice->units);
-        slice->job->cell->forward(slice);
+        (slice->job->fused ? slice->job->fused->forward : unfused_forward)(slice);
         drop_hidden(slice);
-        nnt_batch_slice_save(slice, NNT_RECURRENCE_GATES, slice->kept, slice->width);
-        nnt_batch_slice_save(slice, NNT_RECURRENCE_MEMO, slice->memo, slice->units);
         nnt_batch_slice_save(slice, NNT_RECURRENCE_SEQUENCE, slice->hidden, slice->units);
     }
     store_state(slice, NNT_RECURRENCE_LAST_HIDDEN, slice->hidden);
@@ -220,18 +234,23 @@ static void remake_gates(const nnt_batch_slice *slice)
     }
 }
 
+static void unfused_backward(const nnt_batch_slice *slice)
+{
+    if (slice->remade)
+        remake_gates(slice);
+    slice->job->cell->backward(slice);
+    nnt_batch_slice_save(slice, NNT_RECURRENCE_D_PROJECTED, slice->gates, slice->width);
+}
+
 static void run_backward(nnt_batch_slice *slice)
 {
     load_state(slice, NNT_RECURRENCE_GRAD_D_LAST_HIDDEN, slice->hidden);
     load_state(slice, NNT_RECURRENCE_GRAD_D_LAST_CELL, slice->cell);
     for (size_t step = 0; step < slice->steps; step++) {
-        slice->time = slice->attrs->reverse ? step : slice->steps - 1 - step;
+        go_to_step(slice, step);
         add_sequence_grad(slice);
         drop_hidden(slice);
-        if (slice->remade)
-            remake_gates(slice);
-        slice->job->cell->backward(slice);
-        nnt_batch_slice_save(slice, NNT_RECURRENCE_D_PROJECTED, slice->gates, slice->width);
+        (slice->job->fused ? slice->job->fused->backward : unfused_backward)(slice);
     }
     store_state(slice, NNT_RECURRENCE_D_FIRST_HIDDEN, slice->hidden);
     store_state(slice, NNT_RECURRENCE_D_FIRST_CELL, slice->cell);
@@ -252,7 +271,7 @@ static void run_slice(void *context, size_t task, size_t thread)
         .first_sample = task * job->slice_rows,
         .rows = nnt_min(job->slice_rows, job->samples - task * job->slice_rows),
         .gates = (float *)own,
-        .matmul_scratch = own + job->slice_bytes,
+        .workers = {job->shares_products ? job->call->workers.pool : NULL, own + job->slice_bytes},
     };
     slice.hidden = slice.gates + slice.rows * slice.width;
     slice.cell = slice.hidden + slice.rows * slice.units;
@@ -263,16 +282,27 @@ static void run_slice(void *context, size_t task, size_t thread)
     (job->backward ? run_backward : run_forward)(&slice);
 }
 
+static void pack_parts(nnt_recurrence_job *job)
+{
+    char *packed = job->call->workers.scratch;
+    for (size_t i = 0; i < job->n_parts; i++) {
+        nnt_state_weight *part = &job->parts[i];
+        part->values =
+            nnt_in(job->call, NNT_RECURRENCE_WEIGHT) + first_column(job, (nnt_column_part)i);
+        part->packed_values = packed;
+        packed += nnt_state_weight_packed_bytes(part);
+        nnt_state_weight_pack(part, job->call->workers.pool);
+    }
+}
+
 void nnt_recurrence_run(const nnt_call *call)
 {
     nnt_target target = {.kernels = call->kernels, .threads = nnt_pool_threads(call->workers.pool)};
     nnt_recurrence_job job = plan_job(call->node, &target);
     job.call = call;
-    for (size_t i = 0; job.packed && i < NNT_COLUMN_PARTS; i++) {
-        const weight_part *part = &job.parts[i];
-        if (part->shape.n)
-            call->kernels->matmul->pack(&part->shape, part_weight(call, part),
-                                        part_packed(call, part));
-    }
-    nnt_pool_run(call->workers.pool, nnt_div_up(job.samples, job.slice_rows), run_slice, &job);
+    pack_parts(&job);
+    if (job.shares_products)
+        run_slice(&job, 0, 0);
+    else
+        nnt_pool_run(call->workers.pool, nnt_div_up(job.samples, job.slice_rows), run_slice, &job);
 }

@@ -18,13 +18,14 @@ typedef struct {
     size_t first_sample;
     size_t rows;
     size_t time;
+    ptrdiff_t next;              /* From `time` to that of the next step: 1, -1, or 0 at the end. */
     float *hidden, *cell, *memo; /* [rows, units] */
     float *gates;                /* [rows, width] */
     /* Forwards, where the gates' sums go. It is `gates` itself unless the sums are kept. */
     float *kept;
     /* Backwards, room to activate kept sums again. Otherwise NULL. */
     float *remade;
-    void *matmul_scratch;
+    nnt_workers workers; /* For its products. */
 } nnt_batch_slice;
 
 /* The columns of the weight that one product covers. */
@@ -33,6 +34,14 @@ typedef enum {
     NNT_LATE_COLUMNS, /* Those of the last gates, whose operand depends on the others. */
     NNT_COLUMN_PARTS,
 } nnt_column_part;
+
+/* Steps for sigmoid gates and a tanh state, which save what they keep to the outputs themselves. */
+typedef struct {
+    void (*forward)(const nnt_batch_slice *slice);
+    void (*backward)(const nnt_batch_slice *slice);
+} nnt_fused_cell;
+
+extern const nnt_fused_cell nnt_fused_lstm, nnt_fused_gru;
 
 typedef struct {
     size_t gates;
@@ -43,6 +52,7 @@ typedef struct {
     void (*forward)(const nnt_batch_slice *slice);
     /* Takes the state's gradient one step back, and leaves the projected input's in `gates`. */
     void (*backward)(const nnt_batch_slice *slice);
+    const nnt_fused_cell *fused; /* Optional. */
 } nnt_cell_def;
 
 /* By nnt_cell_kind. */

@@ -399,6 +399,14 @@ TEST(slices_on_threads_train_as_the_reference_does)
     expect_same_training("type=gru unit=600 reset_after=false", 2);
 }
 
+/* The reference has one thread, and so multiplies by the whole weight at once. */
+TEST(threads_that_share_a_product_train_as_the_reference_does)
+{
+    expect_same_training("type=lstm unit=133", 1);
+    expect_same_training("type=gru unit=190", 3);
+    expect_same_training("type=gru unit=190 reset_after=false", 3);
+}
+
 static size_t planned_bytes(const char *text, nnt_mode mode)
 {
     fixture f = start(text, false);
@@ -462,6 +470,7 @@ int main(void)
         cmocka_unit_test(zoneout_keeps_old_values_only_in_training),
         cmocka_unit_test(stored_masks_decide_zoneout_at_their_timestep),
         cmocka_unit_test(slices_on_threads_train_as_the_reference_does),
+        cmocka_unit_test(threads_that_share_a_product_train_as_the_reference_does),
         cmocka_unit_test(an_lstm_keeps_six_floats_a_unit_and_step_and_none_when_inferring),
         cmocka_unit_test(bias_keys_decide_the_variables),
         cmocka_unit_test(mistakes_are_refused_with_their_cause),
