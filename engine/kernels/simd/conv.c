@@ -1,5 +1,5 @@
 /* States the passes of a convolution as direct convolutions, whose blocking is in conv_direct.c.
- * Layers with only a few channels go to conv_thin.c instead.
+ * Layers with only a few channels go to conv_thin.c instead, and most of 3x3 taps to winograd.c.
  *
  * With a stride, an input pixel is read only by those taps that match its position modulo the
  * stride. So the input gradient is computed one such phase at a time, each a convolution of stride
@@ -8,12 +8,10 @@
 #include "engine/kernels/simd/conv_grad_filter.h"
 #include "engine/kernels/simd/conv_thin.h"
 #include "engine/kernels/simd/groups.h"
+#include "engine/kernels/simd/winograd.h"
 
-static size_t conv_scratch(const nnt_window *window, nnt_conv_pass pass, size_t threads)
+static size_t direct_scratch(const nnt_window *window, nnt_conv_pass pass, size_t threads)
 {
-    if (NNT_ISA_SYMBOL(nnt_conv_is_thin)(window))
-        return NNT_ISA_SYMBOL(nnt_thin_conv).scratch(window, pass, threads);
-
     size_t taps = window->kernel_h * window->kernel_w;
     if (pass == NNT_CONV_FORWARD)
         return NNT_ISA_SYMBOL(nnt_direct_conv_scratch)(taps * window->in_c, window->out_c, threads);
@@ -22,14 +20,9 @@ static size_t conv_scratch(const nnt_window *window, nnt_conv_pass pass, size_t 
     return NNT_ISA_SYMBOL(nnt_conv_grad_filter_scratch)(window, threads);
 }
 
-static void conv_forward(const nnt_workers *workers, const nnt_window *window, const float *x,
-                         const float *filter, const float *bias, bool relu, float *y)
+static void direct_forward(const nnt_workers *workers, const nnt_window *window, const float *x,
+                           const float *filter, const float *bias, bool relu, float *y)
 {
-    if (NNT_ISA_SYMBOL(nnt_conv_is_thin)(window)) {
-        NNT_ISA_SYMBOL(nnt_thin_conv).forward(workers, window, x, filter, bias, relu, y);
-        return;
-    }
-
     nnt_direct_conv conv = {
         .batch = window->batch,
         .channels = window->in_c,
@@ -83,14 +76,9 @@ static nnt_conv_axis reverse_axis(const nnt_conv_axis *forward, size_t phase,
     return axis;
 }
 
-static void conv_grad_input(const nnt_workers *workers, const nnt_window *window, const float *dy,
-                            const float *filter, float *dx)
+static void direct_grad_input(const nnt_workers *workers, const nnt_window *window, const float *dy,
+                              const float *filter, float *dx)
 {
-    if (NNT_ISA_SYMBOL(nnt_conv_is_thin)(window)) {
-        NNT_ISA_SYMBOL(nnt_thin_conv).grad_input(workers, window, dy, filter, dx);
-        return;
-    }
-
     nnt_conv_axis vertical = nnt_conv_vertical(window);
     nnt_conv_axis horizontal = nnt_conv_horizontal(window);
     nnt_direct_conv conv = {
@@ -117,13 +105,43 @@ static void conv_grad_input(const nnt_workers *workers, const nnt_window *window
     }
 }
 
+static const nnt_conv_kernels direct = {
+    .scratch = direct_scratch,
+    .forward = direct_forward,
+    .grad_input = direct_grad_input,
+    .grad_filter = NNT_ISA_SYMBOL(nnt_conv_grad_filter),
+};
+
+static const nnt_conv_kernels *method_for(const nnt_window *window, nnt_conv_pass pass)
+{
+    if (NNT_ISA_SYMBOL(nnt_conv_is_thin)(window))
+        return &NNT_ISA_SYMBOL(nnt_thin_conv);
+    if (NNT_ISA_SYMBOL(nnt_winograd_pays)(window, pass))
+        return &NNT_ISA_SYMBOL(nnt_winograd_conv);
+    return &direct;
+}
+
+static size_t conv_scratch(const nnt_window *window, nnt_conv_pass pass, size_t threads)
+{
+    return method_for(window, pass)->scratch(window, pass, threads);
+}
+
+static void conv_forward(const nnt_workers *workers, const nnt_window *window, const float *x,
+                         const float *filter, const float *bias, bool relu, float *y)
+{
+    method_for(window, NNT_CONV_FORWARD)->forward(workers, window, x, filter, bias, relu, y);
+}
+
+static void conv_grad_input(const nnt_workers *workers, const nnt_window *window, const float *dy,
+                            const float *filter, float *dx)
+{
+    method_for(window, NNT_CONV_GRAD_INPUT)->grad_input(workers, window, dy, filter, dx);
+}
+
 static void conv_grad_filter(const nnt_workers *workers, const nnt_window *window, const float *x,
                              const float *dy, float *dfilter)
 {
-    if (NNT_ISA_SYMBOL(nnt_conv_is_thin)(window))
-        NNT_ISA_SYMBOL(nnt_thin_conv).grad_filter(workers, window, x, dy, dfilter);
-    else
-        NNT_ISA_SYMBOL(nnt_conv_grad_filter)(workers, window, x, dy, dfilter);
+    method_for(window, NNT_CONV_GRAD_FILTER)->grad_filter(workers, window, x, dy, dfilter);
 }
 
 const nnt_conv_kernels NNT_ISA_SYMBOL(nnt_conv) = {

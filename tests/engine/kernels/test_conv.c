@@ -202,6 +202,27 @@ TEST(many_pixels_match_the_reference)
     check(make_window(1, 2, 4, one, (axis){3300, 3, 1, 1, 1, 1}));
 }
 
+TEST(three_by_three_with_any_padding_matches_the_reference)
+{
+    unsigned seed = 4;
+    for (size_t i = 0; i < 24; i++) {
+        axis down = {pick(&seed, 3, 13), 3, 1, 1, pick(&seed, 0, 3), pick(&seed, 0, 3)};
+        axis across = {pick(&seed, 3, 13), 3, 1, 1, pick(&seed, 0, 3), pick(&seed, 0, 3)};
+        size_t batch = pick(&seed, 2, 4);
+        size_t in_c = pick(&seed, 16, 35);
+        size_t out_c = pick(&seed, 16, 35);
+        conv_case c = make_case(make_window(batch, in_c, out_c, down, across), i & 1, i & 2);
+        check_case(&c);
+    }
+}
+
+TEST(three_by_three_in_several_blocks_matches_the_reference)
+{
+    check(square(6, 17, 19, 15, 3, 1, 1));  /* Each thread has its own chunks. */
+    check(square(7, 67, 17, 8, 3, 1, 1));   /* Two groups of channels. */
+    check(square(67, 131, 16, 4, 3, 1, 1)); /* Two shared chunks. */
+}
+
 TEST(an_empty_batch_has_a_zero_filter_gradient)
 {
     check(square(0, 3, 5, 4, 3, 1, 1));
@@ -232,19 +253,20 @@ TEST(the_same_threads_give_the_same_bits)
 {
     check_repeatable(square(7, 5, 9, 22, 3, 1, 1));
     check_repeatable(square(7, 3, 4, 40, 3, 1, 1));
+    check_repeatable(square(7, 16, 16, 16, 3, 1, 1));
 }
 
-TEST(scratch_stays_under_a_mebibyte_a_thread)
+TEST(scratch_stays_small_whatever_the_batch)
 {
     const nnt_window windows[] = {
         square(4096, 64, 64, 32, 3, 1, 1),    square(4096, 128, 128, 16, 3, 1, 1),
         square(4096, 2048, 2048, 2, 3, 1, 1), square(4096, 3, 3, 1024, 11, 2, 5),
-        square(4096, 8, 8, 1024, 7, 2, 3),
+        square(4096, 8, 8, 1024, 7, 2, 3),    square(4096, 2048, 2048, 8, 3, 1, 1),
     };
     FOR_EACH_VECTOR_TABLE (table) {
         for (size_t i = 0; i < NNT_COUNT(windows); i++) {
             for (nnt_conv_pass pass = NNT_CONV_FORWARD; pass <= NNT_CONV_GRAD_FILTER; pass++)
-                assert_in_range(table->conv->scratch(&windows[i], pass, 4), 0, 4 << 20);
+                assert_in_range(table->conv->scratch(&windows[i], pass, 4), 0, 6 << 20);
         }
     }
 }
@@ -258,10 +280,12 @@ int main(void)
         cmocka_unit_test(common_layers_match_the_reference),
         cmocka_unit_test(a_filter_of_several_blocks_matches_the_reference),
         cmocka_unit_test(many_pixels_match_the_reference),
+        cmocka_unit_test(three_by_three_with_any_padding_matches_the_reference),
+        cmocka_unit_test(three_by_three_in_several_blocks_matches_the_reference),
         cmocka_unit_test(an_empty_batch_has_a_zero_filter_gradient),
         cmocka_unit_test(a_nan_reaches_only_the_outputs_that_read_it),
         cmocka_unit_test(the_same_threads_give_the_same_bits),
-        cmocka_unit_test(scratch_stays_under_a_mebibyte_a_thread),
+        cmocka_unit_test(scratch_stays_small_whatever_the_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
