@@ -5,12 +5,18 @@
  * a task's rows needs care. To keep that order, a gradient gathers from the windows that cover each
  * pixel rather than scattering into them, which also saves clearing it first.
  *
- * The loops are compiled twice. The `quick` copy is for 2x2 windows at stride 2, away from the end
- * of memory, where every bound is a constant. */
+ * Channels go in blocks of several vectors, which share the work of finding the window and do not
+ * wait for each other. Rows of 2x2 windows at stride 2 go to pooling_halves.h instead. */
 #include <string.h>
 
 #include "engine/kernels/simd/groups.h"
+#include "engine/kernels/simd/pooling_halves.h"
 #include "engine/kernels/simd/tasks.h"
+
+enum {
+    BLOCK_VECTORS = 4,
+    BLOCK_FLOATS = BLOCK_VECTORS * VEC_LANES,
+};
 
 typedef enum {
     MAXIMUM,
@@ -69,25 +75,34 @@ static bool halves_image(const nnt_window *w)
            2 * w->out_w <= w->in_w;
 }
 
-VEC_INLINE bool has_byte_indices(const nnt_window *w, bool quick)
+VEC_INLINE bool has_byte_indices(const nnt_window *w)
 {
-    return quick || w->kernel_h * w->kernel_w <= NNT_POOL_BYTE_INDEX_LIMIT;
+    return w->kernel_h * w->kernel_w <= NNT_POOL_BYTE_INDEX_LIMIT;
 }
 
-VEC_INLINE vec load_source(const pooling_job *job, size_t at, bool quick)
+/* How many floats may be touched from `at` on. A block of several vectors is within its pixel. */
+VEC_INLINE size_t room_before(size_t end, size_t at, size_t vectors)
 {
-    return vec_load_upto(&job->from[at], quick ? VEC_LANES : job->from_end - at);
+    return vectors > 1 ? VEC_LANES : end - at;
 }
 
-VEC_INLINE void store_result(const pooling_job *job, size_t at, vec v, bool quick)
+VEC_INLINE vec load_source(const pooling_job *job, size_t at, size_t vectors)
 {
-    vec_store_upto(&job->to[at], v, quick ? VEC_LANES : job->to_end - at);
+    return vec_load_upto(&job->from[at], room_before(job->from_end, at, vectors));
 }
 
-VEC_INLINE ivec load_indices(const pooling_job *job, size_t at, bool quick)
+VEC_INLINE void store_results(const pooling_job *job, size_t at, const vec *block, size_t vectors)
 {
-    size_t room = quick ? VEC_LANES : job->from_end - at;
-    if (!has_byte_indices(&job->window, quick))
+    VEC_UNROLL
+    for (size_t v = 0; v < vectors; v++)
+        vec_store_upto(&job->to[at + v * VEC_LANES], block[v],
+                       room_before(job->to_end, at, vectors));
+}
+
+VEC_INLINE ivec load_indices(const pooling_job *job, size_t at, size_t vectors)
+{
+    size_t room = room_before(job->from_end, at, vectors);
+    if (!has_byte_indices(&job->window))
         return vec_bits(vec_load_upto((const float *)job->indices_in + at, room));
 
     const uint8_t *from = (const uint8_t *)job->indices_in + at;
@@ -98,10 +113,10 @@ VEC_INLINE ivec load_indices(const pooling_job *job, size_t at, bool quick)
     return ivec_load_bytes(bytes);
 }
 
-VEC_INLINE void store_indices(const pooling_job *job, size_t at, ivec taps, bool quick)
+VEC_INLINE void store_indices(const pooling_job *job, size_t at, ivec taps, size_t vectors)
 {
-    size_t room = quick ? VEC_LANES : job->to_end - at;
-    if (!has_byte_indices(&job->window, quick)) {
+    size_t room = room_before(job->to_end, at, vectors);
+    if (!has_byte_indices(&job->window)) {
         vec_store_upto((float *)job->indices_out + at, vec_from_bits(taps), room);
     } else if (room >= VEC_LANES) {
         ivec_store_bytes((uint8_t *)job->indices_out + at, taps);
@@ -112,138 +127,138 @@ VEC_INLINE void store_indices(const pooling_job *job, size_t at, ivec taps, bool
     }
 }
 
-VEC_INLINE ivec tap_number(const nnt_window *w, size_t row, size_t column, bool quick)
+VEC_INLINE ivec tap_number(const nnt_window *w, size_t row, size_t column)
 {
-    return ivec_broadcast((uint32_t)(row * (quick ? 2 : w->kernel_w) + column));
+    return ivec_broadcast((uint32_t)(row * w->kernel_w + column));
 }
 
-/* These two pool one vector of channels, from the window whose first pixel is at `corner`. */
+/* These two pool a block of channels, from the window whose first pixel is at `corner`. */
 VEC_INLINE void pool_maximum(const pooling_job *job, reach rows, reach columns, size_t corner,
-                             size_t out, bool quick)
+                             size_t out, size_t vectors)
 {
     const nnt_window *w = &job->window;
-    vec best = load_source(job, corner, quick);
-    vec best_tap = vec_from_bits(tap_number(w, rows.tap, columns.tap, quick));
+    vec best[BLOCK_VECTORS];
+    vec best_tap[BLOCK_VECTORS];
+    VEC_UNROLL
+    for (size_t v = 0; v < vectors; v++) {
+        best[v] = load_source(job, corner + v * VEC_LANES, vectors);
+        best_tap[v] = vec_from_bits(tap_number(w, rows.tap, columns.tap));
+    }
     for (size_t r = 0; r < rows.count; r++) {
         for (size_t c = r == 0; c < columns.count; c++) {
-            vec value = load_source(job, corner + (r * w->in_w + c) * w->in_c, quick);
-            vec tap = vec_from_bits(tap_number(w, rows.tap + r, columns.tap + c, quick));
-            vec_mask wins = vec_mask_or(vec_less(best, value), vec_is_nan(value));
-            best = vec_select(wins, value, best);
-            best_tap = vec_select(wins, tap, best_tap);
+            size_t at = corner + (r * w->in_w + c) * w->in_c;
+            ivec tap = tap_number(w, rows.tap + r, columns.tap + c);
+            VEC_UNROLL
+            for (size_t v = 0; v < vectors; v++)
+                keep_larger(load_source(job, at + v * VEC_LANES, vectors), tap, &best[v],
+                            &best_tap[v]);
         }
     }
-    store_result(job, out, best, quick);
-    if (job->indices_out)
-        store_indices(job, out, vec_bits(best_tap), quick);
+    store_results(job, out, best, vectors);
+    if (!job->indices_out)
+        return;
+    VEC_UNROLL
+    for (size_t v = 0; v < vectors; v++)
+        store_indices(job, out + v * VEC_LANES, vec_bits(best_tap[v]), vectors);
 }
 
 VEC_INLINE void pool_average(const pooling_job *job, reach rows, reach columns, size_t corner,
-                             size_t out, bool quick)
+                             size_t out, size_t vectors)
 {
     const nnt_window *w = &job->window;
-    vec sum = vec_zero();
+    vec sums[BLOCK_VECTORS] = {0};
     for (size_t r = 0; r < rows.count; r++) {
         /* Summing by rows keeps a window over a whole image accurate. */
-        vec row = vec_zero();
-        for (size_t c = 0; c < columns.count; c++)
-            row = vec_add(row, load_source(job, corner + (r * w->in_w + c) * w->in_c, quick));
-        sum = vec_add(sum, row);
+        vec row[BLOCK_VECTORS] = {0};
+        for (size_t c = 0; c < columns.count; c++) {
+            size_t at = corner + (r * w->in_w + c) * w->in_c;
+            VEC_UNROLL
+            for (size_t v = 0; v < vectors; v++)
+                row[v] = vec_add(row[v], load_source(job, at + v * VEC_LANES, vectors));
+        }
+        VEC_UNROLL
+        for (size_t v = 0; v < vectors; v++)
+            sums[v] = vec_add(sums[v], row[v]);
     }
     vec share = vec_broadcast(1 / (float)(rows.count * columns.count));
-    store_result(job, out, vec_mul(sum, share), quick);
+    VEC_UNROLL
+    for (size_t v = 0; v < vectors; v++)
+        sums[v] = vec_mul(sums[v], share);
+    store_results(job, out, sums, vectors);
 }
 
-VEC_INLINE void pool_row(const pooling_job *job, pooling kind, size_t row, bool quick)
+VEC_INLINE void pool_block(const pooling_job *job, reach rows, reach columns, size_t corner,
+                           size_t out, size_t vectors)
+{
+    if (job->kind == MAXIMUM)
+        pool_maximum(job, rows, columns, corner, out, vectors);
+    else
+        pool_average(job, rows, columns, corner, out, vectors);
+}
+
+VEC_INLINE void pool_row(const pooling_job *job, size_t row)
 {
     const nnt_window *w = &job->window;
-    reach rows = quick ? (reach){2 * (row % w->out_h), 2, 0} : rows_under(w, row % w->out_h);
+    reach rows = rows_under(w, row % w->out_h);
     size_t top = row / w->out_h * w->in_h + rows.first;
 
     for (size_t column = 0; column < w->out_w; column++) {
-        reach columns = quick ? (reach){2 * column, 2, 0} : columns_under(w, column);
+        reach columns = columns_under(w, column);
         size_t corner = (top * w->in_w + columns.first) * w->in_c;
         size_t out = (row * w->out_w + column) * w->in_c;
-        for (size_t c = 0; c < w->in_c; c += VEC_LANES) {
-            if (kind == MAXIMUM)
-                pool_maximum(job, rows, columns, corner + c, out + c, quick);
-            else
-                pool_average(job, rows, columns, corner + c, out + c, quick);
-        }
+        size_t c = 0;
+        for (; c + BLOCK_FLOATS <= w->in_c; c += BLOCK_FLOATS)
+            pool_block(job, rows, columns, corner + c, out + c, BLOCK_VECTORS);
+        for (; c < w->in_c; c += VEC_LANES)
+            pool_block(job, rows, columns, corner + c, out + c, 1);
     }
 }
 
-/* What one window gives to the gradient of one pixel. */
-typedef struct {
-    ivec tap;        /* A maximum passes on dy where its index is this, */
-    vec share;       /* and an average this much of it. */
-    size_t from, to; /* Offsets of the window's and the pixel's channels. */
-    bool adds;       /* False for the pixel's first window. */
-} contribution;
-
-VEC_INLINE void contribute(const pooling_job *job, pooling kind, contribution part, bool quick)
+VEC_INLINE vec average_share(const nnt_window *w, size_t row, size_t column)
 {
-    for (size_t c = 0; c < job->window.in_c; c += VEC_LANES) {
-        vec dx = load_source(job, part.from + c, quick);
-        if (kind == MAXIMUM) {
-            vec_mask won = ivec_equal(load_indices(job, part.from + c, quick), part.tap);
-            dx = vec_select(won, dx, vec_zero());
-        } else {
-            dx = vec_mul(dx, part.share);
-        }
-        size_t at = part.to + c;
-        if (part.adds)
-            dx = vec_add(dx, vec_load_upto(&job->to[at], job->to_end - at));
-        store_result(job, at, dx, quick);
-    }
+    return vec_broadcast(1 / (float)(rows_under(w, row).count * columns_under(w, column).count));
 }
 
-VEC_INLINE vec average_share(const nnt_window *w, size_t row, size_t column, bool quick)
-{
-    size_t pixels = quick ? 4 : rows_under(w, row).count * columns_under(w, column).count;
-    return vec_broadcast(1 / (float)pixels);
-}
-
-/* The gradient of the pixel at `out`, from its windows, the first of which is at `corner`. */
-VEC_INLINE void unpool_pixel(const pooling_job *job, pooling kind, reach rows, reach columns,
-                             size_t corner, size_t out, bool quick)
+/* The gradient of a block of channels at `out`, from its windows, the first being at `corner`. */
+VEC_INLINE void unpool_block(const pooling_job *job, pooling kind, reach rows, reach columns,
+                             size_t corner, size_t out, size_t vectors)
 {
     const nnt_window *w = &job->window;
-    if (rows.count == 0 || columns.count == 0)
-        memset(&job->to[out], 0, w->in_c * sizeof(float));
+    vec sums[BLOCK_VECTORS] = {0};
     for (size_t r = 0; r < rows.count; r++) {
         for (size_t c = 0; c < columns.count; c++) {
-            contribution part = {
-                .from = corner + (r * w->out_w + c) * w->in_c,
-                .to = out,
-                .tap =
-                    tap_number(w, rows.tap - r * w->stride_h, columns.tap - c * w->stride_w, quick),
-                .share = average_share(w, rows.first + r, columns.first + c, quick),
-                .adds = r > 0 || c > 0,
-            };
-            contribute(job, kind, part, quick);
+            size_t window = corner + (r * w->out_w + c) * w->in_c;
+            ivec tap = tap_number(w, rows.tap - r * w->stride_h, columns.tap - c * w->stride_w);
+            vec share = average_share(w, rows.first + r, columns.first + c);
+            VEC_UNROLL
+            for (size_t v = 0; v < vectors; v++) {
+                size_t at = window + v * VEC_LANES;
+                vec dy = load_source(job, at, vectors);
+                vec part = kind == MAXIMUM ? where_tap_won(dy, load_indices(job, at, vectors), tap)
+                                           : vec_mul(dy, share);
+                sums[v] = vec_add(sums[v], part);
+            }
         }
     }
+    store_results(job, out, sums, vectors);
 }
 
-VEC_INLINE void unpool_row(const pooling_job *job, pooling kind, size_t row, bool quick)
+VEC_INLINE void unpool_row(const pooling_job *job, pooling kind, size_t row)
 {
     const nnt_window *w = &job->window;
-    size_t y = row % w->in_h;
-    reach rows = quick ? (reach){y / 2, 1, y % 2}
-                       : windows_over(y, w->kernel_h, w->stride_h, w->pad_top, w->out_h);
+    reach rows = windows_over(row % w->in_h, w->kernel_h, w->stride_h, w->pad_top, w->out_h);
     size_t top = row / w->in_h * w->out_h + rows.first;
-    size_t width = quick ? 2 * w->out_w : w->in_w;
 
-    for (size_t x = 0; x < width; x++) {
-        reach columns = quick ? (reach){x / 2, 1, x % 2}
-                              : windows_over(x, w->kernel_w, w->stride_w, w->pad_left, w->out_w);
+    for (size_t x = 0; x < w->in_w; x++) {
+        reach columns = windows_over(x, w->kernel_w, w->stride_w, w->pad_left, w->out_w);
         size_t corner = (top * w->out_w + columns.first) * w->in_c;
-        unpool_pixel(job, kind, rows, columns, corner, (row * w->in_w + x) * w->in_c, quick);
+        size_t out = (row * w->in_w + x) * w->in_c;
+        size_t c = 0;
+        for (; c + BLOCK_FLOATS <= w->in_c; c += BLOCK_FLOATS)
+            unpool_block(job, kind, rows, columns, corner + c, out + c, BLOCK_VECTORS);
+        for (; c < w->in_c; c += VEC_LANES)
+            unpool_block(job, kind, rows, columns, corner + c, out + c, 1);
     }
-    if (width < w->in_w)
-        memset(&job->to[(row * w->in_w + width) * w->in_c], 0,
-               (w->in_w - width) * w->in_c * sizeof(float));
 }
 
 /* Whether whole vectors stay in bounds, up to the pixels that end at these offsets. */
@@ -265,13 +280,16 @@ static void pool_rows(void *context, size_t task, size_t thread)
 
     job.to_end = end * row_floats;
     for (size_t row = part_start(job.rows, job.tasks, task); row < end; row++) {
-        size_t rows_read = row / w->out_h * w->in_h + 2 * (row % w->out_h + 1);
-        if (!halving || !has_room(&job, rows_read * w->in_w * w->in_c, (row + 1) * row_floats))
-            pool_row(&job, job.kind, row, false);
-        else if (job.kind == MAXIMUM)
-            pool_row(&job, MAXIMUM, row, true);
+        size_t top = row / w->out_h * w->in_h + 2 * (row % w->out_h);
+        size_t in_floats = w->in_w * w->in_c;
+        size_t out = row * row_floats;
+        if (!halving || !has_room(&job, (top + 2) * in_floats, out + row_floats))
+            pool_row(&job, row);
+        else if (job.kind == AVERAGE)
+            halve_by_average(w, job.from + top * in_floats, job.to + out);
         else
-            pool_row(&job, AVERAGE, row, true);
+            halve_by_maximum(w, job.from + top * in_floats, job.to + out,
+                             job.indices_out ? (uint8_t *)job.indices_out + out : NULL);
     }
 }
 
@@ -286,18 +304,17 @@ static void unpool_rows(void *context, size_t task, size_t thread)
 
     job.to_end = end * row_floats;
     for (size_t row = part_start(job.rows, job.tasks, task); row < end; row++) {
-        size_t rows_read = row / w->in_h * w->out_h + row % w->in_h / 2 + 1;
-        bool covered = halving && row % w->in_h < 2 * w->out_h;
-        bool quick =
-            covered && has_room(&job, rows_read * w->out_w * w->in_c, (row + 1) * row_floats);
-        if (quick && job.kind == MAXIMUM)
-            unpool_row(&job, MAXIMUM, row, true);
-        else if (quick)
-            unpool_row(&job, AVERAGE, row, true);
+        size_t y = row % w->in_h;
+        size_t dy_floats = w->out_w * w->in_c;
+        size_t in = (row / w->in_h * w->out_h + y / 2) * dy_floats;
+        size_t out = row * row_floats;
+        if (halving && y < 2 * w->out_h && has_room(&job, in + dy_floats, out + row_floats))
+            unhalve(w, job.from + in, job.indices_in ? (const uint8_t *)job.indices_in + in : NULL,
+                    y % 2, job.to + out);
         else if (job.kind == MAXIMUM)
-            unpool_row(&job, MAXIMUM, row, false);
+            unpool_row(&job, MAXIMUM, row);
         else
-            unpool_row(&job, AVERAGE, row, false);
+            unpool_row(&job, AVERAGE, row);
     }
 }
 

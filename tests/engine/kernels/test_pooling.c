@@ -126,7 +126,7 @@ static void check(size_t shape, size_t batch, size_t channels, size_t threads)
 
 TEST(pooling_matches_for_any_channel_count)
 {
-    const size_t channels[] = {1, 3, 6, 8, 9, 15, 16, 17, 64};
+    const size_t channels[] = {1, 3, 6, 8, 9, 15, 16, 17, 75};
     for (size_t shape = 0; shape < NNT_COUNT(shapes); shape++) {
         for (size_t i = 0; i < NNT_COUNT(channels); i++)
             check(shape, 3, channels[i], 1);
