@@ -1,5 +1,9 @@
 /* Grouped convolution in its three directions. With one channel to a group it has kernels of its
- * own. Otherwise each group in turn is copied out to scratch and is a plain convolution. */
+ * own. Otherwise a group is copied out to scratch and is a plain convolution.
+ *
+ * Each thread takes a share of the groups, and goes through them for a few images at a time. So the
+ * copies stay in its cache, as do the lines that narrow groups have in common. Groups too few to
+ * share evenly are done one by one instead, by all threads and for the whole batch. */
 #include "engine/ops/grouped_conv.h"
 
 #include <string.h>
@@ -17,14 +21,24 @@ enum {
     OPERANDS
 };
 
+enum {
+    /* Enough for copying and packing the filter again to cost little. */
+    PIXELS_AT_ONCE = 1024,
+    /* With this many groups to a thread, one more or less hardly matters. */
+    MANY_GROUPS = 4,
+    /* A longer row is worth a call to memcpy. */
+    SHORT_ROW_FLOATS = 32,
+};
+
 static bool is_depthwise(const nnt_grouped_conv_attrs *attrs)
 {
     return attrs->groups == attrs->window.in_c && attrs->groups == attrs->window.out_c;
 }
 
-static nnt_window group_window(const nnt_grouped_conv_attrs *attrs)
+static nnt_window group_window(const nnt_grouped_conv_attrs *attrs, size_t images)
 {
     nnt_window window = attrs->window;
+    window.batch = images;
     window.in_c /= attrs->groups;
     window.out_c /= attrs->groups;
     return window;
@@ -39,27 +53,51 @@ static nnt_conv_pass pass_of(const nnt_node *node)
 
 /* In memory every operand is a matrix, of which a group owns adjacent columns. */
 typedef struct {
-    size_t rows;
+    size_t rows;    /* Of one image, or of the whole filter. */
     size_t columns; /* Of one group. */
+    bool is_filter;
+    size_t offset_bytes; /* Of its copy, in a share's scratch. */
 } group_slice;
 
-static group_slice slice_of(const nnt_node *node, size_t operand)
+typedef struct {
+    size_t shares, images_at_once;
+    group_slice slices[OPERANDS];
+    size_t kernel_offset_bytes, share_bytes;
+    const nnt_call *call;
+} group_plan;
+
+static size_t kernel_scratch(const nnt_node *node, const nnt_target *target, size_t images)
 {
-    const nnt_grouped_conv_attrs *attrs = node->attrs;
-    const nnt_tensor *tensor = operand == RESULT ? node->outputs[0] : node->inputs[operand];
-    size_t channels = nnt_tensor_channels(tensor);
-    return (group_slice){nnt_tensor_count(tensor) / channels, channels / attrs->groups};
+    nnt_window window = group_window(node->attrs, images);
+    return target->kernels->conv->scratch(&window, pass_of(node), target->threads);
 }
 
-/* Scratch holds a slice of each operand, and from OPERANDS on what the kernel needs. */
-static size_t slice_offset_bytes(const nnt_node *node, size_t operand)
+static group_plan plan_groups(const nnt_node *node, nnt_target target)
 {
-    size_t offset = 0;
-    for (size_t i = 0; i < operand; i++) {
-        group_slice slice = slice_of(node, i);
-        offset += nnt_round_up(slice.rows * slice.columns * sizeof(float), 64);
+    const nnt_grouped_conv_attrs *attrs = node->attrs;
+    const nnt_window *w = &attrs->window;
+    group_plan plan = {.shares = 1, .images_at_once = w->batch};
+    if (attrs->groups % target.threads == 0 || attrs->groups >= MANY_GROUPS * target.threads) {
+        plan.shares = target.threads;
+        plan.images_at_once = nnt_min(w->batch, nnt_div_up(PIXELS_AT_ONCE, w->out_h * w->out_w));
+        target.threads = 1;
     }
-    return offset;
+
+    size_t filter = pass_of(node) == NNT_CONV_GRAD_FILTER ? RESULT : SECOND;
+    for (size_t i = 0; i < OPERANDS; i++) {
+        const nnt_tensor *tensor = i == RESULT ? node->outputs[0] : node->inputs[i];
+        size_t channels = nnt_tensor_channels(tensor);
+        size_t rows = nnt_tensor_count(tensor) / channels / (i == filter ? 1 : w->batch);
+        size_t columns = channels / attrs->groups;
+        size_t floats = (i == filter ? 1 : plan.images_at_once) * rows * columns;
+        plan.slices[i] = (group_slice){rows, columns, i == filter, plan.kernel_offset_bytes};
+        plan.kernel_offset_bytes += nnt_round_up(floats * sizeof(float), 64);
+    }
+    size_t last_images = (w->batch - 1) % plan.images_at_once + 1;
+    size_t kernel_bytes = nnt_max(kernel_scratch(node, &target, plan.images_at_once),
+                                  kernel_scratch(node, &target, last_images));
+    plan.share_bytes = plan.kernel_offset_bytes + nnt_round_up(kernel_bytes, 64);
+    return plan;
 }
 
 static size_t grouped_scratch(const nnt_node *node, const nnt_target *target)
@@ -67,57 +105,20 @@ static size_t grouped_scratch(const nnt_node *node, const nnt_target *target)
     const nnt_grouped_conv_attrs *attrs = node->attrs;
     if (is_depthwise(attrs))
         return target->kernels->depthwise->scratch(&attrs->window, pass_of(node), target->threads);
-    nnt_window window = group_window(attrs);
-    return slice_offset_bytes(node, OPERANDS) +
-           target->kernels->conv->scratch(&window, pass_of(node), target->threads);
+    group_plan plan = plan_groups(node, *target);
+    return plan.shares * plan.share_bytes;
 }
 
-typedef struct {
-    group_slice slice;
-    const float *from;
-    size_t from_stride;
-    float *to;
-    size_t to_stride;
-} slice_copy;
-
-static size_t rows_per_task(const slice_copy *copy)
-{
-    return nnt_div_up(NNT_SPAN_ELEMENTS, copy->slice.columns);
-}
-
-static void copy_rows(void *context, size_t task, size_t thread)
-{
-    (void)thread;
-    const slice_copy *copy = context;
-    size_t first = task * rows_per_task(copy);
-    size_t end = nnt_min(first + rows_per_task(copy), copy->slice.rows);
-    for (size_t row = first; row < end; row++)
-        memcpy(copy->to + row * copy->to_stride, copy->from + row * copy->from_stride,
-               copy->slice.columns * sizeof(float));
-}
-
-/* Copies a group's slice of an input to `dense`, or that of the result from it. */
-static void copy_slice(const nnt_call *call, size_t operand, size_t group, float *dense)
-{
-    const nnt_grouped_conv_attrs *attrs = call->attrs;
-    group_slice slice = slice_of(call->node, operand);
-    size_t stride = slice.columns * attrs->groups;
-    float *whole = operand == RESULT ? nnt_out(call, 0) : nnt_in(call, operand);
-    float *part = whole + group * slice.columns;
-    slice_copy copy = operand == RESULT ? (slice_copy){slice, dense, slice.columns, part, stride}
-                                        : (slice_copy){slice, part, stride, dense, slice.columns};
-    nnt_pool_run(call->workers.pool, nnt_div_up(slice.rows, rows_per_task(&copy)), copy_rows,
-                 &copy);
-}
-
+/* One plain or depthwise convolution. */
 typedef struct {
     const nnt_conv_kernels *kernels;
     nnt_workers workers;
     nnt_window window;
     float *operands[OPERANDS];
+    size_t group, first_image;
 } convolution;
 
-static void convolve(const nnt_call *call, const convolution *c, size_t group)
+static void convolve(const nnt_call *call, const convolution *c)
 {
     float *const *data = c->operands;
     nnt_conv_pass pass = pass_of(call->node);
@@ -126,40 +127,129 @@ static void convolve(const nnt_call *call, const convolution *c, size_t group)
     } else if (pass == NNT_CONV_GRAD_FILTER) {
         c->kernels->grad_filter(&c->workers, &c->window, data[FIRST], data[SECOND], data[RESULT]);
     } else {
-        const float *bias = call->in[2] ? nnt_in(call, 2) + group * c->window.out_c : NULL;
+        const float *bias = call->in[2] ? nnt_in(call, 2) + c->group * c->window.out_c : NULL;
         c->kernels->forward(&c->workers, &c->window, data[FIRST], data[SECOND], bias,
                             call->node->relu, data[RESULT]);
     }
 }
 
-static void *scratch_for(const nnt_call *call, size_t operand)
+typedef struct {
+    size_t rows, columns;
+    const float *from;
+    size_t from_stride;
+    float *to;
+    size_t to_stride;
+    nnt_binary_kernel *add; /* NULL to overwrite. */
+} slice_copy;
+
+static size_t rows_per_task(const slice_copy *copy)
 {
-    return (char *)call->workers.scratch + slice_offset_bytes(call->node, operand);
+    return nnt_div_up(NNT_SPAN_ELEMENTS, copy->columns);
+}
+
+static void copy_row(const float *from, size_t count, float *to)
+{
+    if (count > SHORT_ROW_FLOATS) {
+        memcpy(to, from, count * sizeof *to);
+        return;
+    }
+    size_t done = 0;
+    for (; done + 4 <= count; done += 4)
+        memcpy(to + done, from + done, 4 * sizeof *to);
+    if (count & 2)
+        memcpy(to + done, from + done, 2 * sizeof *to);
+    if (count & 1)
+        to[count - 1] = from[count - 1];
+}
+
+static void copy_rows(void *context, size_t task, size_t thread)
+{
+    (void)thread;
+    const slice_copy copy = *(const slice_copy *)context;
+    size_t first = task * rows_per_task(&copy);
+    size_t end = nnt_min(first + rows_per_task(&copy), copy.rows);
+    for (size_t row = first; row < end; row++) {
+        const float *from = copy.from + row * copy.from_stride;
+        float *to = copy.to + row * copy.to_stride;
+        if (copy.add)
+            copy.add(copy.columns, to, from, to);
+        else
+            copy_row(from, copy.columns, to);
+    }
+}
+
+/* Copies the convolution's slice of an input to scratch, or that of the result from there. */
+static void copy_slice(const group_plan *plan, const convolution *c, size_t operand)
+{
+    const nnt_call *call = plan->call;
+    const nnt_grouped_conv_attrs *attrs = call->attrs;
+    group_slice slice = plan->slices[operand];
+    size_t stride = slice.columns * attrs->groups;
+    size_t rows = slice.rows * (slice.is_filter ? 1 : c->window.batch);
+    size_t first_row = slice.is_filter ? 0 : c->first_image * slice.rows;
+    float *whole = operand == RESULT ? nnt_out(call, 0) : nnt_in(call, operand);
+    float *part = whole + first_row * stride + c->group * slice.columns;
+    float *dense = c->operands[operand];
+
+    slice_copy copy = {rows, slice.columns, part, stride, dense, slice.columns, NULL};
+    if (operand == RESULT) {
+        bool adds = slice.is_filter && c->first_image > 0;
+        copy = (slice_copy){rows,
+                            slice.columns,
+                            dense,
+                            slice.columns,
+                            part,
+                            stride,
+                            adds ? call->kernels->span->add : NULL};
+    }
+    nnt_pool_run(c->workers.pool, nnt_div_up(rows, rows_per_task(&copy)), copy_rows, &copy);
+}
+
+static void convolve_share(const group_plan *plan, size_t share, nnt_pool *pool)
+{
+    const nnt_call *call = plan->call;
+    const nnt_grouped_conv_attrs *attrs = call->attrs;
+    char *scratch = (char *)call->workers.scratch + share * plan->share_bytes;
+    convolution c = {call->kernels->conv, .workers = {pool, scratch + plan->kernel_offset_bytes}};
+    for (size_t i = 0; i < OPERANDS; i++)
+        c.operands[i] = (void *)(scratch + plan->slices[i].offset_bytes);
+
+    size_t batch = attrs->window.batch;
+    size_t end = attrs->groups * (share + 1) / plan->shares;
+    for (; c.first_image < batch; c.first_image += plan->images_at_once) {
+        c.window = group_window(attrs, nnt_min(plan->images_at_once, batch - c.first_image));
+        for (c.group = attrs->groups * share / plan->shares; c.group < end; c.group++) {
+            copy_slice(plan, &c, FIRST);
+            copy_slice(plan, &c, SECOND);
+            convolve(call, &c);
+            copy_slice(plan, &c, RESULT);
+        }
+    }
+}
+
+static void share_task(void *context, size_t task, size_t thread)
+{
+    (void)thread;
+    convolve_share(context, task, NULL);
 }
 
 static void grouped_run(const nnt_call *call)
 {
     const nnt_grouped_conv_attrs *attrs = call->attrs;
+    nnt_pool *pool = call->workers.pool;
     if (is_depthwise(attrs)) {
-        convolution whole = {call->kernels->depthwise,
-                             call->workers,
-                             attrs->window,
-                             {call->in[FIRST], call->in[SECOND], call->out[0]}};
-        convolve(call, &whole, 0);
+        convolution whole = {call->kernels->depthwise, call->workers, attrs->window,
+                             .operands = {call->in[FIRST], call->in[SECOND], call->out[0]}};
+        convolve(call, &whole);
         return;
     }
-    convolution part = {
-        call->kernels->conv,
-        {call->workers.pool, scratch_for(call, OPERANDS)},
-        group_window(attrs),
-        {scratch_for(call, FIRST), scratch_for(call, SECOND), scratch_for(call, RESULT)},
-    };
-    for (size_t group = 0; group < attrs->groups; group++) {
-        copy_slice(call, FIRST, group, part.operands[FIRST]);
-        copy_slice(call, SECOND, group, part.operands[SECOND]);
-        convolve(call, &part, group);
-        copy_slice(call, RESULT, group, part.operands[RESULT]);
-    }
+    nnt_target target = {.kernels = call->kernels, .threads = nnt_pool_threads(pool)};
+    group_plan plan = plan_groups(call->node, target);
+    plan.call = call;
+    if (plan.shares > 1)
+        nnt_pool_run(pool, plan.shares, share_task, &plan);
+    else
+        convolve_share(&plan, 0, pool);
 }
 
 static void grouped_build_grad(const nnt_grad *grad)
