@@ -26,7 +26,8 @@ typedef struct {
     void (*normalize)(const nnt_workers *workers, const nnt_batch_norm *norm, const float *x,
                       const float *residual, bool relu, float *y);
     /* With `batch_statistics`, mean and variance are those of x, and the gradient passes through
-     * them. `dx` may be NULL, and `norm->beta` is not read. */
+     * them. `dx` may be NULL. So may `norm->beta`; if it is not, a relu followed the norm, with no
+     * residual between them, and `dy` is the gradient of that relu's output. */
     void (*normalize_grad)(const nnt_workers *workers, const nnt_batch_norm *norm,
                            bool batch_statistics, const float *dy, const float *x, float *dx,
                            float *dgamma, float *dbeta);

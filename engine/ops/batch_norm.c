@@ -36,7 +36,7 @@ const nnt_op_def nnt_op_moments = {
     .run = moments_run,
 };
 
-/* The op and its gradient take mean, variance and gamma at the same places. */
+/* The op and its gradient take mean, variance, gamma and beta at the same places. */
 static nnt_batch_norm norm_of(const nnt_call *call)
 {
     const nnt_batch_norm_attrs *attrs = call->attrs;
@@ -48,13 +48,13 @@ static nnt_batch_norm norm_of(const nnt_call *call)
         .mean = call->in[NNT_NORM_MEAN],
         .variance = call->in[NNT_NORM_VARIANCE],
         .gamma = call->in[NNT_NORM_GAMMA],
+        .beta = call->in[NNT_NORM_BETA],
     };
 }
 
 static void batch_norm_run(const nnt_call *call)
 {
     nnt_batch_norm norm = norm_of(call);
-    norm.beta = call->in[NNT_NORM_BETA];
     call->kernels->channel->normalize(&call->workers, &norm, call->in[NNT_NORM_X],
                                       call->in[NNT_NORM_RESIDUAL], call->node->relu, call->out[0]);
 }
@@ -64,7 +64,7 @@ static void batch_norm_build_grad(const nnt_grad *grad)
     nnt_tensor *const *x = grad->x;
     nnt_tensor *dgamma =
         NNT_EMIT(grad->graph, &nnt_op_batch_norm_grad, grad->attrs, grad->dy[0], x[NNT_NORM_X],
-                 x[NNT_NORM_MEAN], x[NNT_NORM_VARIANCE], x[NNT_NORM_GAMMA]);
+                 x[NNT_NORM_MEAN], x[NNT_NORM_VARIANCE], x[NNT_NORM_GAMMA], NULL);
     grad->dx[NNT_NORM_GAMMA] = dgamma;
     grad->dx[NNT_NORM_BETA] = nnt_tensor_sibling(dgamma, 1);
     grad->dx[NNT_NORM_X] = nnt_tensor_sibling(dgamma, 2);
@@ -102,7 +102,7 @@ static void batch_norm_grad_run(const nnt_call *call)
 
 const nnt_op_def nnt_op_batch_norm_grad = {
     .name = "batch_norm_grad",
-    .n_inputs = 5,
+    .n_inputs = NNT_NORM_INPUTS,
     .attrs_bytes = sizeof(nnt_batch_norm_attrs),
     .flags = NNT_OP_NO_GRADIENT,
     .infer = batch_norm_grad_infer,

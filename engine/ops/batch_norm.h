@@ -27,5 +27,6 @@ enum {
 
 extern const nnt_op_def nnt_op_batch_norm;
 
-/* (dy, x, mean, variance, gamma) -> dgamma, dbeta, dx */
+/* (dy, x, mean, variance, gamma, optional beta) -> dgamma, dbeta, dx. With beta, which only fusion
+ * supplies, dy is the gradient of a relu that follows the norm. */
 extern const nnt_op_def nnt_op_batch_norm_grad;

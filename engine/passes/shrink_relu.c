@@ -2,11 +2,15 @@
 #include "engine/passes/passes.h"
 
 #include "engine/ops/activation.h"
+#include "engine/ops/arithmetic.h"
+#include "engine/ops/batch_norm.h"
 #include "engine/ops/pooling.h"
 #include "engine/ops/relu_mask.h"
 
 typedef struct {
     size_t readers;
+    nnt_node *channel_sum; /* One that reads it. */
+    bool moved_up;         /* Its producer is in the new list already. */
     /* The rest are of a tensor and its views together. */
     size_t backward_readers;
     nnt_node *last_forward; /* The last forward node that reads it. */
@@ -19,6 +23,8 @@ static void note_node(nnt_node *node, tensor_facts *facts)
         if (!node->inputs[i])
             continue;
         facts[node->inputs[i]->id].readers++;
+        if (node->op == &nnt_op_channel_sum)
+            facts[node->inputs[i]->id].channel_sum = node;
         tensor_facts *root = &facts[nnt_tensor_root(node->inputs[i])->id];
         if (node->forward)
             root->last_forward = node;
@@ -35,6 +41,23 @@ static tensor_facts *gather_facts(nnt_graph *graph)
     for (size_t n = 0; facts && n < graph->nodes.count; n++)
         note_node(graph->nodes.items[n], facts);
     return facts;
+}
+
+/* The gradient of a batch norm reads the norm's input anyway, and can tell from that where a relu
+ * fused into the norm was shut. The relu's own gradient is then left without a reader. */
+static void absorb_into_norm_grad(nnt_node *node, const tensor_facts *facts)
+{
+    if (node->op != &nnt_op_batch_norm_grad || facts[node->inputs[0]->id].readers != 1)
+        return;
+    const nnt_node *relu_grad = node->inputs[0]->producer;
+    if (!relu_grad || relu_grad->op != &nnt_op_relu_grad)
+        return;
+    const nnt_node *norm = relu_grad->inputs[1]->producer;
+    if (norm->op != &nnt_op_batch_norm || !norm->relu || norm->inputs[NNT_NORM_RESIDUAL] ||
+        norm->inputs[NNT_NORM_X] != node->inputs[1])
+        return;
+    node->inputs[0] = relu_grad->inputs[0];
+    node->inputs[NNT_NORM_BETA] = norm->inputs[NNT_NORM_BETA];
 }
 
 /* Whether `node` is the gradient of a relu that a max pooling alone follows. */
@@ -66,6 +89,19 @@ static void trade_places(nnt_node *relu_grad)
     between->type = pooled->type;
 }
 
+/* Max pooling's gradient only spreads values among zeros, so the gradient of a bias before it can
+ * be summed from the smaller tensor. That moves up, so as not to keep the tensor any longer. */
+static void sum_before_spreading(nnt_graph *graph, const nnt_node *node, tensor_facts *facts)
+{
+    nnt_node *sum =
+        node->op == &nnt_op_max_pool_grad ? facts[node->outputs[0]->id].channel_sum : NULL;
+    if (!sum)
+        return;
+    sum->inputs[0] = node->inputs[0];
+    facts[sum->outputs[0]->id].moved_up = true;
+    nnt_graph_keep(graph, sum);
+}
+
 static void mask_finished_inputs(nnt_graph *graph, const nnt_node *node, const tensor_facts *facts)
 {
     for (size_t i = 0; i < node->n_inputs; i++) {
@@ -89,7 +125,12 @@ void nnt_pass_shrink_relu(nnt_graph *graph, const nnt_compile_options *options)
     /* There the relu's output shares one packed copy with the next layer's input. */
     if (options->half_activations)
         return;
-    const tensor_facts *facts = gather_facts(graph);
+    tensor_facts *facts = gather_facts(graph);
+    for (size_t n = 0; facts && n < graph->nodes.count; n++)
+        absorb_into_norm_grad(graph->nodes.items[n], facts);
+    nnt_pass_prune(graph, options);
+
+    facts = gather_facts(graph);
     for (size_t n = 0; facts && n < graph->nodes.count; n++) {
         if (follows_pool_grad(graph->nodes.items[n], facts))
             trade_places(graph->nodes.items[n]);
@@ -100,9 +141,13 @@ void nnt_pass_shrink_relu(nnt_graph *graph, const nnt_compile_options *options)
         return;
     nnt_nodes nodes = nnt_graph_take_nodes(graph);
     for (size_t n = 0; n < nodes.count; n++) {
+        nnt_node *node = nodes.items[n];
+        if (node->op == &nnt_op_channel_sum && facts[node->outputs[0]->id].moved_up)
+            continue;
         /* Before the last reader, so that it may still overwrite its input. */
-        if (nodes.items[n]->forward)
-            mask_finished_inputs(graph, nodes.items[n], facts);
-        nnt_graph_keep(graph, nodes.items[n]);
+        if (node->forward)
+            mask_finished_inputs(graph, node, facts);
+        sum_before_spreading(graph, node, facts);
+        nnt_graph_keep(graph, node);
     }
 }

@@ -151,28 +151,54 @@ TEST(norms_span_the_listed_axes)
     expect_layer("[x] type=preprocess_l2norm input_shape=2 epsilon=0", FLOATS(0, 0), COUNTED(0, 0));
 }
 
-static float *first_weight_after_a_step(const nnt_model *model, bool plain)
+static nnt_session *after_a_step(const nnt_model *model, bool plain)
 {
-    NNT_AUTO(nnt_session) session = harness_session(model, plain);
+    nnt_session *session = harness_session(model, plain);
     harness_source samples = harness_samples(model->slots);
     nnt_step step = {.source = &samples.source, .learning_rate = 10};
     nnt_error err;
     assert_ok(nnt_session_run(session, NNT_MODE_TRAIN, 5, &step, &err), err);
-    return harness_values(nnt_session_machine(session)->arena, model->variables.items[0]);
+    return session;
+}
+
+#define SGD "[model] loss=mse [optimizer] type=sgd "
+
+static void expect_step_of_reference(const char *text)
+{
+    NNT_AUTO(nnt_model) model = harness_model(text);
+    NNT_AUTO(nnt_session) fast = after_a_step(model, false);
+    NNT_AUTO(nnt_session) plain = after_a_step(model, true);
+    for (size_t v = 0; v < model->variables.count; v++) {
+        const nnt_variable *variable = model->variables.items[v];
+        NNT_AUTO_FREE float *got = harness_values(nnt_session_machine(fast)->arena, variable);
+        NNT_AUTO_FREE float *want = harness_values(nnt_session_machine(plain)->arena, variable);
+        expect_values(got, want, nnt_shape_count(&variable->type.shape));
+    }
 }
 
 TEST(work_that_is_spread_over_threads_matches_the_reference)
 {
-    NNT_AUTO(nnt_model)
-    model = harness_model("[model] loss=mse [optimizer] type=sgd "
-                          "[first] type=rmsnorm input_shape=12:23:29 "
-                          "[a] type=conv2d filters=6 kernel_size=1,2 groups=2 activation=tanh "
-                          "[b] type=upsample2d upsample=bilinear kernel_size=2,2 "
-                          "[c] type=layer_normalization axis=2,3");
-    NNT_AUTO_FREE float *got = first_weight_after_a_step(model, false);
-    NNT_AUTO_FREE float *want = first_weight_after_a_step(model, true);
-    assert_true(fabsf(want[0] - 1) > 1e-3F);
-    expect_values(got, want, 29);
+    expect_step_of_reference(SGD
+                             "[first] type=rmsnorm input_shape=12:23:29 "
+                             "[a] type=conv2d filters=6 kernel_size=1,2 groups=2 activation=tanh "
+                             "[b] type=upsample2d upsample=bilinear kernel_size=2,2 "
+                             "[c] type=layer_normalization axis=2,3");
+}
+
+TEST(groups_shared_among_threads_match_the_reference)
+{
+    expect_step_of_reference(SGD
+                             "[a] type=conv2d input_shape=2:19:23 filters=42 kernel_size=1 "
+                             "[b] type=conv2d filters=210 kernel_size=2,1 groups=6 activation=tanh "
+                             "[c] type=conv2d filters=70 kernel_size=1,2 groups=35 stride=2,1");
+}
+
+TEST(gradients_that_skip_a_sweep_match_the_reference)
+{
+    expect_step_of_reference(SGD "[a] type=conv2d input_shape=2:9:8 filters=5 kernel_size=2,2 "
+                                 "activation=relu [p] type=pooling2d pooling=max pool_size=3,3 "
+                                 "stride=2,2 padding=same [n] type=batch_normalization "
+                                 "beta_initializer=he_uniform activation=relu");
 }
 
 TEST(frozen_statistics_are_used_in_training_and_stay)
@@ -343,6 +369,8 @@ int main(void)
         cmocka_unit_test(upsampling_repeats_or_interpolates),
         cmocka_unit_test(norms_span_the_listed_axes),
         cmocka_unit_test(work_that_is_spread_over_threads_matches_the_reference),
+        cmocka_unit_test(groups_shared_among_threads_match_the_reference),
+        cmocka_unit_test(gradients_that_skip_a_sweep_match_the_reference),
         cmocka_unit_test(frozen_statistics_are_used_in_training_and_stay),
         cmocka_unit_test(centroids_are_running_means_and_an_unseen_class_never_wins),
         cmocka_unit_test(flips_mirror_whole_samples_in_the_allowed_directions),

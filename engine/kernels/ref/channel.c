@@ -61,6 +61,16 @@ static void normalize(const nnt_workers *workers, const nnt_batch_norm *norm, co
     }
 }
 
+/* The gradient of the norm's own output at element `i`. */
+static double before_relu(const nnt_batch_norm *norm, const float *dy, const float *x, size_t i)
+{
+    size_t c = i % norm->channels;
+    double scale = norm->gamma[c] * inverse_deviation(norm, c);
+    bool passes =
+        !norm->beta || (float)(((double)x[i] - norm->mean[c]) * scale + norm->beta[c]) > 0;
+    return passes ? dy[i] : dy[i] * 0.0;
+}
+
 static void normalize_grad(const nnt_workers *workers, const nnt_batch_norm *norm,
                            bool batch_statistics, const float *dy, const float *x, float *dx,
                            float *dgamma, float *dbeta)
@@ -70,13 +80,16 @@ static void normalize_grad(const nnt_workers *workers, const nnt_batch_norm *nor
     for (size_t c = 0; c < norm->channels; c++) {
         double mean = norm->mean[c];
         double inverse = inverse_deviation(norm, c);
-        double total = column_sum(norm->rows, norm->channels, &dy[c]);
+        double total = 0;
         double weighted = 0;
-        for (size_t i = c; i < count; i += norm->channels)
-            weighted += dy[i] * (x[i] - mean) * inverse;
+        for (size_t i = c; i < count; i += norm->channels) {
+            double gradient = before_relu(norm, dy, x, i);
+            total += gradient;
+            weighted += gradient * (x[i] - mean) * inverse;
+        }
 
         for (size_t i = c; dx && i < count; i += norm->channels) {
-            double gradient = dy[i];
+            double gradient = before_relu(norm, dy, x, i);
             if (batch_statistics)
                 gradient -= (total + (x[i] - mean) * inverse * weighted) / (double)norm->rows;
             dx[i] = (float)(gradient * norm->gamma[c] * inverse);

@@ -1,8 +1,8 @@
 /* Vector kernels for bias gradients and batch normalisation. channel_tiles.h has the blocking. */
 #include <math.h>
 
+#include "engine/kernels/simd/channel_line.h"
 #include "engine/kernels/simd/channel_sums.h"
-#include "engine/kernels/simd/channel_tiles.h"
 #include "engine/kernels/simd/groups.h"
 
 enum {
@@ -50,17 +50,6 @@ static void moments(const nnt_workers *workers, size_t rows, size_t channels, co
     }
 }
 
-VEC_INLINE vec inverse_deviation(const nnt_batch_norm *norm, size_t channel, size_t lanes)
-{
-    vec variance = vec_load_upto(&norm->variance[channel], lanes);
-    return vec_div(vec_broadcast(1), vec_sqrt(vec_add(variance, vec_broadcast(norm->epsilon))));
-}
-
-/* (x - mean) slope + offset, which is part of both the output and its gradient. */
-typedef struct {
-    run_values mean, slope, offset;
-} line;
-
 typedef struct {
     nnt_batch_norm norm;
     tiling tiling;
@@ -69,25 +58,6 @@ typedef struct {
     float *y;
 } normalize_job;
 
-/* Leaves gamma / deviation in `scale`. */
-static void spread_scale(const tile *t, const nnt_batch_norm *norm, run_values *scale)
-{
-    VEC_FOR_EACH(i, lanes, t->channels, {
-        size_t c = t->first_channel + i;
-        vec gamma = vec_load_upto(&norm->gamma[c], lanes);
-        vec_store(&scale->at[i], vec_mul(gamma, inverse_deviation(norm, c, lanes)));
-    });
-    repeat_along_run(t, scale);
-}
-
-/* The mean is not folded into the offset, which would lose digits when it is far from zero. */
-VEC_INLINE vec line_at(const line *l, size_t at, const float *x, size_t lanes)
-{
-    vec centred = vec_sub(vec_load_upto(x, lanes), vec_load_upto(&l->mean.at[at], lanes));
-    return vec_fma(centred, vec_load_upto(&l->slope.at[at], lanes),
-                   vec_load_upto(&l->offset.at[at], lanes));
-}
-
 static void normalize_tile(void *context, size_t task, size_t thread)
 {
     (void)thread;
@@ -95,9 +65,7 @@ static void normalize_tile(void *context, size_t task, size_t thread)
     tile t = tile_of(&job.tiling, task);
     line l;
 
-    spread_along_run(&t, job.norm.mean, &l.mean);
-    spread_along_run(&t, job.norm.beta, &l.offset);
-    spread_scale(&t, &job.norm, &l.slope);
+    line_of_output(&t, &job.norm, &l);
     for (size_t offset = t.start; offset < t.end; offset += t.stride) {
         VEC_FOR_EACH(at, lanes, run_length(&t, offset), {
             vec y = line_at(&l, at, &job.x[offset + at], lanes);
@@ -152,17 +120,23 @@ static void grad_tile(void *context, size_t task, size_t thread)
     (void)thread;
     const grad_job job = *(const grad_job *)context;
     tile t = tile_of(&job.tiling, task);
-    run_values scale;
-    line l;
+    line output;
+    line through;
 
-    spread_scale(&t, &job.norm, &scale);
+    if (job.norm.beta)
+        line_of_output(&t, &job.norm, &output);
+    else
+        spread_scale(&t, &job.norm, &output.slope);
     if (job.batch_statistics)
-        line_through_statistics(&job, &t, &scale, &l);
+        line_through_statistics(&job, &t, &output.slope, &through);
     for (size_t offset = t.start; offset < t.end; offset += t.stride) {
         VEC_FOR_EACH(at, lanes, run_length(&t, offset), {
             size_t i = offset + at;
-            vec dx = job.batch_statistics ? line_at(&l, at, &job.x[i], lanes) : vec_zero();
-            dx = vec_fma(vec_load_upto(&job.dy[i], lanes), vec_load_upto(&scale.at[at], lanes), dx);
+            vec dy = vec_load_upto(&job.dy[i], lanes);
+            if (job.norm.beta)
+                dy = before_relu(dy, line_at(&output, at, &job.x[i], lanes));
+            vec dx = job.batch_statistics ? line_at(&through, at, &job.x[i], lanes) : vec_zero();
+            dx = vec_fma(dy, vec_load_upto(&output.slope.at[at], lanes), dx);
             vec_store_upto(&job.dx[i], dx, lanes);
         });
     }
@@ -173,12 +147,13 @@ static void normalize_grad(const nnt_workers *workers, const nnt_batch_norm *nor
                            float *dgamma, float *dbeta)
 {
     column_query query = {
-        .terms = SUM_GRADIENTS,
+        .terms = norm->beta ? SUM_RELU_GRADIENTS : SUM_GRADIENTS,
         .rows = norm->rows,
         .channels = norm->channels,
         .x = x,
         .centre = norm->mean,
         .dy = dy,
+        .norm = norm,
     };
     const column_sum *totals = NNT_ISA_SYMBOL(nnt_column_sums)(workers, &query);
     for (size_t c = 0; c < norm->channels; c++) {

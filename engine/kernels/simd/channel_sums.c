@@ -1,7 +1,7 @@
 /* Column sums in one pass over memory. Each slab has its own totals, which are added in order, so
  * the result does not depend on which thread took which. */
 #include "engine/kernels/simd/channel_sums.h"
-#include "engine/kernels/simd/channel_tiles.h"
+#include "engine/kernels/simd/channel_line.h"
 
 enum {
     /* Runs summed in registers for each trip of the sums through memory. */
@@ -17,20 +17,23 @@ typedef struct {
 } sum_job;
 
 typedef struct {
-    run_values centre, plain, product;
+    line norm; /* Its mean is the centre. */
+    run_values plain, product;
 } run_sums;
 
 VEC_INLINE void add_lanes(column_terms terms, const column_query *q, size_t offset, size_t stride,
                           size_t runs, run_sums *sums, size_t at, size_t lanes)
 {
-    vec centre = terms == SUM_VALUES ? vec_zero() : vec_load_upto(&sums->centre.at[at], lanes);
+    vec centre = terms == SUM_VALUES ? vec_zero() : vec_load_upto(&sums->norm.mean.at[at], lanes);
     vec plain = vec_zero();
     vec product = vec_zero();
     VEC_UNROLL
     for (size_t run = 0; run < runs; run++) {
         size_t i = offset + run * stride + at;
         vec deviation = vec_sub(vec_load_upto(&q->x[i], lanes), centre);
-        vec term = terms == SUM_GRADIENTS ? vec_load_upto(&q->dy[i], lanes) : deviation;
+        vec term = terms >= SUM_GRADIENTS ? vec_load_upto(&q->dy[i], lanes) : deviation;
+        if (terms == SUM_RELU_GRADIENTS)
+            term = before_relu(term, line_at(&sums->norm, at, &q->x[i], lanes));
         plain = vec_add(plain, term);
         product = vec_fma(term, deviation, product);
     }
@@ -72,8 +75,10 @@ static void sum_tile(void *context, size_t task, size_t thread)
     run_sums sums;
 
     memset(totals, 0, t.channels * sizeof *totals);
-    if (q->terms != SUM_VALUES)
-        spread_along_run(&t, q->centre, &sums.centre);
+    if (q->terms == SUM_RELU_GRADIENTS)
+        line_of_output(&t, q->norm, &sums.norm);
+    else if (q->terms != SUM_VALUES)
+        spread_along_run(&t, q->centre, &sums.norm.mean);
     for (size_t offset = t.start; offset < t.end; offset += RUNS_PER_CARRY * t.stride) {
         size_t end = nnt_min(t.end, offset + RUNS_PER_CARRY * t.stride);
         memset(sums.plain.at, 0, run_bytes);
@@ -82,8 +87,10 @@ static void sum_tile(void *context, size_t task, size_t thread)
             add_runs(SUM_VALUES, *q, t, offset, end, &sums);
         else if (q->terms == SUM_DEVIATIONS)
             add_runs(SUM_DEVIATIONS, *q, t, offset, end, &sums);
-        else
+        else if (q->terms == SUM_GRADIENTS)
             add_runs(SUM_GRADIENTS, *q, t, offset, end, &sums);
+        else
+            add_runs(SUM_RELU_GRADIENTS, *q, t, offset, end, &sums);
         carry(&t, &sums, totals);
     }
 }

@@ -6,15 +6,17 @@
 
 /* With d = x - centre: */
 typedef enum {
-    SUM_VALUES,     /* x, with no product */
-    SUM_DEVIATIONS, /* d, and d d */
-    SUM_GRADIENTS,  /* dy, and dy d */
+    SUM_VALUES,         /* x, with no product */
+    SUM_DEVIATIONS,     /* d, and d d */
+    SUM_GRADIENTS,      /* dy, and dy d */
+    SUM_RELU_GRADIENTS, /* The same, where the output of `norm` is positive. */
 } column_terms;
 
 typedef struct {
     column_terms terms;
     size_t rows, channels;
     const float *x, *centre, *dy;
+    const nnt_batch_norm *norm;
 } column_query;
 
 typedef struct {

@@ -95,6 +95,25 @@ static void check_grad(const problem *p, bool batch_statistics)
     harness_compare(in_place, got[0], p->count, 0, "dx in place, %s", p->name);
 }
 
+/* Bit for bit, the relu must be shut just where the forward kernel shut it. */
+static void check_grad_through_relu(const problem *p, const nnt_channel_kernels *kernels)
+{
+    size_t channels = p->norm.channels;
+    float *want[] = {harness_output(p->count), harness_output(channels), harness_output(channels)};
+    float *got[] = {harness_output(p->count), harness_output(channels), harness_output(channels)};
+    float *dy = harness_output(p->count);
+    kernels->normalize(&p->workers, &p->norm, p->x, NULL, true, dy);
+    for (size_t i = 0; i < p->count; i++)
+        dy[i] = p->other[i] * (dy[i] > 0 ? 1.0F : 0.0F);
+
+    nnt_batch_norm alone = p->norm;
+    alone.beta = NULL;
+    kernels->normalize_grad(&p->workers, &alone, true, dy, p->x, want[0], want[1], want[2]);
+    kernels->normalize_grad(&p->workers, &p->norm, true, p->other, p->x, got[0], got[1], got[2]);
+    for (size_t i = 0; i < NNT_COUNT(got); i++)
+        harness_compare(got[i], want[i], i ? channels : p->count, 0, "through relu, %s", p->name);
+}
+
 static void check_all(problem p)
 {
     check_statistics(&p);
@@ -102,6 +121,8 @@ static void check_all(problem p)
         check_normalize(&p, options & 1, options & 2);
     check_grad(&p, false);
     check_grad(&p, true);
+    check_grad_through_relu(&p, p.kernels);
+    check_grad_through_relu(&p, REF);
     harness_release();
 }
 
