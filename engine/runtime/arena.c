@@ -4,13 +4,15 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "base/checked.h"
 #include "engine/plan/place.h"
 
-/* Huge pages make a step a few percent faster, but would round a small model up to megabytes. */
+/* The kernel uses a huge page only where one lies wholly inside the mapping, so they never take
+ * the arena past its planned size. */
 enum {
-    HUGE_PAGES_FROM_BYTES = 16 << 20
+    HUGE_PAGE_BYTES = 2 << 20
 };
 
 struct nnt_arena {
@@ -37,18 +39,34 @@ static int check_machine_size(uint64_t size_bytes, nnt_error *err)
     return 0;
 }
 
+/* Starts at a huge page's boundary. Returns MAP_FAILED on failure. */
+static void *map_aligned(size_t size_bytes)
+{
+    size_t kept_bytes = nnt_round_up(size_bytes, (size_t)sysconf(_SC_PAGESIZE));
+    char *wide = mmap(NULL, kept_bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (wide == MAP_FAILED)
+        return MAP_FAILED;
+    size_t before_bytes = -(uintptr_t)wide % HUGE_PAGE_BYTES;
+    if (before_bytes)
+        munmap(wide, before_bytes);
+    munmap(wide + before_bytes + kept_bytes, HUGE_PAGE_BYTES - before_bytes);
+    return wide + before_bytes;
+}
+
+/* Left to choose the new place, the kernel might misalign the huge pages and so break them up. */
 static int map(nnt_arena *arena, uint64_t size_bytes, nnt_error *err)
 {
     NNT_TRY(check_machine_size(size_bytes, err));
-    void *base = arena->base ? mremap(arena->base, arena->mapped_bytes, size_bytes, MREMAP_MAYMOVE)
-                             : mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
-                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *base = map_aligned(size_bytes);
+    if (base != MAP_FAILED && arena->base)
+        base = mremap(arena->base, arena->mapped_bytes, size_bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+                      base);
     if (base == MAP_FAILED)
         return nnt_fail_errno(err, "cannot map %.0f MiB", (double)size_bytes / (1 << 20));
     arena->base = base;
     arena->mapped_bytes = size_bytes;
-    if (size_bytes >= HUGE_PAGES_FROM_BYTES)
-        madvise(base, size_bytes, MADV_HUGEPAGE);
+    madvise(base, size_bytes, MADV_HUGEPAGE);
     return 0;
 }
 
@@ -177,6 +195,11 @@ static size_t cursor_next(cursor *c)
     return offset;
 }
 
+static void copy_run(float *stored, float *values, size_t count, bool write)
+{
+    memcpy(write ? stored : values, write ? values : stored, count * sizeof *values);
+}
+
 static void copy_untiled(nnt_arena *arena, const nnt_variable *variable, size_t first, size_t count,
                          float *values, bool write)
 {
@@ -185,8 +208,7 @@ static void copy_untiled(nnt_arena *arena, const nnt_variable *variable, size_t 
         if (!write)
             memset(values, 0, count * sizeof *values);
     } else if (variable->type.layout == NNT_ROW_MAJOR) {
-        memcpy(write ? stored + first : values, write ? values : stored + first,
-               count * sizeof *values);
+        copy_run(stored + first, values, count, write);
     } else {
         cursor c = cursor_at(&variable->type, first);
         for (size_t i = 0; write && i < count; i++)
