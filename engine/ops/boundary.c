@@ -130,14 +130,31 @@ static size_t class_of(const float *scores, size_t count)
     return best;
 }
 
+static void count_correct_rows(const nnt_call *call, size_t first, size_t samples)
+{
+    size_t count = sample_elements(nnt_input_shape(call->node, 0));
+    size_t correct = 0;
+    for (size_t sample = first; sample < first + samples; sample++) {
+        size_t predicted = class_of(nnt_in(call, 0) + sample * count, count);
+        correct += predicted == class_of(nnt_in(call, 1) + sample * count, count);
+    }
+    atomic_fetch_add((atomic_size_t *)call->workers.scratch, correct);
+}
+
+static size_t count_correct_scratch(const nnt_node *node, const nnt_target *target)
+{
+    (void)node;
+    (void)target;
+    return sizeof(atomic_size_t);
+}
+
 static void count_correct_run(const nnt_call *call)
 {
     const nnt_shape *shape = nnt_input_shape(call->node, 0);
-    size_t count = sample_elements(shape);
-    for (size_t sample = 0; sample < shape->dims[0]; sample++) {
-        size_t predicted = class_of(nnt_in(call, 0) + sample * count, count);
-        call->step->correct += predicted == class_of(nnt_in(call, 1) + sample * count, count);
-    }
+    atomic_size_t *correct = call->workers.scratch;
+    atomic_init(correct, 0);
+    nnt_call_rows(call, shape->dims[0], sample_elements(shape), count_correct_rows);
+    call->step->correct += *correct;
 }
 
 const nnt_op_def nnt_op_count_correct = {
@@ -145,5 +162,6 @@ const nnt_op_def nnt_op_count_correct = {
     .n_inputs = 2,
     .flags = NNT_OP_RESULT | NNT_OP_NO_GRADIENT,
     .infer = nnt_infer_no_outputs,
+    .scratch = count_correct_scratch,
     .run = count_correct_run,
 };

@@ -118,6 +118,41 @@ TEST(inputs_are_rescaled_as_in_nntrainer)
     assert_true(y[2] == 0 && y[3] == 0);
 }
 
+TEST(correct_samples_are_counted_over_several_threads)
+{
+    enum {
+        CLASSES = 9000
+    };
+    static float scores[5][CLASSES];
+    static float labels[5][CLASSES];
+    for (size_t sample = 0; sample < 5; sample++) {
+        scores[sample][sample] = 1;
+        labels[sample][sample == 2 ? 0 : sample] = 1;
+    }
+    nnt_step step = {0};
+    run_on("[in] type=cross_softmax input_shape=9000", NNT_MODE_EVAL, 5,
+           (const float *[]){scores[0], labels[0]}, &step);
+    assert_int_equal(step.correct, 4);
+}
+
+TEST(a_growing_arena_keeps_its_values_and_the_alignment_of_huge_pages)
+{
+    NNT_AUTO(nnt_model) model = harness_model("[in] type=fully_connected input_shape=9 unit=7");
+    NNT_AUTO(nnt_session) session = harness_session(model, false);
+    nnt_arena *arena = nnt_session_machine(session)->arena;
+    const nnt_variable *weight = model->variables.items[0];
+    NNT_AUTO_FREE float *before = harness_values(arena, weight);
+    for (size_t size_bytes = 1000; size_bytes < 20000000; size_bytes *= 7) {
+        nnt_error err;
+        assert_ok(nnt_arena_reserve(arena, size_bytes, 0, &err), err);
+        memset(nnt_arena_workspace(arena), 1, size_bytes);
+        char *base = nnt_arena_workspace(arena) - nnt_arena_homes(arena)->resident_bytes;
+        assert_int_equal((uintptr_t)base % (2 << 20), 0);
+        assert_memory_equal(nnt_arena_variable(arena, weight), before,
+                            nnt_type_bytes(&weight->type));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -127,6 +162,8 @@ int main(void)
         cmocka_unit_test(cross_entropy_is_exact_for_extreme_logits),
         cmocka_unit_test(a_single_output_is_right_on_its_side_of_one_half),
         cmocka_unit_test(inputs_are_rescaled_as_in_nntrainer),
+        cmocka_unit_test(correct_samples_are_counted_over_several_threads),
+        cmocka_unit_test(a_growing_arena_keeps_its_values_and_the_alignment_of_huge_pages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
