@@ -16,6 +16,7 @@ if(PROJECT_IS_TOP_LEVEL AND CMOCKA_FOUND AND SIMDE_INCLUDE_DIR)
 endif()
 option(NNT_TESTS "Build the tests and the examples" ${tests_by_default})
 option(NNT_ENGINE_ONLY "Leave out the service and its libraries, as the tests for Arm do" OFF)
+option(NNT_PRECOMPILE "Precompile headers: faster, but clang tools cannot use the folder" OFF)
 option(NNT_WERROR "Treat warnings as errors" OFF)
 set(NNT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

@@ -19,4 +19,9 @@ if(NNT_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=${NNT_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${NNT_SANITIZE})
+  # The tests start thousands of processes, which is quicker with the runtimes linked in. Shared
+  # libraries and plugins then find them in the program.
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    add_link_options(-static-libasan -static-libubsan -rdynamic)
+  endif()
 endif()

@@ -2,6 +2,9 @@ if(NOT CMOCKA_FOUND)
   message(FATAL_ERROR "The tests need cmocka (Debian: libcmocka-dev)")
 endif()
 
+# More would take longer to compile than it saves when they run.
+add_compile_options(-O1)
+
 # nnt_add_test(NAME SOURCE... LIBRARIES TARGET...) builds one cmocka suite and registers it.
 function(nnt_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LIBRARIES)

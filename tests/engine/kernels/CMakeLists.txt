@@ -10,9 +10,12 @@ if(TARGET nnt_kernels_avx2 AND NNT_SANITIZE)
   endif()
   # SIMDe relies on integers wrapping. Its many temporaries make all but the checks on addresses
   # slow to compile, and the AVX2 build of the same sources has the others.
-  nnt_add_vector_kernels(avx512_emulated -mavx2 -mfma -mf16c -O1 -g0 -fwrapv -Wno-psabi
-    -fno-sanitize=undefined -fno-sanitize-address-use-after-scope
-    -include ${CMAKE_CURRENT_SOURCE_DIR}/emulate_avx512.h)
+  set(emulation ${CMAKE_CURRENT_SOURCE_DIR}/emulate_avx512.h)
+  nnt_add_vector_kernels(avx512_emulated ${emulation} -mavx2 -mfma -mf16c -O1 -g0 -fwrapv -Wno-psabi
+    -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+  if(NOT NNT_PRECOMPILE)
+    target_compile_options(nnt_kernels_avx512_emulated PRIVATE -include ${emulation})
+  endif()
   target_include_directories(nnt_kernels_avx512_emulated SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
   # Linters should see each source as it ships.
   set_target_properties(nnt_kernels_avx512_emulated PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
@@ -25,5 +28,6 @@ file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c
 foreach(file ${suites})
   string(REGEX REPLACE "test_(.*)[.]c" "\\1" suite ${file})
   nnt_add_test(kernels_${suite} ${file} LIBRARIES nnt_kernel_harness)
+  set_tests_properties(kernels_${suite} PROPERTIES LABELS kernels)
   add_dependencies(kernel_tests test_kernels_${suite})
 endforeach()

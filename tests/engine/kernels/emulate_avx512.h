@@ -122,3 +122,12 @@ typedef uint8_t emulated_bytes __attribute__((vector_size(16)));
     ((__m128i) __builtin_convertvector((emulated_ints)(v), emulated_bytes))
 #define _mm512_cvtepu8_epi32(v)                                                                    \
     ((__m512i) __builtin_convertvector((emulated_bytes)(v), emulated_ints))
+
+#include "engine/kernels/simd/vec.h"
+
+/* Emulated vectors never stay in registers, so unrolling and inlining the kernels' helpers would
+ * only make them several times slower to compile. */
+#undef VEC_UNROLL
+#undef VEC_INLINE
+#define VEC_UNROLL
+#define VEC_INLINE EMULATED
