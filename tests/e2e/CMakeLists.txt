@@ -2,27 +2,10 @@ add_library(nnt_test_e2e STATIC ctl.c each_file.c samples.c)
 target_link_libraries(nnt_test_e2e PUBLIC nnt_test_support PRIVATE PkgConfig::JANSSON)
 target_compile_definitions(nnt_test_e2e PRIVATE NNT_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 
-foreach(suite
-    allowance
-    background
-    bad_input
-    budgets
-    cases
-    checkpoints
-    command_line
-    formats
-    full_disk
-    ini_files
-    judging
-    layer_reference
-    pause
-    ports
-    runs
-    schedules
-    training
-    tuning
-    workloads)
-  nnt_add_test(e2e_${suite} test_${suite}.c LIBRARIES nnt_test_e2e)
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+foreach(file ${suites})
+  string(REGEX REPLACE "test_(.*)[.]c" "\\1" suite ${file})
+  nnt_add_test(e2e_${suite} ${file} LIBRARIES nnt_test_e2e)
   add_dependencies(test_e2e_${suite} nntd nntctl)
 endforeach()
 add_dependencies(test_e2e_tuning personalise)
