@@ -6,6 +6,7 @@
  * the same bits. */
 #pragma once
 
+#include "engine/kernels/attention.h"
 #include "engine/kernels/channel.h"
 #include "engine/kernels/conv.h"
 #include "engine/kernels/gates.h"
@@ -24,6 +25,7 @@ typedef struct {
     /* Each channel by itself: out_c is in_c, and filters are [kernel_h, kernel_w, in_c]. */
     const nnt_conv_kernels *depthwise;
     const nnt_row_norm_kernels *row_norm;
+    const nnt_attention_kernels *attention;
     const nnt_pooling_kernels *pooling;
     const nnt_channel_kernels *channel;
     const nnt_gate_kernels *gates;

@@ -69,6 +69,7 @@ typedef struct {
     double dropout_rate;
     nnt_attention_weights weights;
     bool average;
+    bool causal;
 } multi_head_config;
 
 #define MULTI_HEAD(name) offsetof(multi_head_config, name)
@@ -94,6 +95,8 @@ static const nnt_property multi_head_properties[] = {
      "give the attention weights, before or after dropout, as output 1", weights_names},
     {"average_attention_weight", &nnt_boolean, MULTI_HEAD(average), "true",
      .doc = "average output 1 over the heads"},
+    {"causal_mask", &nnt_boolean, MULTI_HEAD(causal), "false",
+     .doc = "let each query see only the keys up to its own position"},
     {0},
 };
 
@@ -175,6 +178,7 @@ static nnt_tensor *multi_head_lower(nnt_lowering *at, const void *given)
     nnt_attention_attrs attrs = {
         .heads = config.heads,
         .scale = scale_for(config.key_width),
+        .causal = config.causal,
         .dropout = {nnt_lower_dropout_rate(at, config.dropout_rate), nnt_lower_stream(at)},
         .weights = config.weights,
     };
@@ -188,7 +192,8 @@ const nnt_layer_def nnt_layer_multi_head_attention = {
     .type = "multi_head_attention",
     .doc = "Projects a query, a key and a value, each 1:steps:width, applies scaled dot-product "
            "attention in each head, and projects the joined heads. An optional fourth input, "
-           "heads:queries:keys, is added to the scores.",
+           "heads:queries:keys, is added to the scores; with 1 for heads or queries, it serves "
+           "all of them.",
     .flags = NNT_LAYER_WEIGHTED,
     .min_inputs = 3,
     .max_inputs = 4,

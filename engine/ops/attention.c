@@ -4,8 +4,10 @@
 
 #include <string.h>
 
+#include "base/checked.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/attention_block.h"
+#include "engine/ops/broadcast.h"
 
 enum {
     QUERY = NNT_ATTENTION_QUERY,
@@ -20,6 +22,7 @@ enum {
     FORWARD_MATRICES = 1,
     GRAD_MATRICES = 2,
     SOFTMAX_FLOPS = 20, /* For each score; most are the exponential's. */
+    TASKS_PER_THREAD = 8,
 };
 
 /* Whether two shapes differ at most in their last `free_axes` axes. */
@@ -52,16 +55,30 @@ static int check_operands(const nnt_node *node, nnt_error *err)
     return 0;
 }
 
+static nnt_shape shape_of_weights(const nnt_node *node)
+{
+    nnt_attention_sizes sizes = nnt_attention_sizes_of(node);
+    return NNT_SHAPE(sizes.samples, sizes.heads, sizes.queries, sizes.keys);
+}
+
+static bool mask_fits(const nnt_shape *mask, const nnt_shape *weights)
+{
+    nnt_shape both;
+    return nnt_shape_broadcast(mask, weights, &both) && nnt_shape_equal(&both, weights) &&
+           nnt_shape_last(mask) == nnt_shape_last(weights);
+}
+
 static int attention_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
     const nnt_attention_attrs *attrs = node->attrs;
     int rc = check_operands(node, err);
     if (rc < 0)
         return rc;
-    nnt_attention_sizes sizes = nnt_attention_sizes_of(node);
-    nnt_shape weights = NNT_SHAPE(sizes.samples, sizes.heads, sizes.queries, sizes.keys);
-    if (node->inputs[MASK] && !nnt_shape_equal(nnt_input_shape(node, MASK), &weights))
-        return nnt_fail(err, -EINVAL, "the mask is %s, expected %s (batch:heads:queries:keys)",
+    nnt_shape weights = shape_of_weights(node);
+    if (node->inputs[MASK] && !mask_fits(nnt_input_shape(node, MASK), &weights))
+        return nnt_fail(err, -EINVAL,
+                        "the mask is %s, expected %s (batch:heads:queries:keys), "
+                        "with 1 allowed for all but the keys",
                         NNT_SHAPE_TEXT(*nnt_input_shape(node, MASK)), NNT_SHAPE_TEXT(weights));
 
     nnt_shape y = *nnt_input_shape(node, QUERY);
@@ -74,8 +91,7 @@ static int attention_infer(const nnt_node *node, nnt_type *outputs, nnt_error *e
 static size_t scratch_for(const nnt_node *node, const nnt_target *target, size_t matrices)
 {
     nnt_attention_sizes sizes = nnt_attention_sizes_of(node);
-    return target->threads *
-           nnt_attention_scratch_of(&sizes, target->kernels, matrices).thread_bytes;
+    return target->threads * nnt_attention_thread_bytes(&sizes, target->kernels, matrices);
 }
 
 static size_t attention_scratch(const nnt_node *node, const nnt_target *target)
@@ -90,29 +106,60 @@ static void return_weights(const nnt_attention_block *block, nnt_attention_weigh
     const nnt_call *call = block->job->call;
     const nnt_attention_attrs *attrs = call->attrs;
     if (attrs->weights == stage && call->out[1])
-        memcpy(nnt_out(call, 1) + block->in_weights, weights, block->scores * sizeof *weights);
+        nnt_attention_store(block, weights, nnt_out(call, 1));
+}
+
+/* A task takes a run of blocks or heads, so that what it fetches ahead is for itself. */
+static size_t count_tasks(const nnt_call *call, size_t units)
+{
+    return nnt_min(units, TASKS_PER_THREAD * nnt_pool_threads(call->workers.pool));
+}
+
+static size_t first_unit(const nnt_call *call, size_t units, size_t task)
+{
+    return (size_t)((uint64_t)units * task / count_tasks(call, units));
+}
+
+static void attend(const nnt_attention_block *block, bool ends_head)
+{
+    const nnt_call *call = block->job->call;
+    size_t width = block->job->sizes.value_width;
+    nnt_head value = nnt_attention_by_key(block, nnt_in(call, VALUE), width);
+    float *weights = nnt_attention_matrix(block, 0);
+    nnt_attention_weigh(block, weights, value);
+    return_weights(block, NNT_ATTENTION_WEIGHTS_BEFORE_DROPOUT, weights);
+    nnt_attention_drop(block, weights, weights);
+    return_weights(block, NNT_ATTENTION_WEIGHTS_AFTER_DROPOUT, weights);
+
+    nnt_head y = nnt_attention_by_query(block, nnt_out(call, 0), width);
+    nnt_head next = ends_head ? nnt_attention_next_keys(block) : (nnt_head){0};
+    nnt_attention_product product = nnt_attention_product_of(block, weights, y, value, next);
+    call->kernels->attention->gather(&product);
+}
+
+static size_t count_blocks(const nnt_attention_sizes *sizes)
+{
+    return sizes->samples * sizes->heads * sizes->blocks;
 }
 
 static void attention_task(void *context, size_t task, size_t thread)
 {
     const nnt_attention_job *job = context;
-    nnt_attention_block block =
-        nnt_attention_block_at(job, task / job->sizes.blocks, task % job->sizes.blocks, thread);
-    float *weights = nnt_attention_matrix(&block, 0);
-    nnt_attention_weigh(&block, weights);
-    return_weights(&block, NNT_ATTENTION_WEIGHTS_BEFORE_DROPOUT, weights);
-    nnt_attention_drop(&block, weights, weights);
-    return_weights(&block, NNT_ATTENTION_WEIGHTS_AFTER_DROPOUT, weights);
-    nnt_attention_gather(&block, job->sizes.value_width, weights,
-                         nnt_in(job->call, VALUE) + block.in_value,
-                         nnt_out(job->call, 0) + block.in_output);
+    size_t blocks = job->sizes.blocks;
+    size_t units = count_blocks(&job->sizes);
+    size_t end = first_unit(job->call, units, task + 1);
+    for (size_t unit = first_unit(job->call, units, task); unit < end; unit++) {
+        nnt_attention_block block =
+            nnt_attention_block_at(job, unit / blocks, unit % blocks, thread);
+        attend(&block, (unit + 1) % blocks == 0);
+    }
 }
 
 static void attention_run(const nnt_call *call)
 {
     nnt_attention_job job = nnt_attention_job_of(call, FORWARD_MATRICES);
-    size_t tasks = job.sizes.samples * job.sizes.heads * job.sizes.blocks;
-    nnt_pool_run(call->workers.pool, tasks, attention_task, &job);
+    nnt_pool_run(call->workers.pool, count_tasks(call, count_blocks(&job.sizes)), attention_task,
+                 &job);
 }
 
 static void attention_build_grad(const nnt_grad *grad)
@@ -127,6 +174,8 @@ static void attention_build_grad(const nnt_grad *grad)
         if (grad->wanted[i])
             grad->dx[i] = nnt_tensor_sibling(first, i);
     }
+    if (grad->wanted[MASK])
+        grad->dx[MASK] = nnt_emit_sum(grad->graph, grad->dx[MASK], x[MASK]->type.shape);
 }
 
 /* For so many products over the width of the keys and over that of the values. */
@@ -158,10 +207,10 @@ const nnt_op_def nnt_op_attention = {
 static int attention_grad_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
     (void)err;
-    int count = node->inputs[MASK] ? MASK + 1 : MASK;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < MASK; i++)
         outputs[i] = node->inputs[i]->type;
-    return count;
+    outputs[MASK] = nnt_type_of_floats(shape_of_weights(node));
+    return node->inputs[MASK] ? MASK + 1 : MASK;
 }
 
 static size_t attention_grad_scratch(const nnt_node *node, const nnt_target *target)
@@ -176,68 +225,96 @@ static void add_returned_gradient(const nnt_attention_block *block, nnt_attentio
     const nnt_call *call = block->job->call;
     const nnt_attention_attrs *attrs = call->attrs;
     if (attrs->weights == stage && call->in[DWEIGHTS])
-        call->kernels->span->add(block->scores, dweights,
-                                 nnt_in(call, DWEIGHTS) + block->in_weights, dweights);
+        nnt_attention_add(block, nnt_in(call, DWEIGHTS), dweights);
 }
 
-/* The gradient of what went into the softmax, which is also that of the mask. */
+/* Turns the gradient of the weights after dropout into that of query key^T. */
 static void find_score_gradient(const nnt_attention_block *block, const float *weights,
                                 float *dscores)
 {
     const nnt_call *call = block->job->call;
-    const nnt_attention_sizes *sizes = &block->job->sizes;
-    nnt_attention_compare(block, sizes->value_width, nnt_in(call, DY) + block->in_output,
-                          nnt_in(call, VALUE) + block->in_value, dscores);
+    const nnt_attention_attrs *attrs = call->attrs;
+    const nnt_scores *shape = &block->shape;
     add_returned_gradient(block, NNT_ATTENTION_WEIGHTS_AFTER_DROPOUT, dscores);
     nnt_attention_drop(block, dscores, dscores);
     add_returned_gradient(block, NNT_ATTENTION_WEIGHTS_BEFORE_DROPOUT, dscores);
-    call->kernels->span->softmax_grad(block->rows, sizes->keys, dscores, weights, dscores);
+    if (!call->in[MASK] || !call->out[MASK]) {
+        call->kernels->attention->weigh_grad(shape, attrs->scale, weights, dscores);
+        return;
+    }
+    call->kernels->attention->weigh_grad(shape, 1, weights, dscores);
+    nnt_attention_store(block, dscores, nnt_out(call, MASK));
+    for (size_t row = 0; row < shape->rows; row++, dscores += shape->stride)
+        call->kernels->span->affine(shape->keys, attrs->scale, 0, dscores, dscores);
 }
 
-static void differentiate_block(const nnt_attention_block *block)
+/* Leaves the gradient of the weights after dropout in `dweights`. */
+static void differentiate_values(const nnt_attention_block *block, float *weights, float *dweights,
+                                 bool accumulate)
 {
     const nnt_call *call = block->job->call;
-    const nnt_attention_attrs *attrs = call->attrs;
-    const nnt_attention_sizes *sizes = &block->job->sizes;
-    float *weights = nnt_attention_matrix(block, 0);
-    float *dscores = nnt_attention_matrix(block, 1);
-    nnt_attention_weigh(block, weights);
+    size_t width = block->job->sizes.value_width;
+    nnt_head dy = nnt_attention_by_query(block, nnt_in(call, DY), width);
+    nnt_head value = nnt_attention_by_key(block, nnt_in(call, VALUE), width);
+    nnt_attention_weigh(block, weights, dy);
     if (call->out[VALUE]) {
-        const float *dropped = nnt_attention_drop(block, weights, dscores);
-        nnt_attention_scatter(block, sizes->value_width, dropped,
-                              nnt_in(call, DY) + block->in_output,
-                              nnt_out(call, VALUE) + block->in_value);
+        float *dropped = nnt_attention_drop(block, weights, dweights);
+        nnt_head dvalue = nnt_attention_by_key(block, nnt_out(call, VALUE), width);
+        nnt_attention_product product = nnt_attention_product_of(block, dropped, dy, dvalue, value);
+        call->kernels->attention->scatter(&product, accumulate);
     }
-
-    find_score_gradient(block, weights, dscores);
-    if (call->in[MASK] && call->out[MASK])
-        memcpy(nnt_out(call, MASK) + block->in_weights, dscores, block->scores * sizeof *dscores);
-    if (attrs->scale != 1)
-        call->kernels->span->affine(block->scores, attrs->scale, 0, dscores, dscores);
-    if (call->out[QUERY])
-        nnt_attention_gather(block, sizes->key_width, dscores, nnt_in(call, KEY) + block->in_key,
-                             nnt_out(call, QUERY) + block->in_query);
-    if (call->out[KEY])
-        nnt_attention_scatter(block, sizes->key_width, dscores,
-                              nnt_in(call, QUERY) + block->in_query,
-                              nnt_out(call, KEY) + block->in_key);
+    nnt_attention_product product =
+        nnt_attention_product_of(block, dweights, dy, value, (nnt_head){0});
+    call->kernels->attention->compare(&product);
 }
 
-/* A task is a whole head, because all its blocks add to the same dkey and dvalue. */
-static void attention_grad_task(void *context, size_t head, size_t thread)
+static void differentiate_scores(const nnt_attention_block *block, float *dscores, bool accumulate)
+{
+    const nnt_call *call = block->job->call;
+    size_t width = block->job->sizes.key_width;
+    if (call->out[QUERY]) {
+        nnt_attention_product product = nnt_attention_product_of(
+            block, dscores, nnt_attention_by_query(block, nnt_out(call, QUERY), width),
+            nnt_attention_by_key(block, nnt_in(call, KEY), width), (nnt_head){0});
+        call->kernels->attention->gather(&product);
+    }
+    if (call->out[KEY]) {
+        nnt_head next = block->first_row == 0 ? nnt_attention_next_keys(block) : (nnt_head){0};
+        nnt_attention_product product = nnt_attention_product_of(
+            block, dscores, nnt_attention_by_query(block, nnt_in(call, QUERY), width),
+            nnt_attention_by_key(block, nnt_out(call, KEY), width), next);
+        call->kernels->attention->scatter(&product, accumulate);
+    }
+}
+
+/* The last block has all keys, so it goes first and the others add to its dkey and dvalue. */
+static void differentiate_head(const nnt_attention_job *job, size_t head, size_t thread)
+{
+    for (size_t index = job->sizes.blocks; index-- > 0;) {
+        nnt_attention_block block = nnt_attention_block_at(job, head, index, thread);
+        bool accumulate = index + 1 < job->sizes.blocks;
+        float *weights = nnt_attention_matrix(&block, 0);
+        float *gradient = nnt_attention_matrix(&block, 1);
+        differentiate_values(&block, weights, gradient, accumulate);
+        find_score_gradient(&block, weights, gradient);
+        differentiate_scores(&block, gradient, accumulate);
+    }
+}
+
+static void attention_grad_task(void *context, size_t task, size_t thread)
 {
     const nnt_attention_job *job = context;
-    for (size_t index = 0; index < job->sizes.blocks; index++) {
-        nnt_attention_block block = nnt_attention_block_at(job, head, index, thread);
-        differentiate_block(&block);
-    }
+    size_t heads = job->sizes.samples * job->sizes.heads;
+    size_t end = first_unit(job->call, heads, task + 1);
+    for (size_t head = first_unit(job->call, heads, task); head < end; head++)
+        differentiate_head(job, head, thread);
 }
 
 static void attention_grad_run(const nnt_call *call)
 {
     nnt_attention_job job = nnt_attention_job_of(call, GRAD_MATRICES);
-    nnt_pool_run(call->workers.pool, job.sizes.samples * job.sizes.heads, attention_grad_task,
-                 &job);
+    nnt_pool_run(call->workers.pool, count_tasks(call, job.sizes.samples * job.sizes.heads),
+                 attention_grad_task, &job);
 }
 
 static double attention_grad_flops(const nnt_node *node)

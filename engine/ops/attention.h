@@ -21,10 +21,11 @@ typedef struct {
  * those weights if the attributes ask for them.
  *
  * The first three are [..., steps, heads * width], with the same leading axes, which count as the
- * samples. The mask and the weights are [samples, heads, queries, keys]. A query whose keys are all
- * masked with minus infinity has weights of zero. */
+ * samples. The weights are [samples, heads, queries, keys]. So is the mask, but it is repeated
+ * along any of the first three axes that has length 1. A query whose keys are all masked with minus
+ * infinity has weights of zero. */
 extern const nnt_op_def nnt_op_attention;
 
-/* (query, key, value, optional mask, dy, optional dweights) -> dquery, dkey, dvalue, and dmask if
- * there is a mask. */
+/* (query, key, value, optional mask, dy, optional dweights) -> dquery, dkey, dvalue, and if there
+ * is a mask its gradient, in the shape of the weights. */
 extern const nnt_op_def nnt_op_attention_grad;

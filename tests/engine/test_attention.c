@@ -146,10 +146,11 @@ TEST(a_causal_mask_holds_across_blocks_and_past_the_last_key)
     expect_output(expected, 270);
 }
 
-#define MULTI_HEAD                                                                                 \
+#define MASKED(mask)                                                                               \
     "[model] loss=mse [optimizer] type=sgd " INPUTS("1:130:5", "1:7:3", "1:7:2")                   \
-        FOURTH("2:130:7") "[x] type=multi_head_attention input_layers=a,b,c,d num_heads=2 "        \
-                          "projected_key_dim=4 projected_value_dim=3 output_shape=9 "
+        FOURTH(mask) "[x] type=multi_head_attention input_layers=a,b,c,d num_heads=2 "             \
+                     "projected_key_dim=4 projected_value_dim=3 output_shape=9 "
+#define MULTI_HEAD MASKED("2:130:7")
 
 enum {
     QUERIES = 130,
@@ -157,8 +158,8 @@ enum {
     SCORES = QUERIES * KEYS,
 };
 
-/* Runs a model that starts with MULTI_HEAD, and returns what output 0 should be. */
-static float *infer_multi_head(const char *text)
+/* Runs a model that starts with MASKED, and returns what output 0 should be. */
+static float *infer_masked(const char *text, const float *mask, bool causal)
 {
     NNT_AUTO(nnt_model) model = harness_model(text);
     NNT_AUTO(nnt_session) session = seeded_session(model);
@@ -166,14 +167,43 @@ static float *infer_multi_head(const char *text)
     NNT_AUTO_FREE float *query = project(session, 0, true, inputs[0], (size_t)BATCH * QUERIES);
     NNT_AUTO_FREE float *key = project(session, 2, true, inputs[1], (size_t)BATCH * KEYS);
     NNT_AUTO_FREE float *value = project(session, 4, true, inputs[2], (size_t)BATCH * KEYS);
-    attend(&(formula){2, QUERIES, KEYS, 4, 3, 0.5, false, query, key, value, inputs[3]});
+    attend(&(formula){2, QUERIES, KEYS, 4, 3, 0.5, causal, query, key, value, mask});
     return project(session, 6, true, expected, (size_t)BATCH * QUERIES);
+}
+
+static float *infer_multi_head(const char *text)
+{
+    return infer_masked(text, inputs[3], false);
 }
 
 TEST(multi_head_attention_follows_its_formula_without_dropout_in_inference)
 {
     NNT_AUTO_FREE float *y = infer_multi_head(MULTI_HEAD "dropout_rate=0.5");
     expect_output(y, (size_t)QUERIES * 9);
+}
+
+/* Makes the mask, which has these sizes, into one for each head and query. */
+static const float *repeated_mask(size_t heads, size_t queries)
+{
+    static float mask[BATCH * 2 * SCORES];
+    for (size_t row = 0; row < (size_t)BATCH * 2 * QUERIES; row++) {
+        size_t matrix = row / QUERIES / 2 * heads + row / QUERIES % heads;
+        for (size_t key = 0; key < KEYS; key++)
+            mask[row * KEYS + key] = inputs[3][(matrix * queries + row % queries) * KEYS + key];
+    }
+    return mask;
+}
+
+TEST(a_mask_is_repeated_over_heads_and_queries_and_joins_a_causal_one)
+{
+    for (size_t i = 0; i < 4; i++) {
+        size_t heads = 1 + i % 2;
+        size_t queries = i / 2 ? QUERIES : 1;
+        NNT_AUTO_FREE char *text =
+            nnt_format(MASKED("%zu:%zu:7") "causal_mask=true", heads, queries);
+        NNT_AUTO_FREE float *y = infer_masked(text, repeated_mask(heads, queries), true);
+        expect_output(y, (size_t)QUERIES * 9);
+    }
 }
 
 TEST(weights_are_returned_for_each_head_or_averaged)
@@ -339,6 +369,7 @@ int main(void)
         WITH_INPUTS(attention_takes_query_value_and_key_in_that_order),
         WITH_INPUTS(a_causal_mask_holds_across_blocks_and_past_the_last_key),
         WITH_INPUTS(multi_head_attention_follows_its_formula_without_dropout_in_inference),
+        WITH_INPUTS(a_mask_is_repeated_over_heads_and_queries_and_joins_a_causal_one),
         WITH_INPUTS(weights_are_returned_for_each_head_or_averaged),
         WITH_INPUTS(dropout_shows_only_in_weights_taken_after_it),
         WITH_INPUTS(masked_keys_get_no_weight_and_training_stays_finite),

@@ -9,6 +9,7 @@ extern const nnt_matmul_kernels nnt_matmul_ref;
 extern const nnt_conv_kernels nnt_conv_ref;
 extern const nnt_conv_kernels nnt_depthwise_ref;
 extern const nnt_row_norm_kernels nnt_row_norm_ref;
+extern const nnt_attention_kernels nnt_attention_ref;
 extern const nnt_pooling_kernels nnt_pooling_ref;
 extern const nnt_channel_kernels nnt_channel_ref;
 extern const nnt_gate_kernels nnt_gates_ref;

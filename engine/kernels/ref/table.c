@@ -9,6 +9,7 @@ const nnt_kernels nnt_kernels_ref = {
     .conv = &nnt_conv_ref,
     .depthwise = &nnt_depthwise_ref,
     .row_norm = &nnt_row_norm_ref,
+    .attention = &nnt_attention_ref,
     .pooling = &nnt_pooling_ref,
     .channel = &nnt_channel_ref,
     .gates = &nnt_gates_ref,

@@ -10,6 +10,7 @@ extern const nnt_matmul_kernels NNT_ISA_SYMBOL(nnt_matmul);
 extern const nnt_conv_kernels NNT_ISA_SYMBOL(nnt_conv);
 extern const nnt_conv_kernels NNT_ISA_SYMBOL(nnt_depthwise);
 extern const nnt_row_norm_kernels NNT_ISA_SYMBOL(nnt_row_norm);
+extern const nnt_attention_kernels NNT_ISA_SYMBOL(nnt_attention);
 extern const nnt_pooling_kernels NNT_ISA_SYMBOL(nnt_pooling);
 extern const nnt_channel_kernels NNT_ISA_SYMBOL(nnt_channel);
 extern const nnt_gate_kernels NNT_ISA_SYMBOL(nnt_gates);

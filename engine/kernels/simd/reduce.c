@@ -1,10 +1,8 @@
-/* Vector kernels that reduce along a span: inner products and softmax. */
-#include <math.h>
+/* Vector kernels that sum along a span. */
 #include <stdbool.h>
 
 #include "base/checked.h"
 #include "engine/kernels/simd/span.h"
-#include "engine/kernels/simd/vec_math.h"
 
 enum {
     /* Independent sums, to hide the latency of each addition. */
@@ -53,51 +51,4 @@ float NNT_ISA_SYMBOL(nnt_dot)(size_t count, const float *a, const float *b)
 float NNT_ISA_SYMBOL(nnt_squared_distance)(size_t count, const float *a, const float *b)
 {
     return sum_terms(count, a, b, true);
-}
-
-/* Lanes past the end become minus infinity, which adds to neither the maximum nor the sum. */
-VEC_INLINE vec load_logits(const float *x, size_t lanes)
-{
-    if (lanes == VEC_LANES)
-        return vec_load(x);
-    return vec_select(vec_first_lanes(lanes), vec_load_part(x, lanes), vec_broadcast(-INFINITY));
-}
-
-/* A NaN may escape the maximum, but not the sum. */
-static void softmax_row(size_t count, const float *x, float *y)
-{
-    vec largest = vec_broadcast(-INFINITY);
-    VEC_FOR_EACH(i, lanes, count, largest = vec_max(largest, load_logits(&x[i], lanes)));
-    largest = vec_broadcast(vec_largest(largest));
-
-    vec sum = vec_zero();
-    VEC_FOR_EACH(i, lanes, count, {
-        vec power = vec_exp(vec_sub(load_logits(&x[i], lanes), largest));
-        sum = vec_add(sum, power);
-        vec_store_upto(&y[i], power, lanes);
-    });
-
-    vec scale = vec_broadcast(1 / vec_sum(sum));
-    VEC_FOR_EACH(i, lanes, count, {
-        vec power = vec_load_upto(&y[i], lanes);
-        vec_store_upto(&y[i], vec_mul(power, scale), lanes);
-    });
-}
-
-void NNT_ISA_SYMBOL(nnt_softmax)(size_t rows, size_t columns, const float *x, float *y)
-{
-    for (size_t row = 0; row < rows; row++)
-        softmax_row(columns, &x[row * columns], &y[row * columns]);
-}
-
-void NNT_ISA_SYMBOL(nnt_softmax_grad)(size_t rows, size_t columns, const float *dy, const float *y,
-                                      float *dx)
-{
-    for (size_t row = 0; row < rows; row++, dy += columns, y += columns, dx += columns) {
-        vec expected = vec_broadcast(NNT_ISA_SYMBOL(nnt_dot)(columns, dy, y));
-        VEC_FOR_EACH(i, lanes, columns, {
-            vec excess = vec_sub(vec_load_upto(&dy[i], lanes), expected);
-            vec_store_upto(&dx[i], vec_mul(vec_load_upto(&y[i], lanes), excess), lanes);
-        });
-    }
 }

@@ -12,6 +12,7 @@ const nnt_kernels NNT_ISA_SYMBOL(nnt_kernels) = {
     .conv = &NNT_ISA_SYMBOL(nnt_conv),
     .depthwise = &NNT_ISA_SYMBOL(nnt_depthwise),
     .row_norm = &NNT_ISA_SYMBOL(nnt_row_norm),
+    .attention = &NNT_ISA_SYMBOL(nnt_attention),
     .pooling = &NNT_ISA_SYMBOL(nnt_pooling),
     .channel = &NNT_ISA_SYMBOL(nnt_channel),
     .gates = &NNT_ISA_SYMBOL(nnt_gates),

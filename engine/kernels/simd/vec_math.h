@@ -54,6 +54,23 @@ VEC_INLINE vec vec_exp(vec x)
     return vec_mul(vec_fma(fraction, lower, lower), upper);
 }
 
+/* e^x for x up to 0, in two thirds of the operations: 2^n fits in a float, or is zero below -87.7,
+ * and a polynomial fitted to e^r needs two terms fewer than the series. */
+VEC_INLINE vec vec_exp_of_negative(vec x)
+{
+    x = vec_max(vec_broadcast(-88), x);
+    vec rounder = vec_broadcast(0x1.8p23F + FLOAT_EXPONENT_BIAS);
+    vec rounded = vec_fma(x, vec_broadcast(1.44269504F), rounder);
+    vec r = vec_fnma(vec_sub(rounded, rounder), vec_broadcast(0.693147181F), x);
+
+    vec power = vec_fma(r, vec_broadcast(0.008290315F), vec_broadcast(0.04189793F));
+    power = vec_fma(r, power, vec_broadcast(0.1666764F));
+    power = vec_fma(r, power, vec_broadcast(0.4999915F));
+    power = vec_fma(r, power, vec_broadcast(0.9999997F));
+    power = vec_fma(r, power, vec_broadcast(1));
+    return vec_mul(power, vec_power_of_two(vec_bits(rounded)));
+}
+
 VEC_INLINE vec vec_sigmoid(vec x)
 {
     vec one = vec_broadcast(1);

@@ -44,6 +44,25 @@ static nnt_tensor *attention(case_builder *b, const nnt_op_def *op)
     return read_outputs(b, y, attentions[b->variant].reads);
 }
 
+/* A mask repeated along each set of axes. The last variant has two blocks of queries. */
+static nnt_tensor *attention_with_small_mask(case_builder *b, const nnt_op_def *op)
+{
+    bool tall = b->variant == 7;
+    size_t samples = tall ? 1 : 2;
+    size_t queries = tall ? NNT_ATTENTION_MAX_ROWS + 2 : 3;
+    size_t keys = tall ? NNT_ATTENTION_MAX_ROWS + 3 : 4;
+    nnt_attention_attrs attrs = {.heads = tall ? 1 : 2, .scale = 1.5F, .causal = tall};
+    nnt_tensor *query = case_variable(b, NNT_SHAPE(samples, queries, 2));
+    nnt_tensor *key = case_variable(b, NNT_SHAPE(samples, keys, 2));
+    nnt_tensor *value = case_variable(b, NNT_SHAPE(samples, keys, 2));
+    nnt_shape mask = NNT_SHAPE(samples, attrs.heads, queries, keys);
+    for (size_t axis = 0; axis < 3; axis++) {
+        if (b->variant >> axis & 1)
+            mask.dims[axis] = 1;
+    }
+    return NNT_EMIT(b->graph, op, &attrs, query, key, value, case_variable(b, mask));
+}
+
 /* Each reading, first without lengths and then with. */
 static nnt_tensor *mol_attention(case_builder *b, const nnt_op_def *op)
 {
@@ -58,6 +77,7 @@ static nnt_tensor *mol_attention(case_builder *b, const nnt_op_def *op)
 
 const op_case attention_cases[] = {
     {&nnt_op_attention, attention, NNT_COUNT(attentions)},
+    {&nnt_op_attention, attention_with_small_mask, 8},
     {&nnt_op_mol_attention, mol_attention, 6},
     {0},
 };
