@@ -8,6 +8,7 @@
 
 #include "base/dtype.h"
 #include "daemon/runner/describe.h"
+#include "daemon/runner/label_cache.h"
 #include "daemon/runner/sample_index.h"
 #include "engine/graph/random.h"
 #include "engine/runtime/shuffle.h"
@@ -33,6 +34,7 @@ struct nnt_data {
     binding *bindings;
     size_t record_bytes;
     char *buffers; /* A record for each thread. */
+    nnt_label_cache *labels;
 };
 
 static uint64_t sample_at(const nnt_data *data, uint64_t position)
@@ -102,13 +104,20 @@ static int decode(const nnt_data *data, size_t slot, const char *record, float *
 
 /* Returns 0 if no sample is left. A record may be erased while it is being read, so neither its
  * bytes nor a failure count unless the sample is still there afterwards. */
-static int read_record(const nnt_data *data, uint64_t sample, char *record, nnt_sample_place *place,
-                       nnt_error *err)
+static int read_record(const nnt_data *data, size_t slot, uint64_t position, char *record,
+                       nnt_sample_place *place, nnt_error *err)
 {
-    while (nnt_sample_index_find(data->index, sample, place)) {
+    bool is_label = slot >= data->model->n_inputs;
+    while (nnt_sample_index_find(data->index, sample_at(data, position), place)) {
+        if (is_label && nnt_label_cache_get(data->labels, position, place->id, record))
+            return 1;
         int rc = nnt_record_read(data->spec->fd, data->record_bytes, place->record, record, err);
-        if (nnt_sample_index_has(data->index, *place))
-            return rc < 0 ? rc : 1;
+        if (!nnt_sample_index_has(data->index, *place))
+            continue;
+        if (rc < 0)
+            return rc;
+        nnt_label_cache_put(data->labels, position, place->id, record);
+        return 1;
     }
     return 0;
 }
@@ -117,10 +126,9 @@ static int read_stored(const nnt_source *source, size_t slot, uint64_t position,
                        float *out, nnt_error *err)
 {
     const nnt_data *data = (const nnt_data *)source;
-    uint64_t sample = sample_at(data, position);
     char *record = data->buffers + thread * (data->record_bytes + NNT_RECORD_CHECKSUM_BYTES);
     nnt_sample_place place;
-    int rc = read_record(data, sample, record, &place, err);
+    int rc = read_record(data, slot, position, record, &place, err);
     if (rc == 0)
         memset(out, 0, nnt_shape_count(&data->model->slots[slot].shape) * sizeof *out);
     if (rc > 0)
@@ -129,7 +137,7 @@ static int read_stored(const nnt_source *source, size_t slot, uint64_t position,
         return 0;
     /* The id is what forgetting the sample takes. */
     return nnt_fail_within(err, rc, "id %" PRIu64 " of data \"%s\", sample %" PRIu64 " (from 0)",
-                           place.id, data->spec->name, sample);
+                           place.id, data->spec->name, sample_at(data, position));
 }
 
 static int bind_field(nnt_data *data, const Nnt__Pb__Field *field, size_t slot, nnt_error *err)
@@ -206,7 +214,10 @@ static int open_stored(nnt_data *data, size_t threads, nnt_error *err)
 
     NNT_TRY(nnt_sample_index_new(data->spec->set_fd, &data->index, err));
     data->buffers = nnt_calloc(threads, data->record_bytes + NNT_RECORD_CHECKSUM_BYTES);
-    if (!data->buffers)
+    data->labels =
+        nnt_label_cache_new(data->model->batch_size,
+                            data->bindings[data->model->n_inputs].offset_bytes, data->record_bytes);
+    if (!data->buffers || !data->labels)
         return nnt_fail_memory(err);
     for (size_t slot = data->model->n_inputs; slot < n_slots; slot++)
         NNT_TRY(check_labels(data, slot, err));
@@ -245,6 +256,7 @@ void nnt_data_free(nnt_data *data)
     nnt_sample_index_free(data->index);
     free(data->bindings);
     free(data->buffers);
+    free(data->labels);
     free(data);
 }
 
