@@ -18,7 +18,7 @@ PLOTTED_SHARES=(0.7 0.5 0.35 0.25 0.17) # Of the memory without a budget.
 
 usage() {
     cat >&2 <<USAGE
-usage: ./dev bench [--plot FILE.svg] [PART...]
+usage: ./dev bench memory [--plot FILE.svg] [PART...]
 
 A part is "dataset" or one of: $(jq -r '.memory | keys_unsorted | join(" ")' "$TARGETS")
 With no arguments, all are run. --plot draws step time against budget for: ${PLOTTED[*]}
