@@ -12,8 +12,9 @@
 enum {
     /* Enough to pay for reading the weight, and few enough to share the cache with it. */
     MAX_SLICE_ROWS = 48,
-    /* A thread needs so many rows to hide reading a weight that its own cache cannot hold. */
-    MIN_UNCACHED_ROWS = 16,
+    /* Fewer take as long. */
+    MIN_TILE_ROWS = 4,
+    /* What a core's own cache holds of a weight. */
     MAX_CACHED_FLOATS = 96 * 1024,
     /* A product with a smaller weight is over before a second thread could help. */
     MIN_SHARED_FLOATS = 64 * 1024,
@@ -57,10 +58,18 @@ static nnt_matmul part_shape(const nnt_recurrence_job *job, nnt_column_part part
     return shape;
 }
 
+/* The farther away a weight lies, the more rows a thread needs to hide reading it. */
+static size_t min_slice_rows(size_t weight_floats)
+{
+    if (weight_floats > MAX_PACKED_FLOATS)
+        return MAX_SLICE_ROWS / 2;
+    return weight_floats > MAX_CACHED_FLOATS ? MIN_TILE_ROWS : 1;
+}
+
 static void plan_slices(nnt_recurrence_job *job, size_t threads)
 {
     size_t weight_floats = job->units * job->width;
-    size_t min_rows = weight_floats > MAX_CACHED_FLOATS ? MIN_UNCACHED_ROWS : 1;
+    size_t min_rows = min_slice_rows(weight_floats);
     job->shares_products =
         threads > 1 && weight_floats >= MIN_SHARED_FLOATS && job->samples < threads * min_rows;
 
@@ -74,6 +83,7 @@ static void plan_slices(nnt_recurrence_job *job, size_t threads)
 static void plan_parts(nnt_recurrence_job *job, const nnt_target *target)
 {
     size_t max_floats = nnt_max(MAX_PACKED_FLOATS, job->samples * job->steps * job->width);
+    bool packed = job->steps > 1 && job->units * job->width <= max_floats;
     job->n_parts = job->cell->late_gates ? NNT_COLUMN_PARTS : 1;
     for (size_t i = 0; i < job->n_parts; i++) {
         nnt_state_weight *part = &job->parts[i];
@@ -81,7 +91,7 @@ static void plan_parts(nnt_recurrence_job *job, const nnt_target *target)
             .matmul = target->kernels->matmul,
             .shape = part_shape(job, (nnt_column_part)i),
             .threads = job->shares_products ? target->threads : 1,
-            .packed = job->steps > 1 && job->units * job->width <= max_floats,
+            .packed = packed,
         };
         job->packed_bytes += nnt_state_weight_packed_bytes(part);
         job->thread_bytes =

@@ -403,6 +403,7 @@ TEST(slices_on_threads_train_as_the_reference_does)
 TEST(threads_that_share_a_product_train_as_the_reference_does)
 {
     expect_same_training("type=lstm unit=133", 1);
+    expect_same_training("type=lstm unit=133", 2);
     expect_same_training("type=gru unit=190", 3);
     expect_same_training("type=gru unit=190 reset_after=false", 3);
 }
