@@ -45,5 +45,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
     set_target_properties(nnt_kernels_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-  nnt_ship_vector_kernels(neon arm_neon.h)
+  # Scheduling before registers are assigned hoists the loads of an unrolled tile until it spills.
+  nnt_ship_vector_kernels(neon arm_neon.h $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
