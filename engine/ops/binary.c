@@ -27,12 +27,8 @@ static int binary_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 static const float *operand_chunk(const nnt_call *call, size_t input, size_t first, size_t count,
                                   float *buffer)
 {
-    const nnt_type *result = &call->node->outputs[0]->type;
-    const nnt_shape *shape = nnt_input_shape(call->node, input);
-    if (nnt_shape_equal(shape, &result->shape))
-        return nnt_in(call, input) + first;
-    nnt_broadcast_span(result, shape, nnt_in(call, input), first, count, buffer);
-    return buffer;
+    return nnt_broadcast_view(&call->node->outputs[0]->type, nnt_input_shape(call->node, input),
+                              nnt_in(call, input), first, count, buffer);
 }
 
 static void binary_span(const nnt_call *call, size_t first, size_t count, nnt_binary_kernel *kernel)

@@ -67,10 +67,9 @@ static walk repeating_walk(const nnt_type *large, const nnt_shape *small)
     return w;
 }
 
-void nnt_broadcast_span(const nnt_type *large, const nnt_shape *x_shape, const float *x,
-                        size_t first, size_t count, float *y)
+/* Writes `count` elements of the walk over `x`, from `first`. */
+static void copy_walk(walk w, const float *x, size_t first, size_t count, float *y)
 {
-    walk w = repeating_walk(large, x_shape);
     size_t position[NNT_MAX_RANK] = {0};
     size_t rest = first;
     for (size_t axis = 0; axis < w.rank; axis++) {
@@ -94,6 +93,18 @@ void nnt_broadcast_span(const nnt_type *large, const nnt_shape *x_shape, const f
         skipped = 0;
         offset = walk_next_run(&w, position, offset);
     }
+}
+
+const float *nnt_broadcast_view(const nnt_type *large, const nnt_shape *x_shape, const float *x,
+                                size_t first, size_t count, float *room)
+{
+    if (nnt_shape_equal(x_shape, &large->shape))
+        return x + first;
+    walk w = repeating_walk(large, x_shape);
+    if (w.strides[0] && first % w.dims[0] + count <= w.dims[0])
+        return x + walk_offset(&w, first);
+    copy_walk(w, x, first, count, room);
+    return room;
 }
 
 bool nnt_shape_broadcast(const nnt_shape *a, const nnt_shape *b, nnt_shape *out)
@@ -143,8 +154,8 @@ static void scale_output(const nnt_call *call, size_t first, size_t count)
 
 static void expand_span(const nnt_call *call, size_t first, size_t count)
 {
-    nnt_broadcast_span(&call->node->outputs[0]->type, nnt_input_shape(call->node, 0),
-                       nnt_in(call, 0), first, count, nnt_out(call, 0) + first);
+    walk w = repeating_walk(&call->node->outputs[0]->type, nnt_input_shape(call->node, 0));
+    copy_walk(w, nnt_in(call, 0), first, count, nnt_out(call, 0) + first);
     scale_output(call, first, count);
 }
 
@@ -198,6 +209,14 @@ static bool sums_columns(const reduction *r)
     return r->kept.rank == 1 && r->kept.strides[0] == 1;
 }
 
+static double sum_run(const nnt_call *call, size_t count, const float *x)
+{
+    double total = 0;
+    for (size_t i = 0; i < count; i += SUM_CHUNK)
+        total += call->kernels->span->sum(nnt_min(SUM_CHUNK, count - i), x + i);
+    return total;
+}
+
 /* For a fastest axis that is summed: each result is the total of some runs. */
 static void sum_runs(const nnt_call *call, size_t first, size_t count)
 {
@@ -206,11 +225,8 @@ static void sum_runs(const nnt_call *call, size_t first, size_t count)
     for (size_t result = first; result < first + count; result++) {
         const float *x = nnt_in(call, 0) + walk_offset(&r.kept, result);
         double total = 0;
-        for (size_t term = 0; term < r.terms; term += length) {
-            const float *run = x + walk_offset(&r.summed, term);
-            for (size_t i = 0; i < length; i += SUM_CHUNK)
-                total += call->kernels->span->sum(nnt_min(SUM_CHUNK, length - i), run + i);
-        }
+        for (size_t term = 0; term < r.terms; term += length)
+            total += sum_run(call, length, x + walk_offset(&r.summed, term));
         nnt_out(call, 0)[result] = (float)total;
     }
     scale_output(call, first, count);
@@ -232,9 +248,16 @@ static void add_rows(const nnt_call *call, size_t first, size_t count)
     scale_output(call, first, count);
 }
 
+static double sum_span(const nnt_call *call, size_t first, size_t count)
+{
+    return sum_run(call, count, nnt_in(call, 0) + first);
+}
+
 static size_t reduce_scratch(const nnt_node *node, const nnt_target *target)
 {
     reduction r = reduction_of(node);
+    if (r.results == 1)
+        return nnt_scratch_for_sum(node, target);
     if (!sums_columns(&r))
         return 0;
     return target->kernels->channel->scratch(r.terms, r.results, target->threads);
@@ -243,7 +266,10 @@ static size_t reduce_scratch(const nnt_node *node, const nnt_target *target)
 static void reduce_run(const nnt_call *call)
 {
     reduction r = reduction_of(call->node);
-    if (sums_columns(&r)) {
+    if (r.results == 1) {
+        *nnt_out(call, 0) = (float)nnt_call_sum(call, sum_span);
+        scale_output(call, 0, 1);
+    } else if (sums_columns(&r)) {
         call->kernels->channel->sum(&call->workers, r.terms, r.results, nnt_in(call, 0),
                                     nnt_out(call, 0));
         nnt_call_spans(call, r.results, scale_output);

@@ -27,6 +27,7 @@ nnt_tensor *nnt_emit_rank(nnt_graph *graph, nnt_tensor *x, size_t rank);
 /* The shape that both broadcast to, if there is one. */
 bool nnt_shape_broadcast(const nnt_shape *a, const nnt_shape *b, nnt_shape *out);
 
-/* Writes `count` elements, from `first` in memory order, of `x` repeated to the type `large`. */
-void nnt_broadcast_span(const nnt_type *large, const nnt_shape *x_shape, const float *x,
-                        size_t first, size_t count, float *y);
+/* `count` elements, from `first` in memory order, of `x` repeated to the type `large`. They are
+ * copied to `room` unless they already lie together in `x`. */
+const float *nnt_broadcast_view(const nnt_type *large, const nnt_shape *x_shape, const float *x,
+                                size_t first, size_t count, float *room);

@@ -5,6 +5,16 @@
 
 #include "base/checked.h"
 
+enum {
+    /* Rows are added to and normalised in runs that stay in the first-level cache in between. */
+    RUN_ELEMENTS = 2048
+};
+
+static size_t rows_per_run(size_t columns)
+{
+    return nnt_round_up(nnt_div_up(RUN_ELEMENTS, columns), 4);
+}
+
 /* The op and its gradient both take gamma as input 1. */
 static size_t columns_of(const nnt_node *node)
 {
@@ -38,7 +48,7 @@ static void layer_norm_run(const nnt_call *call)
 static void layer_norm_build_grad(const nnt_grad *grad)
 {
     nnt_tensor *dgamma = NNT_EMIT(grad->graph, &nnt_op_layer_norm_grad, grad->attrs, grad->dy[0],
-                                  grad->x[1], grad->x[0]);
+                                  grad->x[1], grad->x[0], NULL);
     grad->dx[1] = dgamma;
     grad->dx[2] = nnt_tensor_sibling(dgamma, 1);
     grad->dx[0] = nnt_tensor_sibling(dgamma, 2);
@@ -52,6 +62,46 @@ const nnt_op_def nnt_op_layer_norm = {
     .run = layer_norm_run,
     .build_grad = layer_norm_build_grad,
     .in_place_inputs = 1,
+};
+
+static int add_norm_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
+{
+    (void)err;
+    outputs[0] = node->inputs[0]->type;
+    outputs[1] = node->inputs[0]->type;
+    return 2;
+}
+
+static void add_and_normalize_rows(const nnt_call *call, size_t first, size_t count)
+{
+    const nnt_layer_norm_attrs *attrs = call->attrs;
+    nnt_row_norm norm = {nnt_input_count(call->node, 2), attrs->epsilon, attrs->centered,
+                         call->in[2], call->in[3]};
+    size_t most = rows_per_run(norm.columns);
+    for (size_t row = first; row < first + count; row += most) {
+        size_t rows = nnt_min(most, first + count - row);
+        size_t at = row * norm.columns;
+        float *sum = nnt_out(call, 0) + at;
+        call->kernels->span->add(rows * norm.columns, nnt_in(call, 0) + at, nnt_in(call, 1) + at,
+                                 sum);
+        call->kernels->row_norm->forward(&norm, rows, sum, nnt_out(call, 1) + at);
+    }
+}
+
+static void add_norm_run(const nnt_call *call)
+{
+    size_t columns = nnt_input_count(call->node, 2);
+    nnt_call_rows(call, nnt_input_count(call->node, 0) / columns, columns, add_and_normalize_rows);
+}
+
+const nnt_op_def nnt_op_add_layer_norm = {
+    .name = "add_layer_norm",
+    .n_inputs = 4,
+    .attrs_bytes = sizeof(nnt_layer_norm_attrs),
+    .flags = NNT_OP_NO_GRADIENT,
+    .infer = add_norm_infer,
+    .run = add_norm_run,
+    .in_place_inputs = 2,
 };
 
 static int grad_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
@@ -95,13 +145,20 @@ static void grad_task(void *context, size_t task, size_t thread)
     size_t tasks = grad_tasks(call->node, nnt_pool_threads(call->workers.pool));
     size_t first = rows * task / tasks;
     size_t end = rows * (task + 1) / tasks;
-    size_t at = first * norm.columns;
+    size_t most = rows_per_run(norm.columns);
+    const float *addend = nnt_in(call, NNT_LAYER_NORM_ADDEND);
 
     float *sums = sums_of(call, task);
     memset(sums, 0, 2 * norm.columns * sizeof *sums);
-    float *dx = call->out[2] ? nnt_out(call, 2) + at : NULL;
-    call->kernels->row_norm->grad(&norm, end - first, nnt_in(call, 0) + at, nnt_in(call, 2) + at,
-                                  dx, sums, sums + norm.columns);
+    for (size_t row = first; row < end; row += most) {
+        size_t count = nnt_min(most, end - row);
+        size_t at = row * norm.columns;
+        float *dx = call->out[NNT_LAYER_NORM_DX] ? nnt_out(call, NNT_LAYER_NORM_DX) + at : NULL;
+        call->kernels->row_norm->grad(&norm, count, nnt_in(call, 0) + at, nnt_in(call, 2) + at, dx,
+                                      sums, sums + norm.columns);
+        if (dx && addend)
+            call->kernels->span->add(count * norm.columns, dx, addend + at, dx);
+    }
 }
 
 static void grad_run(const nnt_call *call)
@@ -119,7 +176,7 @@ static void grad_run(const nnt_call *call)
 
 const nnt_op_def nnt_op_layer_norm_grad = {
     .name = "layer_norm_grad",
-    .n_inputs = 3,
+    .n_inputs = 4,
     .attrs_bytes = sizeof(nnt_layer_norm_attrs),
     .flags = NNT_OP_NO_GRADIENT,
     .infer = grad_infer,
@@ -127,5 +184,5 @@ const nnt_op_def nnt_op_layer_norm_grad = {
     .run = grad_run,
     .optional_outputs = 1,
     .in_place_inputs = 1,
-    .in_place_output = 2,
+    .in_place_output = NNT_LAYER_NORM_DX,
 };

@@ -11,5 +11,13 @@ typedef struct {
 /* (x, gamma, optional beta) -> y. It normalises each run of as many elements as gamma has. */
 extern const nnt_op_def nnt_op_layer_norm;
 
-/* (dy, gamma, x) -> dgamma, dbeta, dx */
+/* (a, b, gamma, optional beta) -> a + b, and that sum normalised. */
+extern const nnt_op_def nnt_op_add_layer_norm;
+
+enum {
+    NNT_LAYER_NORM_ADDEND = 3,
+    NNT_LAYER_NORM_DX = 2,
+};
+
+/* (dy, gamma, x, optional addend) -> dgamma, dbeta, dx + addend */
 extern const nnt_op_def nnt_op_layer_norm_grad;

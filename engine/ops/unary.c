@@ -29,29 +29,24 @@ static void set_gradient(const nnt_grad *grad, float factor, nnt_tensor *slope)
     grad->dx[0] = nnt_emit_affine(grad->graph, product, factor, 0);
 }
 
-typedef struct {
-    float scale;
-    float shift;
-} affine_attrs;
-
 static void affine_span(const nnt_call *call, size_t first, size_t count)
 {
-    const affine_attrs *attrs = call->attrs;
+    const nnt_affine_attrs *attrs = call->attrs;
     call->kernels->span->affine(count, attrs->scale, attrs->shift, nnt_in(call, 0) + first,
                                 nnt_out(call, 0) + first);
 }
 
 static void affine_build_grad(const nnt_grad *grad)
 {
-    const affine_attrs *attrs = grad->attrs;
+    const nnt_affine_attrs *attrs = grad->attrs;
     grad->dx[0] = nnt_emit_affine(grad->graph, grad->dy[0], attrs->scale, 0);
 }
 
-DEFINE_UNARY(affine, sizeof(affine_attrs));
+DEFINE_UNARY(affine, sizeof(nnt_affine_attrs));
 
 nnt_tensor *nnt_emit_affine(nnt_graph *graph, nnt_tensor *x, float scale, float shift)
 {
-    affine_attrs attrs = {scale, shift};
+    nnt_affine_attrs attrs = {scale, shift};
     return scale == 1 && shift == 0 ? x : NNT_EMIT(graph, &nnt_op_affine, &attrs, x);
 }
 
@@ -93,6 +88,8 @@ nnt_tensor *nnt_emit_pow(nnt_graph *graph, nnt_tensor *x, float exponent)
         return x;
     if (exponent == 2)
         return nnt_emit_multiply(graph, x, x);
+    if (exponent == 3)
+        return nnt_emit_multiply(graph, nnt_emit_multiply(graph, x, x), x);
     if (exponent == 0.5F)
         return NNT_EMIT(graph, &nnt_op_sqrt, NULL, x);
     return NNT_EMIT(graph, &nnt_op_pow, &exponent, x);

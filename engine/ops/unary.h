@@ -5,6 +5,11 @@
 
 extern const nnt_op_def nnt_op_sqrt, nnt_op_sin, nnt_op_cos, nnt_op_tan;
 
+typedef struct {
+    float scale;
+    float shift;
+} nnt_affine_attrs;
+
 /* scale x + shift */
 extern const nnt_op_def nnt_op_affine;
 nnt_tensor *nnt_emit_affine(nnt_graph *graph, nnt_tensor *x, float scale, float shift);
