@@ -66,6 +66,9 @@ struct nnt_op_def {
     void (*run)(const nnt_call *call);
     void (*build_grad)(const nnt_grad *grad);
 
+    /* So many inputs after the first are only read, even under NNT_OP_UPDATE. */
+    size_t unchanged_inputs;
+
     /* So many outputs at the end may be NULL when it runs, if nothing reads them. */
     size_t optional_outputs;
 
