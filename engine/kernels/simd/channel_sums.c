@@ -4,7 +4,8 @@
 #include "engine/kernels/simd/channel_line.h"
 
 enum {
-    /* Runs summed in registers for each trip of the sums through memory. */
+    /* Runs summed in registers for each trip of the sums through memory. They are far apart, so
+     * that each is part of a stream of rising addresses, which the CPU fetches ahead. */
     RUNS_AT_ONCE = 4,
     /* Runs summed as floats before they are carried into the doubles. */
     RUNS_PER_CARRY = 512,
@@ -46,10 +47,12 @@ VEC_INLINE void add_lanes(column_terms terms, const column_query *q, size_t offs
 VEC_INLINE void add_runs(column_terms terms, column_query q, tile t, size_t offset, size_t end,
                          run_sums *sums)
 {
-    for (; offset + (RUNS_AT_ONCE - 1) * t.stride + t.run <= end; offset += RUNS_AT_ONCE * t.stride)
+    size_t whole_runs = (end - offset + t.stride - t.run) / t.stride;
+    size_t apart = whole_runs / RUNS_AT_ONCE * t.stride;
+    for (size_t first = offset; first < offset + apart; first += t.stride)
         VEC_FOR_EACH(at, lanes, t.run,
-                     add_lanes(terms, &q, offset, t.stride, RUNS_AT_ONCE, sums, at, lanes));
-    for (; offset < end; offset += t.stride)
+                     add_lanes(terms, &q, first, apart, RUNS_AT_ONCE, sums, at, lanes));
+    for (offset += RUNS_AT_ONCE * apart; offset < end; offset += t.stride)
         VEC_FOR_EACH(at, lanes, run_length(&t, offset),
                      add_lanes(terms, &q, offset, t.stride, 1, sums, at, lanes));
 }
