@@ -2,8 +2,8 @@
  * own. Otherwise a group is copied out to scratch and is a plain convolution.
  *
  * Each thread takes a share of the groups, and goes through them for a few images at a time. So the
- * copies stay in its cache, as do the lines that narrow groups have in common. Groups too few to
- * share evenly are done one by one instead, by all threads and for the whole batch. */
+ * copies stay in its cache. Narrow groups are copied in bundles that use up whole cache lines.
+ * Groups too few to share evenly are done by all threads instead, for the whole batch. */
 #include "engine/ops/grouped_conv.h"
 
 #include <string.h>
@@ -26,6 +26,8 @@ enum {
     PIXELS_AT_ONCE = 1024,
     /* With this many groups to a thread, one more or less hardly matters. */
     MANY_GROUPS = 4,
+    /* Narrow groups are bundled up to this many channels. */
+    BUNDLE_FLOATS = 32,
     /* A longer row is worth a call to memcpy. */
     SHORT_ROW_FLOATS = 32,
 };
@@ -56,11 +58,12 @@ typedef struct {
     size_t rows;    /* Of one image, or of the whole filter. */
     size_t columns; /* Of one group. */
     bool is_filter;
-    size_t offset_bytes; /* Of its copy, in a share's scratch. */
+    size_t offset_bytes; /* Of a bundle's copies, in a share's scratch. */
+    size_t step;         /* Floats from one group's copy to the next. */
 } group_slice;
 
 typedef struct {
-    size_t shares, images_at_once;
+    size_t shares, images_at_once, groups_at_once;
     group_slice slices[OPERANDS];
     size_t kernel_offset_bytes, share_bytes;
     const nnt_call *call;
@@ -76,10 +79,13 @@ static group_plan plan_groups(const nnt_node *node, nnt_target target)
 {
     const nnt_grouped_conv_attrs *attrs = node->attrs;
     const nnt_window *w = &attrs->window;
-    group_plan plan = {.shares = 1, .images_at_once = w->batch};
+    group_plan plan = {.shares = 1, .images_at_once = w->batch, .groups_at_once = 1};
     if (attrs->groups % target.threads == 0 || attrs->groups >= MANY_GROUPS * target.threads) {
         plan.shares = target.threads;
         plan.images_at_once = nnt_min(w->batch, nnt_div_up(PIXELS_AT_ONCE, w->out_h * w->out_w));
+        size_t widest = nnt_max(w->in_c, w->out_c) / attrs->groups;
+        plan.groups_at_once =
+            nnt_min(nnt_div_up(BUNDLE_FLOATS, widest), nnt_div_up(attrs->groups, plan.shares));
         target.threads = 1;
     }
 
@@ -90,8 +96,10 @@ static group_plan plan_groups(const nnt_node *node, nnt_target target)
         size_t rows = nnt_tensor_count(tensor) / channels / (i == filter ? 1 : w->batch);
         size_t columns = channels / attrs->groups;
         size_t floats = (i == filter ? 1 : plan.images_at_once) * rows * columns;
-        plan.slices[i] = (group_slice){rows, columns, i == filter, plan.kernel_offset_bytes};
-        plan.kernel_offset_bytes += nnt_round_up(floats * sizeof(float), 64);
+        /* An odd number of cache lines, so that the copies fall in different sets. */
+        size_t step = nnt_round_up(floats, 32) + 16;
+        plan.slices[i] = (group_slice){rows, columns, i == filter, plan.kernel_offset_bytes, step};
+        plan.kernel_offset_bytes += plan.groups_at_once * step * sizeof(float);
     }
     size_t last_images = (w->batch - 1) % plan.images_at_once + 1;
     size_t kernel_bytes = nnt_max(kernel_scratch(node, &target, plan.images_at_once),
@@ -115,7 +123,7 @@ typedef struct {
     nnt_workers workers;
     nnt_window window;
     float *operands[OPERANDS];
-    size_t group, first_image;
+    size_t group;
 } convolution;
 
 static void convolve(const nnt_call *call, const convolution *c)
@@ -133,18 +141,28 @@ static void convolve(const nnt_call *call, const convolution *c)
     }
 }
 
+/* The groups and images that are in scratch together. */
 typedef struct {
-    size_t rows, columns;
-    const float *from;
-    size_t from_stride;
-    float *to;
-    size_t to_stride;
+    size_t first_group, groups;
+    size_t first_image, images;
+    nnt_pool *pool;
+    char *scratch;
+} group_bundle;
+
+typedef struct {
+    float *data;
+    size_t row_step, group_step;
+} group_view;
+
+typedef struct {
+    size_t rows, groups, columns;
+    group_view from, to;
     nnt_binary_kernel *add; /* NULL to overwrite. */
 } slice_copy;
 
 static size_t rows_per_task(const slice_copy *copy)
 {
-    return nnt_div_up(NNT_SPAN_ELEMENTS, copy->columns);
+    return nnt_div_up(NNT_SPAN_ELEMENTS, copy->groups * copy->columns);
 }
 
 static void copy_row(const float *from, size_t count, float *to)
@@ -162,67 +180,100 @@ static void copy_row(const float *from, size_t count, float *to)
         to[count - 1] = from[count - 1];
 }
 
-static void copy_rows(void *context, size_t task, size_t thread)
+static inline void copy_groups(slice_copy copy, size_t first, size_t end, size_t columns)
 {
-    (void)thread;
-    const slice_copy copy = *(const slice_copy *)context;
-    size_t first = task * rows_per_task(&copy);
-    size_t end = nnt_min(first + rows_per_task(&copy), copy.rows);
     for (size_t row = first; row < end; row++) {
-        const float *from = copy.from + row * copy.from_stride;
-        float *to = copy.to + row * copy.to_stride;
-        if (copy.add)
-            copy.add(copy.columns, to, from, to);
-        else
-            copy_row(from, copy.columns, to);
+        const float *from = copy.from.data + row * copy.from.row_step;
+        float *to = copy.to.data + row * copy.to.row_step;
+        for (size_t group = 0; group < copy.groups; group++) {
+            float *own = to + group * copy.to.group_step;
+            if (copy.add)
+                copy.add(columns, own, from + group * copy.from.group_step, own);
+            else
+                copy_row(from + group * copy.from.group_step, columns, own);
+        }
     }
 }
 
-/* Copies the convolution's slice of an input to scratch, or that of the result from there. */
-static void copy_slice(const group_plan *plan, const convolution *c, size_t operand)
+static void copy_rows(void *context, size_t task, size_t thread)
+{
+    (void)thread;
+    const slice_copy *copy = context;
+    size_t first = task * rows_per_task(copy);
+    size_t end = nnt_min(first + rows_per_task(copy), copy->rows);
+    /* The commonest narrow group is a single move when its width is a constant. */
+    if (copy->columns == 4)
+        copy_groups(*copy, first, end, 4);
+    else
+        copy_groups(*copy, first, end, copy->columns);
+}
+
+static float *copy_of(const group_slice *slice, const group_bundle *bundle, size_t group)
+{
+    float *copies = (void *)(bundle->scratch + slice->offset_bytes);
+    return copies + group * slice->step;
+}
+
+/* Copies a bundle's slices of an input to scratch, or those of the result from there. */
+static void copy_slices(const group_plan *plan, const group_bundle *bundle, size_t operand)
 {
     const nnt_call *call = plan->call;
     const nnt_grouped_conv_attrs *attrs = call->attrs;
-    group_slice slice = plan->slices[operand];
-    size_t stride = slice.columns * attrs->groups;
-    size_t rows = slice.rows * (slice.is_filter ? 1 : c->window.batch);
-    size_t first_row = slice.is_filter ? 0 : c->first_image * slice.rows;
+    const group_slice *slice = &plan->slices[operand];
+    size_t row_step = slice->columns * attrs->groups;
+    size_t first_row = slice->is_filter ? 0 : bundle->first_image * slice->rows;
     float *whole = operand == RESULT ? nnt_out(call, 0) : nnt_in(call, operand);
-    float *part = whole + first_row * stride + c->group * slice.columns;
-    float *dense = c->operands[operand];
+    group_view tensor = {whole + first_row * row_step + bundle->first_group * slice->columns,
+                         row_step, slice->columns};
+    group_view copies = {copy_of(slice, bundle, 0), slice->columns, slice->step};
 
-    slice_copy copy = {rows, slice.columns, part, stride, dense, slice.columns, NULL};
-    if (operand == RESULT) {
-        bool adds = slice.is_filter && c->first_image > 0;
-        copy = (slice_copy){rows,
-                            slice.columns,
-                            dense,
-                            slice.columns,
-                            part,
-                            stride,
-                            adds ? call->kernels->span->add : NULL};
+    bool adds = operand == RESULT && slice->is_filter && bundle->first_image > 0;
+    slice_copy copy = {
+        .rows = slice->rows * (slice->is_filter ? 1 : bundle->images),
+        .groups = bundle->groups,
+        .columns = slice->columns,
+        .from = operand == RESULT ? copies : tensor,
+        .to = operand == RESULT ? tensor : copies,
+        .add = adds ? call->kernels->span->add : NULL,
+    };
+    nnt_pool_run(bundle->pool, nnt_div_up(copy.rows, rows_per_task(&copy)), copy_rows, &copy);
+}
+
+static void convolve_bundle(const group_plan *plan, const group_bundle *bundle)
+{
+    convolution c = {
+        .kernels = plan->call->kernels->conv,
+        .workers = {bundle->pool, bundle->scratch + plan->kernel_offset_bytes},
+        .window = group_window(plan->call->attrs, bundle->images),
+    };
+    copy_slices(plan, bundle, FIRST);
+    copy_slices(plan, bundle, SECOND);
+    for (size_t group = 0; group < bundle->groups; group++) {
+        c.group = bundle->first_group + group;
+        for (size_t i = 0; i < OPERANDS; i++)
+            c.operands[i] = copy_of(&plan->slices[i], bundle, group);
+        convolve(plan->call, &c);
     }
-    nnt_pool_run(c->workers.pool, nnt_div_up(rows, rows_per_task(&copy)), copy_rows, &copy);
+    copy_slices(plan, bundle, RESULT);
 }
 
 static void convolve_share(const group_plan *plan, size_t share, nnt_pool *pool)
 {
-    const nnt_call *call = plan->call;
-    const nnt_grouped_conv_attrs *attrs = call->attrs;
-    char *scratch = (char *)call->workers.scratch + share * plan->share_bytes;
-    convolution c = {call->kernels->conv, .workers = {pool, scratch + plan->kernel_offset_bytes}};
-    for (size_t i = 0; i < OPERANDS; i++)
-        c.operands[i] = (void *)(scratch + plan->slices[i].offset_bytes);
-
+    const nnt_grouped_conv_attrs *attrs = plan->call->attrs;
     size_t batch = attrs->window.batch;
+    size_t first = attrs->groups * share / plan->shares;
     size_t end = attrs->groups * (share + 1) / plan->shares;
-    for (; c.first_image < batch; c.first_image += plan->images_at_once) {
-        c.window = group_window(attrs, nnt_min(plan->images_at_once, batch - c.first_image));
-        for (c.group = attrs->groups * share / plan->shares; c.group < end; c.group++) {
-            copy_slice(plan, &c, FIRST);
-            copy_slice(plan, &c, SECOND);
-            convolve(call, &c);
-            copy_slice(plan, &c, RESULT);
+    for (size_t image = 0; image < batch; image += plan->images_at_once) {
+        for (size_t group = first; group < end; group += plan->groups_at_once) {
+            group_bundle bundle = {
+                .first_group = group,
+                .groups = nnt_min(plan->groups_at_once, end - group),
+                .first_image = image,
+                .images = nnt_min(plan->images_at_once, batch - image),
+                .pool = pool,
+                .scratch = (char *)plan->call->workers.scratch + share * plan->share_bytes,
+            };
+            convolve_bundle(plan, &bundle);
         }
     }
 }
