@@ -1,6 +1,8 @@
 /* Batch normalisation over the fastest axis in memory. */
 #include "engine/ops/batch_norm.h"
 
+#include <string.h>
+
 #include "engine/ops/arithmetic.h"
 
 static nnt_layout axis_fastest(const nnt_node *node, size_t input)
@@ -36,11 +38,11 @@ const nnt_op_def nnt_op_moments = {
     .run = moments_run,
 };
 
-/* The op and its gradient take mean, variance, gamma and beta at the same places. */
+/* The ops here all take mean, variance, gamma and beta at the same places. */
 static nnt_batch_norm norm_of(const nnt_call *call)
 {
     const nnt_batch_norm_attrs *attrs = call->attrs;
-    size_t channels = nnt_tensor_channels(call->node->inputs[0]);
+    size_t channels = nnt_input_count(call->node, NNT_NORM_MEAN);
     return (nnt_batch_norm){
         .rows = nnt_input_count(call->node, 0) / channels,
         .channels = channels,
@@ -82,6 +84,41 @@ const nnt_op_def nnt_op_batch_norm = {
     .run = batch_norm_run,
     .build_grad = batch_norm_build_grad,
     .in_place_inputs = 2,
+};
+
+static int fold_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
+{
+    (void)err;
+    outputs[0] = node->inputs[0]->type;
+    outputs[1] = node->inputs[NNT_NORM_BETA]->type;
+    return 2;
+}
+
+/* The filter is only scaled, and the bias is normalised like any pixel. */
+static void fold_run(const nnt_call *call)
+{
+    nnt_batch_norm norm = norm_of(call);
+    float *bias = call->out[1];
+    memset(bias, 0, norm.channels * sizeof *bias);
+
+    nnt_batch_norm scale = norm;
+    scale.mean = bias;
+    scale.beta = bias;
+    call->kernels->channel->normalize(&call->workers, &scale, call->in[0], NULL, false,
+                                      call->out[0]);
+    norm.rows = 1;
+    call->kernels->channel->normalize(&call->workers, &norm, call->in[1] ? call->in[1] : bias, NULL,
+                                      false, bias);
+}
+
+const nnt_op_def nnt_op_fold_norm = {
+    .name = "fold_norm",
+    .n_inputs = NNT_NORM_INPUTS,
+    .attrs_bytes = sizeof(nnt_batch_norm_attrs),
+    .flags = NNT_OP_NO_GRADIENT,
+    .infer = fold_infer,
+    .scratch = nnt_scratch_for_channels,
+    .run = fold_run,
 };
 
 static int batch_norm_grad_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)

@@ -27,6 +27,10 @@ enum {
 
 extern const nnt_op_def nnt_op_batch_norm;
 
+/* (filter, optional bias, mean, variance, gamma, beta) -> filter, bias. A convolution with these
+ * gives what the norm would make of its output. */
+extern const nnt_op_def nnt_op_fold_norm;
+
 /* (dy, x, mean, variance, gamma, optional beta) -> dgamma, dbeta, dx. With beta, which only fusion
  * supplies, dy is the gradient of a relu that follows the norm. */
 extern const nnt_op_def nnt_op_batch_norm_grad;

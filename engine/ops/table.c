@@ -76,6 +76,7 @@ const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_moments,
     &nnt_op_batch_norm,
     &nnt_op_batch_norm_grad,
+    &nnt_op_fold_norm,
 
     &nnt_op_broadcast_add,
     &nnt_op_subtract,

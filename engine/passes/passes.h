@@ -54,6 +54,9 @@ void nnt_pass_prune(nnt_graph *graph, const nnt_compile_options *options);
 /* Merges neighbours that one kernel can do in one sweep over memory. */
 void nnt_pass_fuse(nnt_graph *graph, const nnt_compile_options *options);
 
+/* Folds batch norms with fixed statistics into the convolutions before them, where that pays. */
+void nnt_pass_fold_norms(nnt_graph *graph, const nnt_compile_options *options);
+
 /* Where a relu's output is kept only for its own gradient, keeps something smaller instead. */
 void nnt_pass_shrink_relu(nnt_graph *graph, const nnt_compile_options *options);
 
