@@ -72,5 +72,6 @@ static inline const nnt_tensor *nnt_node_operand(const nnt_node *node, size_t in
 
 static inline bool nnt_node_writes(const nnt_node *node, size_t index)
 {
-    return index >= node->n_inputs || (index > 0 && (node->op->flags & NNT_OP_UPDATE));
+    return index >= node->n_inputs ||
+           (index > node->op->unchanged_inputs && (node->op->flags & NNT_OP_UPDATE));
 }
