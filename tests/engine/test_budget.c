@@ -9,7 +9,7 @@
 
 enum {
     THREADS = 3,
-    GRAPHS = 24,
+    GRAPHS = 30,
     SIZES = 4
 };
 
