@@ -48,6 +48,8 @@ static bool reads_result(const run *r, const nnt_node *node)
 
 static bool continues(const run *r, const nnt_node *node)
 {
+    if (!r->nodes[0])
+        return false;
     size_t inputs = r->n_inputs;
     for (size_t i = 0; i < node->n_inputs; i++)
         inputs += find_value(r, node->inputs[i], 0) == NOT_FOUND;

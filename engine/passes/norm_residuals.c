@@ -58,13 +58,13 @@ void nnt_pass_norm_residuals(nnt_graph *graph, const nnt_compile_options *option
     nnt_nodes nodes = nnt_graph_take_nodes(graph);
     for (size_t n = 0; n < nodes.count && !graph->failure.code; n++) {
         nnt_node *node = nodes.items[n];
-        const nnt_node *next = n + 1 < nodes.count ? nodes.items[n + 1] : NULL;
+        bool has_next = n + 1 < nodes.count;
         /* In training they stay apart, so that a plan can compute the norm again from the sum. */
-        if (next && !options->optimizer && join_forward(graph, node, next)) {
+        if (has_next && !options->optimizer && join_forward(graph, node, nodes.items[n + 1])) {
             n++;
             continue;
         }
-        if (next && join_gradient(node, next, readers))
+        if (has_next && join_gradient(node, nodes.items[n + 1], readers))
             n++;
         nnt_graph_keep(graph, node);
     }
