@@ -1,7 +1,8 @@
 add_subdirectory(kernels)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  formats/*.c graph/*.c layers/*.c model/*.c ops/*.c passes/*.c plan/*.c runtime/*.c)
+  formats/*.c graph/*.c layers/*.c model/*.c network/*.c onnx/*.c ops/*.c
+  passes/*.c plan/*.c runtime/*.c)
 add_library(nnt_engine STATIC ${sources})
 target_link_libraries(nnt_engine PUBLIC nnt_base nnt_kernels PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(nnt_engine PUBLIC include)

@@ -52,6 +52,10 @@ struct nnt_variable {
     size_t n_tiles;
     const nnt_variable *whole; /* Of a tile. */
 
+    /* Of a network's variable: where its first values lie, and what its file calls it. */
+    const struct nnt_stored_array *stored;
+    const char *file_name;
+
     size_t index; /* In its table. */
 };
 

@@ -33,6 +33,13 @@
 #include "engine/ops/unary.h"
 #include "engine/ops/update.h"
 #include "engine/ops/zoneout.h"
+// clang-format off
+#include "pending/core/ops.h"
+#include "pending/operators/ops.h"
+#include "pending/text/ops.h"
+#include "pending/adapt/ops.h"
+#include "pending/frozen/ops.h"
+// clang-format on
 
 const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_relu,
@@ -203,5 +210,12 @@ const nnt_op_def *const nnt_op_table[] = {
 
     &nnt_op_zoneout,
 
+// clang-format off
+#include "pending/core/op_rows.h"
+#include "pending/operators/op_rows.h"
+#include "pending/text/op_rows.h"
+#include "pending/adapt/op_rows.h"
+#include "pending/frozen/op_rows.h"
+// clang-format on
     NULL,
 };
