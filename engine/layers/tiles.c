@@ -24,9 +24,14 @@ static const nnt_variable *tiled(nnt_lowering *at, const nnt_tensor *weight, siz
     return whole && whole->n_tiles ? whole : NULL;
 }
 
+const nnt_variable *nnt_lower_matrix_tiles(nnt_lowering *at, const nnt_tensor *weight)
+{
+    return weight->type.shape.rank == 2 ? tiled(at, weight, LARGE_MATRIX_BYTES) : NULL;
+}
+
 nnt_tensor *nnt_lower_product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight, nnt_tensor *bias)
 {
-    const nnt_variable *whole = tiled(at, weight, LARGE_MATRIX_BYTES);
+    const nnt_variable *whole = nnt_lower_matrix_tiles(at, weight);
     if (!whole)
         return nnt_emit_matmul(at->graph, x, weight, bias);
 
@@ -40,6 +45,27 @@ nnt_tensor *nnt_lower_product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weigh
         attrs.first += attrs.rows;
     }
     return sum;
+}
+
+nnt_tensor *nnt_lower_product_transposed(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight,
+                                         nnt_tensor *bias)
+{
+    const nnt_variable *whole = nnt_lower_matrix_tiles(at, weight);
+    if (!whole)
+        return nnt_emit_matmul_transposed(at->graph, x, weight, bias);
+
+    nnt_tensor **parts = nnt_graph_alloc(at->graph, whole->n_tiles, sizeof *parts);
+    if (!parts)
+        return &at->graph->placeholder;
+    size_t first = 0;
+    for (size_t i = 0; i < whole->n_tiles; i++) {
+        size_t rows = whole->tiles[i]->type.shape.dims[0];
+        nnt_tensor *tile = nnt_graph_variable(at->graph, whole->tiles[i]);
+        nnt_tensor *part_bias = bias ? nnt_emit_slice(at->graph, bias, 0, first, rows) : NULL;
+        parts[i] = nnt_emit_matmul_transposed(at->graph, x, tile, part_bias);
+        first += rows;
+    }
+    return nnt_emit_concat(at->graph, parts, whole->n_tiles, x->type.shape.rank - 1);
 }
 
 nnt_tensor *nnt_lower_lookup(nnt_lowering *at, nnt_tensor *table, nnt_tensor *indices)

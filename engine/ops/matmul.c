@@ -110,3 +110,9 @@ nnt_tensor *nnt_emit_matmul(nnt_graph *graph, nnt_tensor *a, nnt_tensor *b, nnt_
 {
     return NNT_EMIT(graph, &nnt_op_matmul, &(nnt_matmul_attrs){0}, a, b, bias);
 }
+
+nnt_tensor *nnt_emit_matmul_transposed(nnt_graph *graph, nnt_tensor *a, nnt_tensor *b,
+                                       nnt_tensor *bias)
+{
+    return NNT_EMIT(graph, &nnt_op_matmul, &(nnt_matmul_attrs){.transpose_b = true}, a, b, bias);
+}

@@ -13,3 +13,7 @@ typedef struct {
 extern const nnt_op_def nnt_op_matmul;
 
 nnt_tensor *nnt_emit_matmul(nnt_graph *graph, nnt_tensor *a, nnt_tensor *b, nnt_tensor *bias);
+
+/* The same with the transpose of b, which is read in place. */
+nnt_tensor *nnt_emit_matmul_transposed(nnt_graph *graph, nnt_tensor *a, nnt_tensor *b,
+                                       nnt_tensor *bias);
