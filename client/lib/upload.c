@@ -117,6 +117,8 @@ int nnt_upload_file(nnt_client *client, nnt_link *link, const char *path, uint64
 /* Inputs are called x and labels y, numbered from 0 where there are several. */
 static char *name_field(nnt_region *region, const nnt_source *source, size_t index)
 {
+    if (source->fields[index].name)
+        return nnt_region_format(region, "%s", source->fields[index].name);
     bool is_label = source->fields[index].is_label;
     size_t alike = 0;
     size_t earlier = 0;

@@ -1,6 +1,7 @@
 /* The readers of data, and tensors in files. */
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zip.h>
 #include <zlib.h>
 
 #include "base/dtype.h"
@@ -309,6 +310,61 @@ TEST(bad_options_are_explained)
     }
 }
 
+/* Array number n holds two samples in Fortran order: (n, n + 20) and (n + 10, n + 30). */
+static const char *write_npz(nnt_test_daemon *scratch, int method, const char *const *members)
+{
+    const char *path = nnt_test_path(scratch, "arrays.NPZ");
+    zipFile archive = zipOpen64(path, APPEND_STATUS_CREATE);
+    for (char n = 0; *members; members++, n++) {
+        const char values[] = {n, (char)(n + 10), (char)(n + 20), (char)(n + 30)};
+        size_t size_bytes;
+        const void *bytes = nnt_test_read(
+            scratch, write_npy(scratch, 1, "'|u1'", "True", "(2, 2)", values, sizeof values),
+            &size_bytes);
+        zipOpenNewFileInZip64(archive, *members, NULL, NULL, 0, NULL, 0, NULL, method, 1, true);
+        zipWriteInFileInZip(archive, bytes, (unsigned)size_bytes);
+    }
+    assert_int_equal(zipClose(archive, NULL), ZIP_OK);
+    return path;
+}
+
+static void the_names_in_an_npz_file_tell_inputs_from_labels(void **state)
+{
+    const struct {
+        nnt_options members;
+        const nnt_model_info *model;
+        uint8_t input, label;
+    } cases[] = {
+        {NNT_OPTIONS("x.npy", "y.npy"), NULL, 0, 1},
+        {NNT_OPTIONS("Y.npy", "ids.npy", "notes.txt", "X.npy"), NULL, 3, 0},
+        {NNT_OPTIONS("labels.npy", "images.npy"), NULL, 1, 0},
+        {NNT_OPTIONS("x.npy", "out.npy", "in.npy"), &two_in_three_out, 2, 1},
+    };
+    for (size_t i = 0; i < NNT_COUNT(cases); i++) {
+        const char *path = write_npz(*state, i % 2 ? Z_DEFLATED : 0, cases[i].members);
+        NNT_AUTO(nnt_source)
+        source = open_source(path, (nnt_source_options){.model = cases[i].model});
+        assert_int_equal(source->n_fields, 2);
+        assert_true(source->fields[1].is_label && source->fields[1].scale == 1);
+        uint8_t x = cases[i].input;
+        uint8_t y = cases[i].label;
+        const uint8_t wanted[] = {x, x + 20, y, y + 20, x + 10, x + 30, y + 10, y + 30};
+        uint8_t records[sizeof wanted];
+        nnt_error err;
+        assert_ok(nnt_source_read(source, 2, records, &err), err);
+        assert_memory_equal(records, wanted, sizeof wanted);
+    }
+}
+
+static void an_ambiguous_or_cut_npz_file_is_refused(void **state)
+{
+    const char *path = write_npz(*state, 0, NNT_OPTIONS("x_train.npy", "y_train.npy"));
+    assert_source_refused(path, (nnt_source_options){0},
+                          "holds x_train, y_train; expected x and y");
+    assert_int_equal(truncate(path, 200), 0);
+    assert_source_refused(path, (nnt_source_options){0}, "truncated");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -320,6 +376,8 @@ int main(void)
         cmocka_unit_test(a_file_cut_anywhere_is_called_truncated),
         cmocka_unit_test(a_large_gzip_file_needs_its_whole_trailer),
         cmocka_unit_test(a_wrong_gzip_checksum_is_noticed),
+        cmocka_unit_test(the_names_in_an_npz_file_tell_inputs_from_labels),
+        cmocka_unit_test(an_ambiguous_or_cut_npz_file_is_refused),
         cmocka_unit_test(raw_records_are_cut_by_the_models_shapes),
         cmocka_unit_test(random_samples_follow_their_seed),
         cmocka_unit_test(a_saved_tensor_loads_again_and_keeps_the_files_mode),

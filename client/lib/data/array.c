@@ -52,8 +52,8 @@ static int gather_columns(array_reader *reader, uint64_t first, size_t count, nn
     size_t size = reader->layout.element->size_bytes;
     for (size_t index = 0; index < reader->values; index++) {
         uint64_t offset = ((uint64_t)index * shape->dims[0] + first) * size;
-        NNT_TRY(nnt_stream_seek(reader->stream, offset, err));
-        NNT_TRY(nnt_stream_read(reader->stream, reader->column, count * size, err));
+        NNT_TRY(reader->stream->ops->seek(reader->stream, offset, err));
+        NNT_TRY(reader->stream->ops->read(reader->stream, reader->column, count * size, err));
         char *place = reader->block + row_major_index(shape, index) * size;
         for (size_t i = 0; i < count; i++)
             memcpy(place + i * reader->sample_bytes, reader->column + i * size, size);
@@ -69,9 +69,10 @@ static int load_block(array_reader *reader, uint64_t first, nnt_error *err)
     if (layout->fortran_order)
         NNT_TRY(gather_columns(reader, first, count, err));
     else
-        NNT_TRY(nnt_stream_read(reader->stream, reader->block, count * reader->sample_bytes, err));
+        NNT_TRY(reader->stream->ops->read(reader->stream, reader->block,
+                                          count * reader->sample_bytes, err));
     if (count == remaining)
-        NNT_TRY(nnt_stream_finish(reader->stream, err));
+        NNT_TRY(reader->stream->ops->finish(reader->stream, err));
 
     if (layout->big_endian)
         nnt_element_swap_bytes(layout->element, reader->block, count * reader->values);
@@ -141,6 +142,6 @@ int nnt_array_attach(nnt_source *source, const nnt_array_layout *layout, nnt_str
         data_bytes > INT64_MAX / 8)
         return nnt_fail(err, -EFBIG, "%s is damaged: its shape, %s, is impossibly large",
                         source->name, nnt_shape_format(&layout->shape).text);
-    NNT_TRY(nnt_stream_begin_data(reader->stream, (uint64_t)data_bytes, err));
+    NNT_TRY(reader->stream->ops->begin_data(reader->stream, (uint64_t)data_bytes, err));
     return allocate_block(reader, err);
 }

@@ -1,6 +1,7 @@
 /* What the readers of data share. A new format is one file and one row of the table in source.c. */
 #pragma once
 
+#include "base/region.h"
 #include "client/lib/data/source.h"
 #include "client/lib/data/stream.h"
 
@@ -20,6 +21,7 @@ typedef struct {
 extern const nnt_data_format nnt_data_idx;
 extern const nnt_data_format nnt_data_list;
 extern const nnt_data_format nnt_data_npy;
+extern const nnt_data_format nnt_data_npz;
 extern const nnt_data_format nnt_data_random;
 extern const nnt_data_format nnt_data_raw;
 
@@ -30,6 +32,12 @@ int nnt_source_add_field(nnt_source *source, const nnt_source_field *field, nnt_
 
 /* Adds a float32 field for each of the model's inputs, and then for each of its labels. */
 int nnt_source_add_model_fields(nnt_source *source, const nnt_model_info *model, nnt_error *err);
+
+/* Makes a source that joins the samples of parts. `*names`, unless NULL, lasts as long as it. */
+int nnt_source_begin_joining(nnt_source *whole, nnt_region **names, nnt_error *err);
+
+/* Adds a part's fields, and takes it on success. */
+int nnt_source_join(nnt_source *whole, nnt_source **part, nnt_error *err);
 
 /* Replaces `*source` by one that also has the labels in a file, or in a list of files. After a
  * failure it may be NULL. */

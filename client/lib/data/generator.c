@@ -48,7 +48,8 @@ static int add_field(nnt_source *source, const nnt_tensor *like, bool is_label, 
     tensor.data = state;
     size_t size_bytes;
     NNT_TRY(nnt_tensor_check(&tensor, &size_bytes, err));
-    nnt_source_field field = {is_label, like->dtype, like->shape, nnt_tensor_scale(like, is_label)};
+    nnt_source_field field = {is_label, like->dtype, like->shape,
+                              .scale = nnt_tensor_scale(like, is_label)};
     NNT_TRY(nnt_source_add_field(source, &field, err));
     size_t index = source->n_fields - 1;
     state->field_bytes[index] = size_bytes;

@@ -23,7 +23,7 @@ static bool has_magic(const uint8_t magic[NNT_STREAM_MAGIC_BYTES])
 
 static int open_stream(nnt_source *source, nnt_stream **stream, nnt_error *err)
 {
-    const uint8_t *magic = nnt_stream_magic(*stream);
+    const uint8_t *magic = (*stream)->magic;
     nnt_array_layout layout = {.element = element_of(magic[TYPE_BYTE]),
                                .big_endian = true,
                                .shape.rank = magic[RANK_BYTE]};
@@ -32,7 +32,7 @@ static int open_stream(nnt_source *source, nnt_stream **stream, nnt_error *err)
                         layout.shape.rank, NNT_MAX_RANK);
     for (size_t axis = 0; axis < layout.shape.rank; axis++) {
         uint32_t length;
-        NNT_TRY(nnt_stream_read(*stream, &length, sizeof length, err));
+        NNT_TRY((*stream)->ops->read(*stream, &length, sizeof length, err));
         layout.shape.dims[axis] = be32toh(length);
     }
     return nnt_array_attach(source, &layout, stream, err);

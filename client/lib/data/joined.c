@@ -40,16 +40,20 @@ static int read_joined(nnt_source *source, size_t count, void *records, nnt_erro
     return 0;
 }
 
-static int begin(nnt_source *whole, nnt_error *err)
+int nnt_source_begin_joining(nnt_source *whole, nnt_region **names, nnt_error *err)
 {
-    whole->state = nnt_calloc(1, sizeof(joining));
+    joining *join = nnt_calloc(1, sizeof *join);
+    if (!join)
+        return nnt_fail_memory(err);
+    if (names)
+        *names = &join->names;
+    whole->state = join;
     whole->free_state = free_joining;
     whole->read = read_joined;
-    return whole->state ? 0 : nnt_fail_memory(err);
+    return 0;
 }
 
-/* Takes the part on success. */
-static int add_part(nnt_source *whole, nnt_source **part, nnt_error *err)
+int nnt_source_join(nnt_source *whole, nnt_source **part, nnt_error *err)
 {
     joining *join = whole->state;
     const nnt_source *added = *part;
@@ -79,7 +83,7 @@ static int add_arrays(nnt_source *whole, const char *paths, bool are_labels, nnt
         part->fields[0].is_label = are_labels;
         if (are_labels)
             part->fields[0].scale = 1;
-        NNT_TRY(add_part(whole, &part, err));
+        NNT_TRY(nnt_source_join(whole, &part, err));
     }
     return 0;
 }
@@ -92,7 +96,7 @@ bool nnt_source_is_list(const char *name)
 static int open_list(nnt_source *source, const nnt_source_options *options, nnt_error *err)
 {
     (void)options;
-    NNT_TRY(begin(source, err));
+    NNT_TRY(nnt_source_begin_joining(source, NULL, err));
     return add_arrays(source, source->name, false, err);
 }
 
@@ -107,8 +111,8 @@ int nnt_source_add_labels(nnt_source **source, const char *paths, nnt_error *err
     NNT_AUTO(nnt_source) whole = nnt_source_new(inputs->name);
     if (!whole)
         return nnt_fail_memory(err);
-    NNT_TRY(begin(whole, err));
-    NNT_TRY(add_part(whole, source, err));
+    NNT_TRY(nnt_source_begin_joining(whole, NULL, err));
+    NNT_TRY(nnt_source_join(whole, source, err));
     NNT_TRY(add_arrays(whole, paths, true, err));
     *source = NNT_MOVE(whole);
     return 0;

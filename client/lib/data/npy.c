@@ -35,20 +35,20 @@ static int read_dictionary(const char *path, nnt_stream *stream, char **dictiona
         uint8_t major;
         uint8_t minor;
     } start;
-    NNT_TRY(nnt_stream_read(stream, &start, sizeof start, err));
+    NNT_TRY(stream->ops->read(stream, &start, sizeof start, err));
     if (start.major < 1 || start.major > NEWEST_VERSION)
         return nnt_fail(err, -ENOTSUP, "%s has .npy version %d.%d, expected 1 to %d", path,
                         start.major, start.minor, NEWEST_VERSION);
 
     uint32_t length = 0;
-    NNT_TRY(nnt_stream_read(stream, &length, start.major == 1 ? 2 : 4, err));
+    NNT_TRY(stream->ops->read(stream, &length, start.major == 1 ? 2 : 4, err));
     length = le32toh(length);
     if (length > DICTIONARY_MAX_BYTES)
         return fail_header(path, "length", err);
     *dictionary = nnt_calloc(length + 1, 1);
     if (!*dictionary)
         return nnt_fail_memory(err);
-    return nnt_stream_read(stream, *dictionary, length, err);
+    return stream->ops->read(stream, *dictionary, length, err);
 }
 
 static const char *skip_spaces(const char *text)

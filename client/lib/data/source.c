@@ -5,7 +5,7 @@
 #include "client/lib/tensor.h"
 
 static const nnt_data_format *const formats[] = {
-    &nnt_data_random, &nnt_data_raw, &nnt_data_list, &nnt_data_idx, &nnt_data_npy,
+    &nnt_data_random, &nnt_data_raw, &nnt_data_list, &nnt_data_npz, &nnt_data_idx, &nnt_data_npy,
 };
 
 nnt_source *nnt_source_new(const char *name)
@@ -71,7 +71,7 @@ static int open_by_magic(nnt_source *source, const char *expected, nnt_error *er
     NNT_AUTO(nnt_stream) stream = NULL;
     NNT_TRY(nnt_stream_open(source->name, &stream, err));
     for (size_t i = 0; i < NNT_COUNT(formats); i++) {
-        if (formats[i]->has_magic && formats[i]->has_magic(nnt_stream_magic(stream)))
+        if (formats[i]->has_magic && formats[i]->has_magic(stream->magic))
             return formats[i]->open_stream(source, &stream, err);
     }
     return nnt_fail(err, -EINVAL, "%s is not %s", source->name, expected);
@@ -99,8 +99,7 @@ int nnt_source_open(const char *name, const nnt_source_options *options, nnt_sou
     if (named)
         NNT_TRY(named->open_named(made, options, err));
     else
-        NNT_TRY(
-            open_by_magic(made, "an IDX or .npy file, nor named as raw records are (.dat)", err));
+        NNT_TRY(open_by_magic(made, "an IDX or .npy file, nor named .npz or .dat", err));
 
     for (size_t i = 0; i < made->n_fields; i++) {
         if (options->scale != 0 && !made->fields[i].is_label)

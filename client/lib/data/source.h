@@ -18,6 +18,7 @@ typedef struct {
     nnt_dtype dtype;
     nnt_shape shape; /* Of one sample. */
     float scale;
+    const char *name; /* Borrowed. NULL for x or y, with a number if there are several. */
 } nnt_source_field;
 
 typedef struct nnt_source nnt_source;

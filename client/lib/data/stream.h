@@ -1,4 +1,5 @@
-/* The bytes of a file that may be gzipped. Every error names the file. */
+/* The bytes of a file that may be gzipped, or of a member of a zip archive. Every error names it.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -12,23 +13,35 @@ enum {
 
 typedef struct nnt_stream nnt_stream;
 
-/* Reads the magic. Borrows `path` until the stream is freed. */
+typedef struct {
+    /* Reads exactly that much. */
+    int (*read)(nnt_stream *stream, void *data, size_t size_bytes, nnt_error *err);
+    /* Says that the header has been read, and how much must follow. Where the file's size tells, a
+     * mismatch fails here and now. */
+    int (*begin_data)(nnt_stream *stream, uint64_t size_bytes, nnt_error *err);
+    /* Moves to an offset in the data. Going back in compressed data starts it again. */
+    int (*seek)(nnt_stream *stream, uint64_t offset, nnt_error *err);
+    /* After the last of the data: checks that nothing follows, and any checksum. */
+    int (*finish)(nnt_stream *stream, nnt_error *err);
+    void (*close)(nnt_stream *stream);
+} nnt_stream_ops;
+
+/* The first member of each kind of stream. */
+struct nnt_stream {
+    const nnt_stream_ops *ops;
+    const char *name; /* Borrowed. */
+    uint8_t magic[NNT_STREAM_MAGIC_BYTES];
+};
+
+/* These two read the magic. They borrow their strings until the stream is freed. */
 int nnt_stream_open(const char *path, nnt_stream **stream, nnt_error *err);
+int nnt_stream_open_member(const char *archive, const char *member, const char *name,
+                           nnt_stream **stream, nnt_error *err);
+
 void nnt_stream_free(nnt_stream *stream);
 
 NNT_DEFINE_AUTO(nnt_stream, nnt_stream_free)
 
-const uint8_t *nnt_stream_magic(const nnt_stream *stream);
-
-/* Reads exactly that much. */
-int nnt_stream_read(nnt_stream *stream, void *data, size_t size_bytes, nnt_error *err);
-
-/* Says that the header has been read, and how much must follow. Where the file's size tells, a
- * mismatch fails here and now. */
-int nnt_stream_begin_data(nnt_stream *stream, uint64_t size_bytes, nnt_error *err);
-
-/* Moves to an offset in the data. Going back in a gzipped file decompresses it from the start. */
-int nnt_stream_seek(nnt_stream *stream, uint64_t offset, nnt_error *err);
-
-/* After the last of the data: checks that nothing follows, and gzip's checksum. */
-int nnt_stream_finish(nnt_stream *stream, nnt_error *err);
+/* Fails unless a file has as many bytes of data as its header promises. */
+int nnt_stream_check_size(const nnt_stream *stream, uint64_t found_bytes, uint64_t promised_bytes,
+                          nnt_error *err);

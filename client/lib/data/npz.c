@@ -1,0 +1,200 @@
+/* NumPy's .npz: a zip archive of .npy files, whose names tell inputs from labels. */
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+#include <unzip.h>
+
+#include "client/lib/data/formats.h"
+
+enum {
+    MAX_NAME_BYTES = 255
+};
+
+typedef struct {
+    const char *member;
+    const char *name; /* Without the extension. */
+} entry;
+
+typedef struct {
+    nnt_source *source;
+    nnt_region *region; /* The source's. */
+    entry entries[NNT_SOURCE_MAX_FIELDS];
+    size_t count;
+    const char *listing; /* Their names, for messages. */
+} archive;
+
+static bool has_name(const char *name)
+{
+    const char *extension = strrchr(name, '.');
+    return extension && strcasecmp(extension, ".npz") == 0;
+}
+
+static int add_entry(archive *all, const char *member, nnt_error *err)
+{
+    const char *extension = strrchr(member, '.');
+    /* Archivers add folders and notes of their own. */
+    if (!extension || strcasecmp(extension, ".npy") != 0 || strstr(member, "__MACOSX/"))
+        return 0;
+    if (all->count == NNT_SOURCE_MAX_FIELDS)
+        return nnt_fail(err, -E2BIG, "%s holds more than the limit of %d arrays", all->source->name,
+                        NNT_SOURCE_MAX_FIELDS);
+    entry *added = &all->entries[all->count];
+    added->member = nnt_region_format(all->region, "%s", member);
+    added->name = nnt_region_format(all->region, "%.*s", (int)(extension - member), member);
+    if (!added->member || !added->name)
+        return nnt_fail_memory(err);
+    all->listing =
+        nnt_region_format(all->region, "%s%s%s", all->listing, all->count ? ", " : "", added->name);
+    all->count++;
+    return all->listing ? 0 : nnt_fail_memory(err);
+}
+
+static int list_entries(archive *all, unzFile file, nnt_error *err)
+{
+    int status = unzGoToFirstFile(file);
+    for (; status == UNZ_OK; status = unzGoToNextFile(file)) {
+        char member[MAX_NAME_BYTES + 1] = "";
+        if (unzGetCurrentFileInfo64(file, NULL, member, MAX_NAME_BYTES, NULL, 0, NULL, 0) != UNZ_OK)
+            break;
+        NNT_TRY(add_entry(all, member, err));
+    }
+    if (status != UNZ_END_OF_LIST_OF_FILE || all->count == 0)
+        return nnt_fail(err, -EBADMSG, "%s is damaged, or holds no .npy array", all->source->name);
+    return 0;
+}
+
+static int read_directory(archive *all, nnt_error *err)
+{
+    const char *path = all->source->name;
+    if (access(path, R_OK) < 0)
+        return nnt_fail_errno(err, "cannot read %s", path);
+    unzFile file = unzOpen64(path);
+    if (!file)
+        return nnt_fail(err, -EBADMSG, "%s is truncated, or is not an .npz file", path);
+    int rc = list_entries(all, file, err);
+    unzClose(file);
+    return rc;
+}
+
+static const entry *find(const archive *all, const char *name)
+{
+    for (size_t i = 0; i < all->count; i++) {
+        if (strcasecmp(all->entries[i].name, name) == 0)
+            return &all->entries[i];
+    }
+    return NULL;
+}
+
+static int add_array(archive *all, const entry *array, bool is_label, nnt_error *err)
+{
+    const char *path = all->source->name;
+    const char *name = nnt_region_format(all->region, "%s, array %s", path, array->name);
+    NNT_AUTO(nnt_source) part = name ? nnt_source_new(name) : NULL;
+    if (!part)
+        return nnt_fail_memory(err);
+    NNT_AUTO(nnt_stream) stream = NULL;
+    NNT_TRY(nnt_stream_open_member(path, array->member, name, &stream, err));
+    if (!nnt_data_npy.has_magic(stream->magic))
+        return nnt_fail(err, -EBADMSG, "%s is not in .npy format", name);
+    NNT_TRY(nnt_data_npy.open_stream(part, &stream, err));
+    part->fields[0].is_label = is_label;
+    if (is_label)
+        part->fields[0].scale = 1;
+    return nnt_source_join(all->source, &part, err);
+}
+
+/* Adds the array called `letter`, or else those called `letter` and 0, 1 and so on. */
+static int add_numbered(archive *all, const char *letter, bool is_label, nnt_error *err)
+{
+    const entry *array = find(all, letter);
+    if (array)
+        return add_array(all, array, is_label, err);
+    for (size_t number = 0;; number++) {
+        char name[32];
+        snprintf(name, sizeof name, "%s%zu", letter, number);
+        array = find(all, name);
+        if (!array)
+            return 0;
+        NNT_TRY(add_array(all, array, is_label, err));
+    }
+}
+
+static bool has_ports(const archive *all, nnt_port_info *const *ports, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!find(all, ports[i]->name))
+            return false;
+    }
+    return count > 0;
+}
+
+static const char *const label_names[] = {"y", "labels", "label", "targets", "target"};
+
+static bool is_label_name(const char *name)
+{
+    for (size_t i = 0; i < NNT_COUNT(label_names); i++) {
+        size_t length = strlen(label_names[i]);
+        if (strncasecmp(name, label_names[i], length) == 0 &&
+            strspn(name + length, "0123456789") == strlen(name + length))
+            return true;
+    }
+    return false;
+}
+
+/* The fields keep the arrays' names, by which a runner finds the inputs that they are for. */
+static int add_named_input(archive *all, const entry *array, nnt_error *err)
+{
+    NNT_TRY(add_array(all, array, false, err));
+    all->source->fields[all->source->n_fields - 1].name = array->name;
+    return 0;
+}
+
+static int add_inputs(archive *all, const nnt_model_info *model, nnt_error *err)
+{
+    if (model && has_ports(all, model->inputs, model->n_inputs)) {
+        for (size_t i = 0; i < model->n_inputs; i++)
+            NNT_TRY(add_named_input(all, find(all, model->inputs[i]->name), err));
+        return 0;
+    }
+    if (find(all, "x") || find(all, "x0"))
+        return add_numbered(all, "x", false, err);
+
+    size_t n_labels = 0;
+    for (size_t i = 0; i < all->count; i++)
+        n_labels += is_label_name(all->entries[i].name);
+    size_t n_inputs = all->count - n_labels;
+    if (n_inputs == 0 || (n_inputs > 1 && (model || n_labels == 0)))
+        return nnt_fail(err, -EINVAL,
+                        "%s holds %.400s; expected x and y, or arrays named after the model's "
+                        "inputs and y",
+                        all->source->name, all->listing);
+    for (size_t i = 0; i < all->count; i++) {
+        if (!is_label_name(all->entries[i].name))
+            NNT_TRY(add_named_input(all, &all->entries[i], err));
+    }
+    return 0;
+}
+
+static int add_labels(archive *all, const nnt_model_info *model, nnt_error *err)
+{
+    size_t n_inputs = all->source->n_fields;
+    for (size_t i = 0; i < NNT_COUNT(label_names) && all->source->n_fields == n_inputs; i++)
+        NNT_TRY(add_numbered(all, label_names[i], true, err));
+    if (all->source->n_fields > n_inputs || all->count == n_inputs || !model ||
+        !has_ports(all, model->labels, model->n_labels))
+        return 0;
+    for (size_t i = 0; i < model->n_labels; i++)
+        NNT_TRY(add_array(all, find(all, model->labels[i]->name), true, err));
+    return 0;
+}
+
+static int open_named(nnt_source *source, const nnt_source_options *options, nnt_error *err)
+{
+    archive all = {.source = source, .listing = ""};
+    NNT_TRY(nnt_source_begin_joining(source, &all.region, err));
+    NNT_TRY(read_directory(&all, err));
+    NNT_TRY(add_inputs(&all, options->model, err));
+    return add_labels(&all, options->model, err);
+}
+
+const nnt_data_format nnt_data_npz = {.has_name = has_name, .open_named = open_named};
