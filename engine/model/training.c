@@ -47,6 +47,8 @@ const nnt_property nnt_training_properties[] = {
      .doc = "a loss counts as lower only by more than this"},
     {"class_weights", &nnt_weight_list, FIELD(class_weights), NULL,
      .doc = "how much each class of the first output counts in the loss"},
+    {"ignore_label", &nnt_real, FIELD(ignore_label), "-100",
+     .doc = "the class number that marks padding, where cross-entropy takes logits"},
     {"stop_gradient", &nnt_word_list, FIELD(stop_gradient), NULL,
      .doc = "layers' outputs, and weights, that count as constants"},
     {0},

@@ -24,6 +24,7 @@ typedef struct {
     size_t patience; /* 0 never stops early. */
     double min_delta;
     nnt_reals class_weights;
+    double ignore_label;
     nnt_words stop_gradient;
 
     /* These follow from other keys. */
