@@ -270,6 +270,14 @@ uint64_t nnt_data_samples(const nnt_data *data)
     return data->spec->samples;
 }
 
+nnt_sample_identity nnt_data_identify(const nnt_data *data, uint64_t position)
+{
+    uint64_t number = sample_at(data, position);
+    nnt_sample_place place;
+    bool stored = data->index && nnt_sample_index_find(data->index, number, &place);
+    return (nnt_sample_identity){number, stored ? place.id : UINT64_MAX};
+}
+
 bool nnt_data_is_exhausted(const nnt_data *data)
 {
     return data && data->index && nnt_sample_index_is_exhausted(data->index);

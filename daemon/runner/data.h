@@ -17,6 +17,13 @@ const nnt_source *nnt_data_source(const nnt_data *data);
 /* It never changes. Where a sample has been dropped or forgotten since, another stands in. */
 uint64_t nnt_data_samples(const nnt_data *data);
 
+typedef struct {
+    uint64_t number; /* Below nnt_data_samples(), whatever the order. */
+    uint64_t id;     /* Of the sample that is read for that number now. Never 0. */
+} nnt_sample_identity;
+
+nnt_sample_identity nnt_data_identify(const nnt_data *data, uint64_t position);
+
 /* Whether no sample is left to stand in. Reads then give zeros, so stop using it. Accepts NULL. */
 bool nnt_data_is_exhausted(const nnt_data *data);
 
