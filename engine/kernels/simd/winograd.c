@@ -12,7 +12,7 @@ enum {
     TAPS = NNT_WINOGRAD_TAPS * NNT_WINOGRAD_TAPS,
     /* Transforming a vector takes as long as this many multiply-adds for each of its points. */
     IMAGE_TRANSFORM_COST = 8,
-    FILTER_TRANSFORM_COST = 6,
+    FILTER_TRANSFORM_COST = 12,
     MIN_CHANNELS = 16,
 };
 

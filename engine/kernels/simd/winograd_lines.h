@@ -77,3 +77,40 @@ VEC_INLINE void f43_output_transposed(const vec *in, vec *out)
     both_signs(plus_scaled(in[0], 2, in[2]), POINT_S, plus_scaled(in[1], 2, in[3]), out + 3);
     out[5] = in[3];
 }
+
+/* Two inputs between zeros give y0 = w1 x0 + w2 x1 and y1 = w0 x0 + w1 x1. Both contain
+ * w1 (x0 + x1), which leaves (w2 - w1) x1 for the first and (w0 - w1) x0 for the second. */
+
+VEC_INLINE void pair_input(const vec *in, vec *out)
+{
+    out[0] = vec_add(in[0], in[1]);
+    out[1] = in[1];
+    out[2] = in[0];
+}
+
+VEC_INLINE void pair_filter(const vec *in, vec *out)
+{
+    out[0] = in[1];
+    out[1] = vec_sub(in[2], in[1]);
+    out[2] = vec_sub(in[0], in[1]);
+}
+
+VEC_INLINE void pair_filter_transposed(const vec *in, vec *out)
+{
+    out[0] = in[2];
+    out[1] = vec_sub(vec_sub(in[0], in[1]), in[2]);
+    out[2] = in[1];
+}
+
+VEC_INLINE void pair_output(const vec *in, vec *out)
+{
+    out[0] = vec_add(in[0], in[1]);
+    out[1] = vec_add(in[0], in[2]);
+}
+
+VEC_INLINE void pair_output_transposed(const vec *in, vec *out)
+{
+    out[0] = vec_add(in[0], in[1]);
+    out[1] = in[0];
+    out[2] = in[1];
+}

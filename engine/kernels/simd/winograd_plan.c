@@ -9,8 +9,18 @@ enum {
     SHARED_INPUTS = 36 * 64 * 512,
     /* A thread's own chunk is a whole number of register tiles. */
     OWN_CHUNK = 24,
+    /* Where there are few chunks, shorter ones divide more evenly among the threads. */
+    SHORT_CHUNK = 16,
     LINE_FLOATS = 16,
 };
+
+static const nnt_winograd_scheme *choose_scheme(const nnt_window *window)
+{
+    if (window->in_h == 2 && window->in_w == 2 && window->out_h == 2 && window->out_w == 2 &&
+        window->pad_top == 1 && window->pad_left == 1)
+        return &NNT_ISA_SYMBOL(nnt_winograd_padded_2x2);
+    return &NNT_ISA_SYMBOL(nnt_winograd_4x4);
+}
 
 static nnt_tiled_images tiled(size_t height, size_t width, size_t channels)
 {
@@ -25,11 +35,14 @@ static void choose_tiles(nnt_winograd_plan *plan, const nnt_window *window, nnt_
     bool backward = pass == NNT_CONV_GRAD_INPUT;
     ptrdiff_t top = (ptrdiff_t)window->pad_top;
     ptrdiff_t left = (ptrdiff_t)window->pad_left;
+    /* A scheme may leave out of its patch a border that it knows to be padding. */
+    size_t reach = plan->scheme->output_size + NNT_WINOGRAD_TAPS - 1;
+    ptrdiff_t border = (ptrdiff_t)(reach - plan->scheme->input_size) / 2;
     plan->in = backward ? y : x;
-    plan->in.top = backward ? top - (NNT_WINOGRAD_TAPS - 1) : -top;
-    plan->in.left = backward ? left - (NNT_WINOGRAD_TAPS - 1) : -left;
+    plan->in.top = border + (backward ? top - (NNT_WINOGRAD_TAPS - 1) : -top);
+    plan->in.left = border + (backward ? left - (NNT_WINOGRAD_TAPS - 1) : -left);
     plan->in.patch_size = plan->scheme->input_size;
-    plan->in.patch_step = plan->scheme->input_step;
+    plan->in.patch_step = plan->scheme->output_size;
     plan->out = backward ? x : y;
     plan->out.patch_size = plan->scheme->output_size;
     plan->out.patch_step = plan->scheme->output_size;
@@ -56,7 +69,7 @@ static void choose_chunks(nnt_winograd_plan *plan, nnt_conv_pass pass, size_t th
     else if (pass == NNT_CONV_GRAD_FILTER)
         plan->chunk_tiles = nnt_min(most, plan->tiles / threads);
     else
-        plan->chunk_tiles = plan->tiles < 4 * threads * OWN_CHUNK ? OWN_CHUNK * 2 / 3 : OWN_CHUNK;
+        plan->chunk_tiles = plan->tiles < 4 * threads * OWN_CHUNK ? SHORT_CHUNK : OWN_CHUNK;
     plan->chunks = nnt_div_up(plan->tiles, plan->chunk_tiles);
 }
 
@@ -91,7 +104,7 @@ static void lay_out_scratch(nnt_winograd_plan *plan, nnt_conv_pass pass, size_t 
 nnt_winograd_plan NNT_ISA_SYMBOL(nnt_winograd_plan_for)(const nnt_window *window,
                                                         nnt_conv_pass pass, size_t threads)
 {
-    nnt_winograd_plan plan = {.scheme = &NNT_ISA_SYMBOL(nnt_winograd_4x4)};
+    nnt_winograd_plan plan = {.scheme = choose_scheme(window)};
     choose_tiles(&plan, window, pass);
     choose_chunks(&plan, pass, threads);
     lay_out_scratch(&plan, pass, threads);

@@ -14,7 +14,6 @@
 #include "engine/kernels/simd/winograd_product.h"
 
 enum {
-    NNT_WINOGRAD_TAPS = 3,
     NNT_WINOGRAD_MAX_CHUNK = 64,
 };
 

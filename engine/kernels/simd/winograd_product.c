@@ -6,12 +6,11 @@
  * the points outgrow the second level, so the tile fetches those of the next point as it goes. */
 #include "engine/kernels/simd/winograd_product.h"
 
-#include "base/checked.h"
-
 enum {
     /* Two sums for each row, two vectors of b and a broadcast have to fit in the registers. */
     MAX_ROWS = VEC_REGISTERS >= 32 ? 8 : 6,
-    UNROLL = 4,
+    /* It takes this many tiles of rows to fetch all of the next b. */
+    TILES_PER_FETCH = 4,
     LINE_FLOATS = 16,
 };
 
@@ -47,43 +46,21 @@ VEC_INLINE void multiply_tile(tile *t, size_t rows, size_t row_step, size_t dept
 
     const float *a = t->a;
     const float *b = t->b;
-    size_t left = t->depth;
-    for (; left >= UNROLL; left -= UNROLL) {
+    const float *end = b + t->depth * NNT_WINOGRAD_PANEL;
+#pragma GCC unroll 4
+    for (; b != end; a += depth_step, b += NNT_WINOGRAD_PANEL) {
         __builtin_prefetch(t->next_a);
-        __builtin_prefetch(t->next_a + LINE_FLOATS);
         __builtin_prefetch(t->next_b);
-        t->next_a += rows * UNROLL;
-        t->next_b += LINE_FLOATS;
-        VEC_UNROLL
-        for (size_t i = 0; i < UNROLL; i++, a += depth_step, b += NNT_WINOGRAD_PANEL)
-            add_term(sums, rows, a, row_step, b);
-    }
-    for (; left > 0; left--, a += depth_step, b += NNT_WINOGRAD_PANEL)
+        t->next_a += rows;
+        t->next_b += NNT_WINOGRAD_PANEL / TILES_PER_FETCH;
         add_term(sums, rows, a, row_step, b);
+    }
 
     VEC_UNROLL
     for (size_t i = 0; i < 2 * rows; i++)
         vec_store(c + i * VEC_LANES, sums[i / 2][i % 2]);
     t->a += rows * row_step;
     t->c += rows * NNT_WINOGRAD_PANEL;
-}
-
-/* Fewer than four rows leave the multipliers waiting, so full tiles give way to shorter ones where
- * that makes the rows come out even. */
-VEC_INLINE void multiply_rows(tile t, size_t rows, size_t row_step, size_t depth_step)
-{
-    while (rows > 0) {
-        if (rows == MAX_ROWS || rows > 8) {
-            multiply_tile(&t, MAX_ROWS, row_step, depth_step);
-            rows -= MAX_ROWS;
-        } else if (rows >= 4) {
-            multiply_tile(&t, 4, row_step, depth_step);
-            rows -= 4;
-        } else {
-            multiply_tile(&t, 1, row_step, depth_step);
-            rows--;
-        }
-    }
 }
 
 static void fetch_patch(const nnt_patch_list *list, const nnt_patch *patch)
@@ -99,15 +76,47 @@ static void fetch_patch(const nnt_patch_list *list, const nnt_patch *patch)
     }
 }
 
+/* Spreads the lists evenly over the rows of all the points: a burst would stall the processor. */
+typedef struct {
+    const nnt_patch_list *lists;
+    size_t rows, rows_done;
+    size_t fetched[NNT_WINOGRAD_LISTS_AHEAD];
+} fetcher;
+
+VEC_INLINE void fetch_for_rows(fetcher *ahead, size_t rows)
+{
+    ahead->rows_done += rows;
+    for (size_t i = 0; i < NNT_WINOGRAD_LISTS_AHEAD; i++) {
+        const nnt_patch_list *list = &ahead->lists[i];
+        while (ahead->fetched[i] * ahead->rows < ahead->rows_done * list->count)
+            fetch_patch(list, &list->patches[ahead->fetched[i]++]);
+    }
+}
+
+/* Fewer than four rows leave the multipliers waiting, so eight go as two fours, not six and two. */
+VEC_INLINE void multiply_rows(tile t, size_t rows, size_t row_step, size_t depth_step,
+                              fetcher *ahead)
+{
+    while (rows > 0) {
+        size_t height = 1;
+        if (rows == MAX_ROWS || rows > 8) {
+            height = MAX_ROWS;
+            multiply_tile(&t, MAX_ROWS, row_step, depth_step);
+        } else if (rows >= 4) {
+            height = 4;
+            multiply_tile(&t, 4, row_step, depth_step);
+        } else {
+            multiply_tile(&t, 1, row_step, depth_step);
+        }
+        rows -= height;
+        fetch_for_rows(ahead, height);
+    }
+}
+
 void NNT_ISA_SYMBOL(nnt_winograd_multiply)(const nnt_point_products *products)
 {
-    size_t fetched[2] = {0};
+    fetcher ahead = {.lists = products->ahead, .rows = products->points * products->rows};
     for (size_t point = 0; point < products->points; point++) {
-        for (size_t i = 0; i < 2; i++) {
-            const nnt_patch_list *list = &products->ahead[i];
-            while (fetched[i] * products->points < (point + 1) * list->count)
-                fetch_patch(list, &list->patches[fetched[i]++]);
-        }
         tile t = {
             .a = products->a.data + point * products->a.step,
             .b = products->b.data + point * products->b.step,
@@ -118,8 +127,8 @@ void NNT_ISA_SYMBOL(nnt_winograd_multiply)(const nnt_point_products *products)
         t.next_a = t.a + products->a.step;
         t.next_b = t.b + products->b.step;
         if (products->a_transposed)
-            multiply_rows(t, products->rows, 1, NNT_WINOGRAD_GROUP);
+            multiply_rows(t, products->rows, 1, NNT_WINOGRAD_GROUP, &ahead);
         else
-            multiply_rows(t, products->rows, NNT_WINOGRAD_GROUP, 1);
+            multiply_rows(t, products->rows, NNT_WINOGRAD_GROUP, 1, &ahead);
     }
 }

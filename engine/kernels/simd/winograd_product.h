@@ -4,10 +4,9 @@
 #include "engine/kernels/simd/winograd_transform.h"
 
 enum {
-    /* Floats in a row of a: a group of channels. */
-    NNT_WINOGRAD_GROUP = 64,
-    /* Floats in a row of b and of c: a panel of columns. */
+    /* Floats in a row of b and of c. A row of a is NNT_WINOGRAD_GROUP floats. */
     NNT_WINOGRAD_PANEL = 2 * VEC_LANES,
+    NNT_WINOGRAD_LISTS_AHEAD = 2,
 };
 
 /* A matrix for each point, `step` floats apart. */
@@ -27,7 +26,8 @@ typedef struct {
     size_t points, rows, depth;
     nnt_point_matrices a, b, c;
     bool a_transposed, accumulate;
-    nnt_patch_list ahead[2]; /* Fetched into the cache a few at a time, along the way. */
+    nnt_patch_list ahead[NNT_WINOGRAD_LISTS_AHEAD]; /* Fetched into the cache a few at a time, along
+                                                       the way. */
 } nnt_point_products;
 
 void NNT_ISA_SYMBOL(nnt_winograd_multiply)(const nnt_point_products *products);

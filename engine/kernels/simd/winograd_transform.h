@@ -6,6 +6,12 @@
 
 #include "engine/kernels/simd/vec.h"
 
+enum {
+    NNT_WINOGRAD_TAPS = 3,
+    /* The most channels that are transformed, or summed over, in one go. */
+    NNT_WINOGRAD_GROUP = 64,
+};
+
 /* Pixel (i, j) lies `offset` + i `row_step` + j `column_step` floats into a tensor, if bit i of
  * `rows` and bit j of `columns` are set. The others are padding: zero when read, never written. */
 typedef struct {
@@ -31,10 +37,13 @@ typedef void nnt_from_points_fn(const float *points, size_t point_step, size_t c
  * transposes of `output` and `filter` give the gradient of w. Sizes are along one axis. */
 typedef struct {
     size_t points;
-    size_t input_size, input_step, output_size;
+    size_t input_size, output_size;
     nnt_to_points_fn *input, *filter, *output_transposed;
     nnt_from_points_fn *output, *filter_transposed;
 } nnt_winograd_scheme;
 
 /* F(4x4, 3x3): 36 products in place of 144. */
 extern const nnt_winograd_scheme NNT_ISA_SYMBOL(nnt_winograd_4x4);
+
+/* A whole 2x2 map with one pixel of padding all round: 9 products in place of 16. */
+extern const nnt_winograd_scheme NNT_ISA_SYMBOL(nnt_winograd_padded_2x2);

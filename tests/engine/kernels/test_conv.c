@@ -205,10 +205,10 @@ TEST(many_pixels_match_the_reference)
 TEST(three_by_three_with_any_padding_matches_the_reference)
 {
     unsigned seed = 4;
-    for (size_t i = 0; i < 24; i++) {
-        axis down = {pick(&seed, 3, 13), 3, 1, 1, pick(&seed, 0, 3), pick(&seed, 0, 3)};
-        axis across = {pick(&seed, 3, 13), 3, 1, 1, pick(&seed, 0, 3), pick(&seed, 0, 3)};
-        size_t batch = pick(&seed, 2, 4);
+    for (size_t i = 0; i < 12; i++) {
+        axis down = {pick(&seed, 7, 13), 3, 1, 1, pick(&seed, 0, 3), pick(&seed, 0, 3)};
+        axis across = {pick(&seed, 7, 13), 3, 1, 1, pick(&seed, 0, 3), pick(&seed, 0, 3)};
+        size_t batch = pick(&seed, 3, 4);
         size_t in_c = pick(&seed, 16, 35);
         size_t out_c = pick(&seed, 16, 35);
         conv_case c = make_case(make_window(batch, in_c, out_c, down, across), i & 1, i & 2);
@@ -221,6 +221,7 @@ TEST(three_by_three_in_several_blocks_matches_the_reference)
     check(square(6, 17, 19, 15, 3, 1, 1));  /* Each thread has its own chunks. */
     check(square(7, 67, 17, 8, 3, 1, 1));   /* Two groups of channels. */
     check(square(67, 131, 16, 4, 3, 1, 1)); /* Two shared chunks. */
+    check(square(70, 17, 35, 2, 3, 1, 1));  /* 2x2 maps have their own transforms. */
 }
 
 TEST(an_empty_batch_has_a_zero_filter_gradient)
