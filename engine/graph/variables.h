@@ -52,6 +52,9 @@ struct nnt_variable {
     size_t n_tiles;
     const nnt_variable *whole; /* Of a tile. */
 
+    /* If not 0, a matrix is stored in panels of so many columns, each of them row-major. */
+    size_t panel_columns;
+
     size_t index; /* In its table. */
 };
 

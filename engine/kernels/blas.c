@@ -10,6 +10,11 @@
 
 #define LIBRARY "libopenblas.so.0"
 
+enum {
+    TILE_SIDE = 1024,
+    TILE_UNIT = 16,
+};
+
 typedef struct {
     __typeof__(cblas_sgemm) *sgemm;
     __typeof__(openblas_get_corename) *core_name;
@@ -72,10 +77,49 @@ bool nnt_blas_accepts(const nnt_matmul *shape)
     return reentrant && nnt_max(side, stride) <= INT_MAX;
 }
 
-void nnt_blas_multiply(const nnt_matmul *shape, const float *a, const float *b, float *c)
+typedef struct {
+    const nnt_matmul *shape;
+    const float *a, *b;
+    float *c;
+    size_t rows, columns; /* Of a tile. */
+} tiled_product;
+
+static void multiply_tile(void *context, size_t task, size_t thread)
 {
+    (void)thread;
+    const tiled_product *p = context;
+    const nnt_matmul *shape = p->shape;
+    size_t across = nnt_div_up(shape->n, p->columns);
+    size_t row = task / across * p->rows;
+    size_t column = task % across * p->columns;
     blas.sgemm(CblasRowMajor, shape->transpose_a ? CblasTrans : CblasNoTrans,
-               shape->transpose_b ? CblasTrans : CblasNoTrans, (int)shape->m, (int)shape->n,
-               (int)shape->k, 1, a, (int)shape->a_stride, b, (int)shape->b_stride,
-               shape->accumulate ? 1 : 0, c, (int)shape->c_stride);
+               shape->transpose_b ? CblasTrans : CblasNoTrans,
+               (int)nnt_min(p->rows, shape->m - row), (int)nnt_min(p->columns, shape->n - column),
+               (int)shape->k, 1, p->a + row * (shape->transpose_a ? 1 : shape->a_stride),
+               (int)shape->a_stride, p->b + column * (shape->transpose_b ? shape->b_stride : 1),
+               (int)shape->b_stride, shape->accumulate ? 1 : 0,
+               p->c + row * shape->c_stride + column, (int)shape->c_stride);
+}
+
+void nnt_blas_multiply(nnt_pool *pool, const nnt_matmul *shape, const float *a, const float *b,
+                       float *c)
+{
+    size_t threads = nnt_pool_threads(pool);
+    size_t down = nnt_div_up(shape->m, TILE_SIDE);
+    size_t across = nnt_div_up(shape->n, TILE_SIDE);
+    /* Cuts the tiles' longer side until every thread gets as many, or so many that it is close. */
+    while (down * across % threads != 0 && down * across < 4 * threads) {
+        if (shape->m / down >= shape->n / across)
+            down++;
+        else
+            across++;
+    }
+    tiled_product p = {shape,
+                       a,
+                       b,
+                       c,
+                       nnt_round_up(nnt_div_up(shape->m, down), TILE_UNIT),
+                       nnt_round_up(nnt_div_up(shape->n, across), TILE_UNIT)};
+    size_t tiles = nnt_div_up(shape->m, p.rows) * nnt_div_up(shape->n, p.columns);
+    nnt_pool_run(pool, tiles, multiply_tile, &p);
 }

@@ -13,5 +13,6 @@ int nnt_blas_load(nnt_error *err);
  * as `shape` needs. */
 bool nnt_blas_accepts(const nnt_matmul *shape);
 
-/* The product on the calling thread. `shape->relu` is left to the caller. */
-void nnt_blas_multiply(const nnt_matmul *shape, const float *a, const float *b, float *c);
+/* The product as one call for each tile of c. `shape->relu` is left to the caller. */
+void nnt_blas_multiply(nnt_pool *pool, const nnt_matmul *shape, const float *a, const float *b,
+                       float *c);

@@ -1,6 +1,10 @@
 /* The reference matrix product. */
 #include "engine/kernels/ref/ref.h"
 
+enum {
+    PANEL_COLUMNS = 4
+};
+
 static size_t scratch(const nnt_matmul *shape, size_t threads)
 {
     (void)shape;
@@ -16,24 +20,47 @@ static double row_times_column(const nnt_matmul *shape, const float *a, const fl
         size_t in_a = shape->transpose_a ? i * shape->a_stride + row : row * shape->a_stride + i;
         size_t in_b =
             shape->transpose_b ? column * shape->b_stride + i : i * shape->b_stride + column;
+        if (shape->b_in_panels)
+            in_b = (column / PANEL_COLUMNS * shape->k + i) * PANEL_COLUMNS + column % PANEL_COLUMNS;
         sum += (double)a[in_a] * b[in_b];
     }
     return sum;
 }
 
-static void run(const nnt_workers *workers, const nnt_matmul *shape, const float *a, const float *b,
-                const float *bias, float *c)
+static void run_fused(const nnt_workers *workers, const nnt_matmul *shape, const float *a,
+                      const float *b, const nnt_matmul_extras *extras, float *c)
 {
     (void)workers;
     for (size_t row = 0; row < shape->m; row++) {
         for (size_t column = 0; column < shape->n; column++) {
-            float *out = &c[row * shape->c_stride + column];
+            size_t at = row * shape->c_stride + column;
             double sum = row_times_column(shape, a, b, row, column);
-            if (shape->accumulate)
-                sum += *out;
-            if (bias)
-                sum += bias[column];
-            *out = shape->relu ? nnt_ref_relu((float)sum) : (float)sum;
+            if (extras->addend)
+                sum += extras->addend[at];
+            if (extras->bias)
+                sum += extras->bias[column];
+            if (extras->relu_output && !(extras->relu_output[at] > 0))
+                sum *= nnt_ref_relu(extras->relu_output[at]);
+            c[at] = shape->relu ? nnt_ref_relu((float)sum) : (float)sum;
+        }
+    }
+}
+
+static void run(const nnt_workers *workers, const nnt_matmul *shape, const float *a, const float *b,
+                const float *bias, float *c)
+{
+    nnt_matmul_extras extras = {.addend = shape->accumulate ? c : NULL, .bias = bias};
+    run_fused(workers, shape, a, b, &extras, c);
+}
+
+static void hand_over(const nnt_workers *workers, const nnt_matmul *shape, const float *a,
+                      const float *b, const nnt_matmul_receiver *receiver)
+{
+    (void)workers;
+    for (size_t row = 0; row < shape->m; row++) {
+        for (size_t column = 0; column < shape->n; column++) {
+            float value = (float)row_times_column(shape, a, b, row, column);
+            receiver->take(receiver->context, row * shape->c_stride + column, 1, &value);
         }
     }
 }
@@ -63,8 +90,11 @@ static void run_packed(const nnt_matmul *shape, const float *a, const void *pack
 }
 
 const nnt_matmul_kernels nnt_matmul_ref = {
+    .panel_columns = PANEL_COLUMNS,
     .scratch = scratch,
     .run = run,
+    .run_fused = run_fused,
+    .hand_over = hand_over,
     .packed_bytes = packed_bytes,
     .pack = pack,
     .run_packed = run_packed,

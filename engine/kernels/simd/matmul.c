@@ -1,67 +1,68 @@
-/* Matrix products, by one of three routes that the shape and the thread count decide.
+/* Matrix products, by a route that the shape and the thread count decide.
  *
- * - Large in every direction: OpenBLAS, one tile of c for each call. Only here does its packing of
- *   both operands pay for itself.
- * - A small c with a long sum: each thread takes a slice of k, so that each reads its own part of
- *   both operands from memory, in whole rows. The slices are added in order.
- * - Otherwise a direct convolution with one tap, which packs only b, and applies bias and relu in
- *   registers.
+ * - A few rows: matmul_thin.c, which streams b once and packs nothing.
+ * - A few columns: a direct convolution with one tap. Copying a would cost as much as using it.
+ * - Otherwise matmul_blocked.c. On Arm, where that has not been timed against OpenBLAS, a product
+ *   that is large in every direction goes to OpenBLAS instead.
+ *
+ * Where c is small and the sum is long, each thread takes a slice of k by one of those routes, so
+ * that it reads its own part of both operands, in whole rows. The slices are added in order.
  *
  * A b that the caller has packed beforehand goes straight to the register tiles. */
+#include <string.h>
+
 #include "engine/kernels/blas.h"
 #include "engine/kernels/simd/conv_direct.h"
 #include "engine/kernels/simd/groups.h"
+#include "engine/kernels/simd/matmul.h"
 #include "engine/kernels/simd/tile.h"
 
 enum {
-    BLAS_MIN_SIDE = 256,
-    BLAS_TILE_SIDE = 1024,
-    BLAS_TILE_UNIT = 16,
-    MIN_SLICE_DEPTH = 2048,
+    MAX_DIRECT_COLUMNS = 2 * NNT_PANEL_WIDTH,
+    /* Above the depth of a product that is handed over, whose bits `run` must match. */
+    BLAS_MIN_SIDE = NNT_MAX_HANDED_DEPTH + 1,
+    MIN_SLICE_DEPTH = 256,
     /* The most floats that a thread may hold as its own copy of c. */
     SMALL_RESULT = 64 * 1024,
+    /* Handing over fewer multiply-adds than this takes longer than doing them. */
+    MIN_SLICE_WORK = 64 * 1024,
 };
 
-typedef struct {
-    const nnt_matmul *shape;
-    const float *a, *b, *bias;
-    float *c;
-} product;
-
-/* The same product, over some of its rows, columns and depth. `shape` receives its shape. */
-static product part_of(const product *whole, nnt_range rows, nnt_range columns, nnt_range depth,
-                       nnt_matmul *shape)
+static void copy_addend(const nnt_product *p)
 {
-    *shape = *whole->shape;
-    shape->m = rows.count;
-    shape->n = columns.count;
-    shape->k = depth.count;
-    return (product){
-        .shape = shape,
-        .a = whole->a + (shape->transpose_a ? depth.first * shape->a_stride + rows.first
-                                            : rows.first * shape->a_stride + depth.first),
-        .b = whole->b + (shape->transpose_b ? columns.first * shape->b_stride + depth.first
-                                            : depth.first * shape->b_stride + columns.first),
-        .bias = whole->bias ? whole->bias + columns.first : NULL,
-        .c = whole->c + rows.first * shape->c_stride + columns.first,
-    };
-}
-
-static void apply_bias_and_relu(const product *p)
-{
-    const nnt_span_kernels *span = &NNT_ISA_SYMBOL(nnt_span);
-    for (size_t row = 0; row < p->shape->m; row++) {
-        float *c = p->c + row * p->shape->c_stride;
-        if (p->bias)
-            (p->shape->relu ? span->add_relu : span->add)(p->shape->n, c, p->bias, c);
-        else if (p->shape->relu)
-            span->relu(p->shape->n, c, c);
+    const float *addend = p->extras.addend;
+    for (size_t row = 0; addend && addend != p->c && row < p->shape.m; row++) {
+        size_t at = row * p->shape.c_stride;
+        memcpy(p->c + at, addend + at, p->shape.n * sizeof *addend);
     }
 }
 
-static void multiply_directly(const nnt_workers *workers, const product *p)
+static void apply_relu_gradient(const nnt_product *p)
 {
-    const nnt_matmul *shape = p->shape;
+    const float *y = p->extras.relu_output;
+    for (size_t row = 0; y && row < p->shape.m; row++) {
+        size_t at = row * p->shape.c_stride;
+        NNT_ISA_SYMBOL(nnt_span).relu_grad(p->shape.n, p->c + at, y + at, p->c + at);
+    }
+}
+
+/* All that follows the addend, for a route that has left it out. */
+static void finish(const nnt_product *p)
+{
+    const nnt_span_kernels *span = &NNT_ISA_SYMBOL(nnt_span);
+    for (size_t row = 0; row < p->shape.m; row++) {
+        float *c = p->c + row * p->shape.c_stride;
+        if (p->extras.bias)
+            (p->shape.relu ? span->add_relu : span->add)(p->shape.n, c, p->extras.bias, c);
+        else if (p->shape.relu)
+            span->relu(p->shape.n, c, c);
+    }
+    apply_relu_gradient(p);
+}
+
+static void multiply_directly(const nnt_workers *workers, const nnt_product *p)
+{
+    const nnt_matmul *shape = &p->shape;
     nnt_direct_conv conv = {
         .batch = 1,
         .channels = shape->k,
@@ -79,93 +80,91 @@ static void multiply_directly(const nnt_workers *workers, const product *p)
         .filter_column_step = shape->transpose_b ? shape->b_stride : 1,
         .x = p->a,
         .filter = p->b,
-        .bias = p->bias,
+        .bias = p->extras.bias,
         .y = p->c,
-        .accumulate = shape->accumulate,
+        .accumulate = p->extras.addend != NULL,
         .relu = shape->relu,
     };
+    copy_addend(p);
     NNT_ISA_SYMBOL(nnt_direct_conv_run)(workers, &conv);
+    apply_relu_gradient(p);
 }
 
-typedef struct {
-    const product *whole;
-    size_t down, across;
-} blas_tiles;
-
-static void run_blas_tile(void *context, size_t task, size_t thread)
+static bool is_thin(const nnt_matmul *shape)
 {
-    (void)thread;
-    const blas_tiles *tiles = context;
-    const nnt_matmul *whole = tiles->whole->shape;
-    nnt_range rows = nnt_range_part(whole->m, BLAS_TILE_UNIT, task / tiles->across, tiles->down);
-    nnt_range columns =
-        nnt_range_part(whole->n, BLAS_TILE_UNIT, task % tiles->across, tiles->across);
-    nnt_matmul shape;
-    product tile = part_of(tiles->whole, rows, columns, (nnt_range){0, whole->k}, &shape);
-    nnt_blas_multiply(&shape, tile.a, tile.b, tile.c);
-    apply_bias_and_relu(&tile);
+    return shape->m <= NNT_MAX_THIN_ROWS && !shape->transpose_a && shape->k > 0;
 }
 
-static void multiply_with_blas(nnt_pool *pool, const product *p)
+static bool is_narrow(const nnt_matmul *shape)
 {
-    size_t threads = nnt_pool_threads(pool);
-    blas_tiles tiles = {
-        .whole = p,
-        .down = nnt_div_up(p->shape->m, BLAS_TILE_SIDE),
-        .across = nnt_div_up(p->shape->n, BLAS_TILE_SIDE),
-    };
-    /* Cuts the tiles' longer side until every thread gets as many, or so many that it is close. */
-    while (tiles.down * tiles.across % threads != 0 && tiles.down * tiles.across < 4 * threads) {
-        if (p->shape->m / tiles.down >= p->shape->n / tiles.across)
-            tiles.down++;
-        else
-            tiles.across++;
+    return shape->n <= MAX_DIRECT_COLUMNS || shape->k == 0;
+}
+
+static void multiply(const nnt_workers *workers, const nnt_product *p)
+{
+    if (is_thin(&p->shape)) {
+        NNT_ISA_SYMBOL(nnt_multiply_thin)(workers->pool, p);
+        finish(p);
+    } else if (is_narrow(&p->shape)) {
+        multiply_directly(workers, p);
+    } else {
+        NNT_ISA_SYMBOL(nnt_multiply_blocked)(workers, p);
     }
-    nnt_pool_run(pool, tiles.down * tiles.across, run_blas_tile, &tiles);
+}
+
+/* Enough for every route, and so for any smaller product too. */
+static size_t scratch_of_thread(const nnt_matmul *shape)
+{
+    size_t columns = nnt_min(shape->n, MAX_DIRECT_COLUMNS);
+    return nnt_max(NNT_ISA_SYMBOL(nnt_direct_conv_scratch)(shape->k, columns, 1),
+                   NNT_ISA_SYMBOL(nnt_blocked_scratch)(shape));
 }
 
 typedef struct {
-    const product *whole;
+    const nnt_product *whole;
     size_t count;
-    char *panels;
-    size_t panel_bytes;
+    char *scratch;
+    size_t scratch_step;
     float *copies; /* One dense c for each slice but the first. */
 } depth_slices;
 
 static size_t count_slices(const nnt_matmul *shape, size_t threads)
 {
-    bool worthwhile = shape->m * shape->n <= SMALL_RESULT && shape->k >= threads * MIN_SLICE_DEPTH;
+    size_t depth = shape->k / threads;
+    bool worthwhile = shape->m * shape->n <= SMALL_RESULT &&
+                      depth >= nnt_max(MIN_SLICE_DEPTH, 2 * shape->n) &&
+                      (uint64_t)shape->m * shape->n * depth >= MIN_SLICE_WORK;
     return worthwhile ? threads : 1;
 }
 
 static void run_slice(void *context, size_t task, size_t thread)
 {
     const depth_slices *slices = context;
-    const nnt_matmul *whole = slices->whole->shape;
-    nnt_matmul shape;
-    product slice = part_of(slices->whole, (nnt_range){0, whole->m}, (nnt_range){0, whole->n},
-                            nnt_range_part(whole->k, VEC_LANES, task, slices->count), &shape);
-    slice.bias = NULL;
-    shape.relu = false;
+    nnt_product slice = *slices->whole;
+    nnt_range depth = nnt_range_part(slice.shape.k, VEC_LANES, task, slices->count);
+    slice.a = nnt_product_a(&slice, 0, depth.first);
+    slice.b = nnt_product_b(&slice, depth.first, 0);
+    slice.shape.k = depth.count;
+    slice.shape.relu = false;
+    slice.extras = (nnt_matmul_extras){.addend = task == 0 ? slice.extras.addend : NULL};
     if (task > 0) {
-        slice.c = slices->copies + (task - 1) * shape.m * shape.n;
-        shape.c_stride = shape.n;
-        shape.accumulate = false;
+        slice.c = slices->copies + (task - 1) * slice.shape.m * slice.shape.n;
+        slice.shape.c_stride = slice.shape.n;
     }
-    nnt_workers alone = {.scratch = slices->panels + thread * slices->panel_bytes};
-    multiply_directly(&alone, &slice);
+    nnt_workers alone = {.scratch = slices->scratch + thread * slices->scratch_step};
+    multiply(&alone, &slice);
 }
 
-static void multiply_in_slices(const nnt_workers *workers, const product *p)
+static void multiply_in_slices(const nnt_workers *workers, const nnt_product *p)
 {
-    const nnt_matmul *shape = p->shape;
+    const nnt_matmul *shape = &p->shape;
     depth_slices slices = {
         .whole = p,
         .count = nnt_pool_threads(workers->pool),
-        .panels = workers->scratch,
-        .panel_bytes = NNT_ISA_SYMBOL(nnt_direct_conv_scratch)(shape->k, shape->n, 1),
+        .scratch = workers->scratch,
+        .scratch_step = scratch_of_thread(shape),
     };
-    slices.copies = (float *)(slices.panels + slices.count * slices.panel_bytes);
+    slices.copies = (float *)(slices.scratch + slices.count * slices.scratch_step);
     nnt_pool_run(workers->pool, slices.count, run_slice, &slices);
 
     const float *copy = slices.copies;
@@ -175,28 +174,59 @@ static void multiply_in_slices(const nnt_workers *workers, const product *p)
             NNT_ISA_SYMBOL(nnt_span).add(shape->n, c, copy, c);
         }
     }
-    apply_bias_and_relu(p);
+    finish(p);
 }
 
-/* Large products get scratch too, so that the answer does not depend on what is loaded. */
 static size_t matmul_scratch(const nnt_matmul *shape, size_t threads)
 {
     size_t copies = count_slices(shape, threads) - 1;
-    return NNT_ISA_SYMBOL(nnt_direct_conv_scratch)(shape->k, shape->n, threads) +
-           copies * shape->m * shape->n * sizeof(float);
+    return threads * scratch_of_thread(shape) + copies * shape->m * shape->n * sizeof(float);
+}
+
+static bool suits_blas(const nnt_matmul *shape)
+{
+    size_t least_side = nnt_min(nnt_min(shape->m, shape->n), shape->k);
+    return VEC_LANES == 4 && least_side >= BLAS_MIN_SIDE && nnt_blas_accepts(shape);
+}
+
+static void multiply_with_blas(nnt_pool *pool, const nnt_product *p)
+{
+    nnt_matmul shape = p->shape;
+    shape.accumulate = p->extras.addend != NULL;
+    copy_addend(p);
+    nnt_blas_multiply(pool, &shape, p->a, p->b, p->c);
+    finish(p);
+}
+
+static void matmul_run_fused(const nnt_workers *workers, const nnt_matmul *shape, const float *a,
+                             const float *b, const nnt_matmul_extras *extras, float *c)
+{
+    if (shape->m == 0 || shape->n == 0)
+        return;
+    nnt_product p = {.shape = *shape, .a = a, .b = b, .extras = *extras, .c = c};
+    if (shape->b_in_panels)
+        NNT_ISA_SYMBOL(nnt_multiply_blocked)(workers, &p);
+    else if (suits_blas(shape))
+        multiply_with_blas(workers->pool, &p);
+    else if (count_slices(shape, nnt_pool_threads(workers->pool)) > 1)
+        multiply_in_slices(workers, &p);
+    else
+        multiply(workers, &p);
 }
 
 static void matmul_run(const nnt_workers *workers, const nnt_matmul *shape, const float *a,
                        const float *b, const float *bias, float *c)
 {
-    product p = {shape, a, b, bias, c};
-    size_t least_side = nnt_min(nnt_min(shape->m, shape->n), shape->k);
-    if (least_side >= BLAS_MIN_SIDE && nnt_blas_accepts(shape))
-        multiply_with_blas(workers->pool, &p);
-    else if (count_slices(shape, nnt_pool_threads(workers->pool)) > 1)
-        multiply_in_slices(workers, &p);
-    else
-        multiply_directly(workers, &p);
+    nnt_matmul_extras extras = {.addend = shape->accumulate ? c : NULL, .bias = bias};
+    matmul_run_fused(workers, shape, a, b, &extras, c);
+}
+
+/* Every route adds up so short a sum in the order of k, which is why the bits agree. */
+static void matmul_hand_over(const nnt_workers *workers, const nnt_matmul *shape, const float *a,
+                             const float *b, const nnt_matmul_receiver *receiver)
+{
+    nnt_product p = {.shape = *shape, .a = a, .b = b, .receiver = receiver};
+    NNT_ISA_SYMBOL(nnt_multiply_blocked)(workers, &p);
 }
 
 static size_t matmul_packed_bytes(const nnt_matmul *shape)
@@ -212,14 +242,14 @@ static void matmul_pack(const nnt_matmul *shape, const float *b, void *packed)
     NNT_ISA_SYMBOL(nnt_panels_pack)(&panels, 0, shape->k, b, row_step, column_step);
 }
 
-static void multiply_by_panels(const product *p, const nnt_panels *panels, size_t first_column)
+static void multiply_by_panels(const nnt_product *p, const nnt_panels *panels, size_t first_column)
 {
-    const nnt_matmul *shape = p->shape;
+    const nnt_matmul *shape = &p->shape;
     nnt_tile_sum sum = {
         .b = panels,
         .loops = {{.count = 1}, {.count = 1}, {.count = shape->k, .a_step = 1, .b_step = 1}},
         .accumulate = shape->accumulate,
-        .bias = p->bias ? p->bias + first_column : NULL,
+        .bias = p->extras.bias ? p->extras.bias + first_column : NULL,
         .relu = shape->relu,
     };
     for (size_t row = 0; row < shape->m;) {
@@ -237,7 +267,7 @@ static void multiply_by_panels(const product *p, const nnt_panels *panels, size_
 static void matmul_run_packed(const nnt_matmul *shape, const float *a, const void *packed,
                               const float *bias, float *c)
 {
-    product p = {.shape = shape, .a = a, .bias = bias, .c = c};
+    nnt_product p = {.shape = *shape, .a = a, .extras.bias = bias, .c = c};
     nnt_panels block = nnt_panels_at((void *)packed, shape->k, shape->n);
     size_t panels = nnt_div_up(NNT_BLOCK_FLOATS, block.panel_step);
     for (size_t column = 0; column < shape->n; column += panels * block.width) {
@@ -248,8 +278,11 @@ static void matmul_run_packed(const nnt_matmul *shape, const float *a, const voi
 }
 
 const nnt_matmul_kernels NNT_ISA_SYMBOL(nnt_matmul) = {
+    .panel_columns = NNT_PANEL_WIDTH,
     .scratch = matmul_scratch,
     .run = matmul_run,
+    .run_fused = matmul_run_fused,
+    .hand_over = matmul_hand_over,
     .packed_bytes = matmul_packed_bytes,
     .pack = matmul_pack,
     .run_packed = matmul_run_packed,

@@ -1,4 +1,6 @@
 /* The vector matrix products against their reference twin. */
+#include <string.h>
+
 #include "engine/kernels/blas.h"
 #include "tests/engine/kernels/harness.h"
 
@@ -99,12 +101,13 @@ TEST(products_of_several_blocks_match_the_reference)
     check_transpositions(3, 2050, 5);
     check_transpositions(20, 1024, 48); /* The largest block. */
     check_transpositions(131, 129, 33);
+    check(1600, 37, 9, BIAS); /* Several shares of the rows. */
 }
 
 TEST(a_streamed_operand_matches_the_reference)
 {
-    check(3, 1030, 1031, BIAS | RELU);
-    check(3, 1030, 1031, TRANSPOSE_B | ACCUMULATE | GAPS);
+    check(5, 530, 531, BIAS | RELU);
+    check(5, 530, 531, TRANSPOSE_B | ACCUMULATE | GAPS);
 }
 
 TEST(a_long_sum_matches_the_reference)
@@ -119,7 +122,64 @@ TEST(an_empty_sum_leaves_the_bias)
 
 TEST(openblas_products_match_the_reference)
 {
-    check_transpositions(257, 259, 256);
+    for (unsigned variant = 0; variant < BIAS; variant++) {
+        matmul_case c = make_case(variant % 2 ? 70 : 35, 51, 9, variant | GAPS);
+        if (!nnt_blas_accepts(&c.shape))
+            skip();
+        float *got = harness_copy(c.c, c.c_count);
+        nnt_blas_multiply(harness_pool(3), &c.shape, c.a, c.b, got);
+        harness_compare(got, multiply(&nnt_kernels_ref, &c, 1), c.c_count, 3e-4, "variant %u",
+                        variant);
+        harness_release();
+    }
+}
+
+static float *multiply_fused(const nnt_kernels *table, const matmul_case *c,
+                             const nnt_matmul_extras *extras)
+{
+    nnt_workers workers = harness_workers(3, table->matmul->scratch(&c->shape, 3));
+    float *result = harness_copy(c->c, c->c_count);
+    table->matmul->run_fused(&workers, &c->shape, c->a, c->b, extras, result);
+    return result;
+}
+
+TEST(every_route_takes_an_addend_and_a_relu_gradient)
+{
+    const size_t sizes[][3] = {{2, 45, 19}, {20, 9, 30}, {27, 77, 270}, {8, 35, 800}};
+    for (size_t i = 0; i < 2 * NNT_COUNT(sizes); i++) {
+        const size_t *size = sizes[i / 2];
+        matmul_case c = make_case(size[0], size[1], size[2], i % 2 ? TRANSPOSE_B | GAPS : BIAS);
+        nnt_matmul_extras extras = {harness_random(c.c_count), c.bias, harness_random(c.c_count)};
+        const float *want = multiply_fused(&nnt_kernels_ref, &c, &extras);
+        FOR_EACH_VECTOR_TABLE (table)
+            harness_compare(multiply_fused(table, &c, &extras), want, c.c_count, 3e-4,
+                            "%s, case %zu", table->name, i);
+        harness_release();
+    }
+}
+
+/* Adding shows up an element that is handed over twice. */
+static void add_to_array(const void *context, size_t first, size_t count, const float *values)
+{
+    float *sums = *(float *const *)context;
+    for (size_t i = 0; i < count; i++)
+        sums[first + i] += values[i];
+}
+
+TEST(a_product_that_is_handed_over_has_the_same_bits)
+{
+    const size_t sizes[][3] = {{1, 32, 1}, {103, 45, 19}, {7, 1100, 5}, {5, 290, 256}};
+    for (size_t i = 0; i < NNT_COUNT(sizes); i++) {
+        matmul_case c = make_case(sizes[i][0], sizes[i][1], sizes[i][2], TRANSPOSE_A);
+        FOR_EACH_TABLE (table) {
+            float *got = memset(harness_output(c.c_count), 0, c.c_count * sizeof *got);
+            nnt_matmul_receiver receiver = {add_to_array, &got, {got}};
+            nnt_workers workers = harness_workers(3, table->matmul->scratch(&c.shape, 3));
+            table->matmul->hand_over(&workers, &c.shape, c.a, c.b, &receiver);
+            assert_memory_equal(got, multiply(table, &c, 3), c.c_count * sizeof *got);
+        }
+        harness_release();
+    }
 }
 
 static void check_packed(size_t m, size_t n, size_t k, unsigned variant)
@@ -201,6 +261,8 @@ int main(void)
         cmocka_unit_test(a_long_sum_matches_the_reference),
         cmocka_unit_test(an_empty_sum_leaves_the_bias),
         cmocka_unit_test(openblas_products_match_the_reference),
+        cmocka_unit_test(every_route_takes_an_addend_and_a_relu_gradient),
+        cmocka_unit_test(a_product_that_is_handed_over_has_the_same_bits),
         cmocka_unit_test(a_packed_operand_gives_the_same_product),
         cmocka_unit_test(a_task_can_multiply_without_a_pool),
     };
