@@ -16,11 +16,12 @@ static matrix matrix_of(const nnt_tensor *tensor, bool transposed)
     return transposed ? (matrix){last, rest} : (matrix){rest, last};
 }
 
-static nnt_matmul product_of(const nnt_node *node)
+nnt_matmul nnt_matmul_of(const nnt_node *node)
 {
     const nnt_matmul_attrs *attrs = node->attrs;
     matrix a = matrix_of(node->inputs[0], attrs->transpose_a);
     matrix b = matrix_of(node->inputs[1], attrs->transpose_b);
+    const nnt_variable *weight = node->inputs[1]->variable;
     return (nnt_matmul){
         .m = a.rows,
         .n = b.columns,
@@ -30,13 +31,14 @@ static nnt_matmul product_of(const nnt_node *node)
         .c_stride = b.columns,
         .transpose_a = attrs->transpose_a,
         .transpose_b = attrs->transpose_b,
+        .b_in_panels = weight && weight->panel_columns,
         .relu = node->relu,
     };
 }
 
 static int matmul_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
-    nnt_matmul product = product_of(node);
+    nnt_matmul product = nnt_matmul_of(node);
     if (product.k != matrix_of(node->inputs[1], product.transpose_b).rows)
         return nnt_fail(err, -EINVAL, "cannot multiply %s by %s",
                         NNT_SHAPE_TEXT(*nnt_input_shape(node, 0)),
@@ -49,13 +51,13 @@ static int matmul_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 
 static size_t matmul_scratch(const nnt_node *node, const nnt_target *target)
 {
-    nnt_matmul product = product_of(node);
+    nnt_matmul product = nnt_matmul_of(node);
     return target->kernels->matmul->scratch(&product, target->threads);
 }
 
 static void matmul_run(const nnt_call *call)
 {
-    nnt_matmul product = product_of(call->node);
+    nnt_matmul product = nnt_matmul_of(call->node);
     call->kernels->matmul->run(&call->workers, &product, call->in[0], call->in[1], call->in[2],
                                call->out[0]);
 }
@@ -91,7 +93,7 @@ static void matmul_build_grad(const nnt_grad *grad)
 
 static double matmul_flops(const nnt_node *node)
 {
-    return 2 * (double)nnt_input_count(node, 0) * (double)product_of(node).n;
+    return 2 * (double)nnt_input_count(node, 0) * (double)nnt_matmul_of(node).n;
 }
 
 const nnt_op_def nnt_op_matmul = {

@@ -12,4 +12,7 @@ typedef struct {
  * that is not transposed hands them on to the result. */
 extern const nnt_op_def nnt_op_matmul;
 
+/* The product that such a node computes. */
+nnt_matmul nnt_matmul_of(const nnt_node *node);
+
 nnt_tensor *nnt_emit_matmul(nnt_graph *graph, nnt_tensor *a, nnt_tensor *b, nnt_tensor *bias);

@@ -92,7 +92,7 @@ const nnt_op_def nnt_op_matmul_tile = {
     .in_place_inputs = 1,
 };
 
-static nnt_matmul tile_grad_product(const nnt_node *node)
+nnt_matmul nnt_matmul_tile_grad_product(const nnt_node *node)
 {
     const nnt_matmul_tile_attrs *attrs = node->attrs;
     size_t units = nnt_shape_last(nnt_input_shape(node, 1));
@@ -100,12 +100,12 @@ static nnt_matmul tile_grad_product(const nnt_node *node)
                         units,       units, .transpose_a = true};
 }
 
-DEFINE_FIGURES(tile_grad)
+DEFINE_FIGURES(nnt_matmul_tile_grad)
 
 static int tile_grad_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
     (void)err;
-    nnt_matmul product = tile_grad_product(node);
+    nnt_matmul product = nnt_matmul_tile_grad_product(node);
     outputs[0] = nnt_type_of_floats(NNT_SHAPE(product.m, product.n));
     return 1;
 }
@@ -113,7 +113,7 @@ static int tile_grad_infer(const nnt_node *node, nnt_type *outputs, nnt_error *e
 static void tile_grad_run(const nnt_call *call)
 {
     const nnt_matmul_tile_attrs *attrs = call->attrs;
-    nnt_matmul product = tile_grad_product(call->node);
+    nnt_matmul product = nnt_matmul_tile_grad_product(call->node);
     call->kernels->matmul->run(&call->workers, &product, nnt_in(call, 0) + attrs->first,
                                call->in[1], NULL, call->out[0]);
 }
@@ -124,8 +124,8 @@ const nnt_op_def nnt_op_matmul_tile_grad = {
     .attrs_bytes = sizeof(nnt_matmul_tile_attrs),
     .flags = NNT_OP_NO_GRADIENT,
     .infer = tile_grad_infer,
-    .scratch = tile_grad_scratch,
-    .flops = tile_grad_flops,
+    .scratch = nnt_matmul_tile_grad_scratch,
+    .flops = nnt_matmul_tile_grad_flops,
     .run = tile_grad_run,
 };
 

@@ -16,5 +16,8 @@ extern const nnt_op_def nnt_op_matmul_tile;
 /* (x, dy) -> dtile */
 extern const nnt_op_def nnt_op_matmul_tile_grad;
 
+/* The product that such a node computes, from x's column `first` on. */
+nnt_matmul nnt_matmul_tile_grad_product(const nnt_node *node);
+
 /* (optional dx, dy, tile) -> dx with the tile's columns added to, or else with zeros elsewhere */
 extern const nnt_op_def nnt_op_matmul_tile_grad_input;

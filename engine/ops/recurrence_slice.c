@@ -83,7 +83,8 @@ static void plan_slices(nnt_recurrence_job *job, size_t threads)
 static void plan_parts(nnt_recurrence_job *job, const nnt_target *target)
 {
     size_t max_floats = nnt_max(MAX_PACKED_FLOATS, job->samples * job->steps * job->width);
-    bool packed = job->steps > 1 && job->units * job->width <= max_floats;
+    /* A single row is multiplied faster by the weight as it lies. */
+    bool packed = job->steps > 1 && job->slice_rows > 1 && job->units * job->width <= max_floats;
     job->n_parts = job->cell->late_gates ? NNT_COLUMN_PARTS : 1;
     for (size_t i = 0; i < job->n_parts; i++) {
         nnt_state_weight *part = &job->parts[i];

@@ -18,6 +18,7 @@
 #include "engine/ops/loss.h"
 #include "engine/ops/loss_weights.h"
 #include "engine/ops/matmul.h"
+#include "engine/ops/matmul_fused.h"
 #include "engine/ops/matmul_tile.h"
 #include "engine/ops/mol_attention.h"
 #include "engine/ops/movement.h"
@@ -144,6 +145,9 @@ const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_stop_gradient,
 
     &nnt_op_matmul,
+
+    &nnt_op_matmul_fused,
+    &nnt_op_matmul_update,
 
     &nnt_op_matmul_tile,
     &nnt_op_matmul_tile_grad,

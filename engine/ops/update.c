@@ -3,16 +3,79 @@
 
 #include <math.h>
 
-static void sgd_span(const nnt_call *call, size_t first, size_t count)
+static void apply_sgd(const void *update, size_t first, size_t count, const float *gradient)
 {
-    const nnt_sgd_attrs *attrs = call->attrs;
-    call->kernels->span->sgd(count, (float)call->step->learning_rate, attrs->decay,
-                             nnt_in(call, 0) + first, nnt_in(call, 1) + first);
+    const nnt_update *u = update;
+    u->span->sgd(count, u->rate, u->sgd.decay, gradient, u->w + first);
 }
 
-static void sgd_run(const nnt_call *call)
+static void apply_momentum(const void *update, size_t first, size_t count, const float *gradient)
 {
-    nnt_call_spans(call, nnt_input_count(call->node, 0), sgd_span);
+    const nnt_update *u = update;
+    float *w = u->w + first;
+    float *velocity = u->state[0] + first;
+    u->span->combine(count, 1, gradient, u->sgd.momentum, velocity, velocity);
+    if (u->sgd.decay != 0)
+        u->span->combine(count, u->sgd.decay, w, 1, velocity, velocity);
+    u->span->sgd(count, u->rate, 0, velocity, w);
+}
+
+static void apply_adam(const void *update, size_t first, size_t count, const float *gradient)
+{
+    const nnt_update *u = update;
+    u->span->adam(count, &u->adam, gradient, u->w + first, u->state[0] + first,
+                  u->state[1] + first);
+}
+
+static nnt_adam adam_at(const nnt_adam_attrs *attrs, const nnt_step *step)
+{
+    double updates = (double)step->iteration + 1;
+    double correction1 = 1 - pow(attrs->beta1, updates);
+    double root_correction2 = sqrt(1 - pow(attrs->beta2, updates));
+    return (nnt_adam){
+        .rate = (float)(step->learning_rate * root_correction2 / correction1),
+        .beta1 = (float)attrs->beta1,
+        .beta2 = (float)attrs->beta2,
+        .epsilon = (float)(attrs->epsilon * (attrs->torch_ref ? root_correction2 : 1)),
+        .decay = attrs->decay,
+        .shrink = (float)(1 - step->learning_rate * attrs->decoupled_decay),
+    };
+}
+
+nnt_update nnt_update_bind(const nnt_op_def *op, const void *attrs, const nnt_call *call,
+                           size_t first_variable)
+{
+    nnt_update update = {
+        .span = call->kernels->span,
+        .w = call->in[first_variable],
+        .rate = (float)call->step->learning_rate,
+    };
+    for (size_t i = 0; i + 2 < op->n_inputs; i++)
+        update.state[i] = call->in[first_variable + 1 + i];
+    if (op == &nnt_op_adam) {
+        update.apply = apply_adam;
+        update.adam = adam_at(attrs, call->step);
+    } else {
+        update.apply = op == &nnt_op_sgd ? apply_sgd : apply_momentum;
+        update.sgd = *(const nnt_sgd_attrs *)attrs;
+    }
+    return update;
+}
+
+static void optimizer_span(const nnt_call *call, size_t first, size_t count)
+{
+    nnt_update update = nnt_update_bind(call->node->op, call->attrs, call, 1);
+    update.apply(&update, first, count, nnt_in(call, 0) + first);
+}
+
+static void optimizer_run(const nnt_call *call)
+{
+    nnt_call_spans(call, nnt_input_count(call->node, 0), optimizer_span);
+}
+
+bool nnt_op_updates_piecewise(const nnt_op_def *op)
+{
+    return op->run == optimizer_run;
 }
 
 const nnt_op_def nnt_op_sgd = {
@@ -21,25 +84,8 @@ const nnt_op_def nnt_op_sgd = {
     .attrs_bytes = sizeof(nnt_sgd_attrs),
     .flags = NNT_OP_UPDATE | NNT_OP_NO_GRADIENT,
     .infer = nnt_infer_no_outputs,
-    .run = sgd_run,
+    .run = optimizer_run,
 };
-
-static void sgd_momentum_span(const nnt_call *call, size_t first, size_t count)
-{
-    const nnt_sgd_attrs *attrs = call->attrs;
-    const nnt_span_kernels *span = call->kernels->span;
-    float *w = nnt_in(call, 1) + first;
-    float *velocity = nnt_in(call, 2) + first;
-    span->combine(count, 1, nnt_in(call, 0) + first, attrs->momentum, velocity, velocity);
-    if (attrs->decay != 0)
-        span->combine(count, attrs->decay, w, 1, velocity, velocity);
-    span->sgd(count, (float)call->step->learning_rate, 0, velocity, w);
-}
-
-static void sgd_momentum_run(const nnt_call *call)
-{
-    nnt_call_spans(call, nnt_input_count(call->node, 0), sgd_momentum_span);
-}
 
 const nnt_op_def nnt_op_sgd_momentum = {
     .name = "sgd_momentum",
@@ -47,31 +93,8 @@ const nnt_op_def nnt_op_sgd_momentum = {
     .attrs_bytes = sizeof(nnt_sgd_attrs),
     .flags = NNT_OP_UPDATE | NNT_OP_NO_GRADIENT,
     .infer = nnt_infer_no_outputs,
-    .run = sgd_momentum_run,
+    .run = optimizer_run,
 };
-
-static void adam_span(const nnt_call *call, size_t first, size_t count)
-{
-    const nnt_adam_attrs *attrs = call->attrs;
-    double updates = (double)call->step->iteration + 1;
-    double correction1 = 1 - pow(attrs->beta1, updates);
-    double root_correction2 = sqrt(1 - pow(attrs->beta2, updates));
-    nnt_adam adam = {
-        .rate = (float)(call->step->learning_rate * root_correction2 / correction1),
-        .beta1 = (float)attrs->beta1,
-        .beta2 = (float)attrs->beta2,
-        .epsilon = (float)(attrs->epsilon * (attrs->torch_ref ? root_correction2 : 1)),
-        .decay = attrs->decay,
-        .shrink = (float)(1 - call->step->learning_rate * attrs->decoupled_decay),
-    };
-    call->kernels->span->adam(count, &adam, nnt_in(call, 0) + first, nnt_in(call, 1) + first,
-                              nnt_in(call, 2) + first, nnt_in(call, 3) + first);
-}
-
-static void adam_run(const nnt_call *call)
-{
-    nnt_call_spans(call, nnt_input_count(call->node, 0), adam_span);
-}
 
 const nnt_op_def nnt_op_adam = {
     .name = "adam",
@@ -79,7 +102,7 @@ const nnt_op_def nnt_op_adam = {
     .attrs_bytes = sizeof(nnt_adam_attrs),
     .flags = NNT_OP_UPDATE | NNT_OP_NO_GRADIENT,
     .infer = nnt_infer_no_outputs,
-    .run = adam_run,
+    .run = optimizer_run,
 };
 
 static void moving_average_run(const nnt_call *call)

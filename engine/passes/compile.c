@@ -16,6 +16,7 @@ static const struct {
     {.run = nnt_pass_fold_norms, .for_speed = true},
     {.run = nnt_pass_shrink_relu, .for_training = true, .for_speed = true},
     {.run = nnt_pass_store_half, .for_training = true},
+    {.run = nnt_pass_fuse_products, .for_speed = true},
     {.run = nnt_pass_schedule, .for_speed = true},
 };
 

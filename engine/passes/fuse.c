@@ -1,37 +1,39 @@
 /* Fuses a node into the producer of one of its inputs. It runs after differentiation, so an input
  * that the backward pass needs has a second reader and is left alone. */
-#include "engine/passes/passes.h"
+#include "engine/passes/fuse.h"
 
 #include "engine/ops/activation.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/boundary.h"
 #include "engine/ops/movement.h"
+#include "engine/passes/passes.h"
 
-/* A rule changes `producer` so that it also does the work of `node`, or returns false. */
-typedef bool fusion_rule(nnt_node *producer, const nnt_node *node, size_t input);
-
-static bool absorb_relu(nnt_node *producer, const nnt_node *node, size_t input)
+static bool absorb_relu(const nnt_fusion *fusion)
 {
-    (void)input;
+    nnt_node *producer = fusion->producer;
+    const nnt_node *node = fusion->node;
     if (node->op != &nnt_op_relu || !(producer->op->flags & NNT_OP_FUSES_RELU))
         return false;
     producer->relu = true;
     return true;
 }
 
-static bool absorb_residual(nnt_node *producer, const nnt_node *node, size_t input)
+static bool absorb_residual(const nnt_fusion *fusion)
 {
+    nnt_node *producer = fusion->producer;
+    const nnt_node *node = fusion->node;
     if (node->op != &nnt_op_add || producer->op != &nnt_op_batch_norm || producer->relu ||
         producer->inputs[NNT_NORM_RESIDUAL])
         return false;
-    producer->inputs[NNT_NORM_RESIDUAL] = node->inputs[1 - input];
+    producer->inputs[NNT_NORM_RESIDUAL] = node->inputs[1 - fusion->input];
     return true;
 }
 
-static bool absorb_relayout(nnt_node *producer, const nnt_node *node, size_t input)
+static bool absorb_relayout(const nnt_fusion *fusion)
 {
-    (void)input;
+    nnt_node *producer = fusion->producer;
+    const nnt_node *node = fusion->node;
     if (node->op != &nnt_op_relayout || producer->op != &nnt_op_input ||
         node->outputs[0]->type.layout != NNT_CHANNELS_LAST)
         return false;
@@ -40,15 +42,14 @@ static bool absorb_relayout(nnt_node *producer, const nnt_node *node, size_t inp
     return true;
 }
 
-static fusion_rule *const rules[] = {absorb_relu, absorb_residual, absorb_relayout};
-
 typedef struct {
     size_t readers;
     size_t position; /* Of its producer in the list. */
 } tensor_facts;
 
 /* The fused node runs where the later of the two stood, since it may have gained an input. */
-static void fuse_at(nnt_nodes *nodes, size_t position, const tensor_facts *facts)
+static void fuse_at(nnt_graph *graph, nnt_nodes *nodes, size_t position, const tensor_facts *facts,
+                    nnt_fusion_rule *const *rules)
 {
     const nnt_node *node = nodes->items[position];
     for (size_t input = 0; input < node->n_inputs; input++) {
@@ -56,11 +57,13 @@ static void fuse_at(nnt_nodes *nodes, size_t position, const tensor_facts *facts
         nnt_node *producer = between ? between->producer : NULL;
         if (!producer || producer->n_outputs != 1 || facts[between->id].readers != 1)
             continue;
-        for (size_t i = 0; i < NNT_COUNT(rules); i++) {
-            if (!rules[i](producer, node, input))
+        for (nnt_fusion_rule *const *rule = rules; *rule; rule++) {
+            if (!(*rule)(&(nnt_fusion){graph, producer, node, input}))
                 continue;
-            producer->outputs[0] = node->outputs[0];
-            producer->outputs[0]->producer = producer;
+            producer->outputs = node->outputs;
+            producer->n_outputs = node->n_outputs;
+            for (size_t i = 0; i < node->n_outputs; i++)
+                producer->outputs[i]->producer = producer;
             nodes->items[facts[between->id].position] = NULL;
             nodes->items[position] = producer;
             return;
@@ -68,9 +71,8 @@ static void fuse_at(nnt_nodes *nodes, size_t position, const tensor_facts *facts
     }
 }
 
-void nnt_pass_fuse(nnt_graph *graph, const nnt_compile_options *options)
+void nnt_fuse_by_rules(nnt_graph *graph, nnt_fusion_rule *const *rules)
 {
-    (void)options;
     tensor_facts *facts = nnt_graph_alloc(graph, graph->n_tensors, sizeof *facts);
     if (!facts)
         return;
@@ -85,9 +87,16 @@ void nnt_pass_fuse(nnt_graph *graph, const nnt_compile_options *options)
             facts[node->outputs[0]->id].position = n;
     }
     for (size_t n = 0; n < nodes.count; n++)
-        fuse_at(&nodes, n, facts);
+        fuse_at(graph, &nodes, n, facts, rules);
     for (size_t n = 0; n < nodes.count; n++) {
         if (nodes.items[n])
             nnt_graph_keep(graph, nodes.items[n]);
     }
+}
+
+void nnt_pass_fuse(nnt_graph *graph, const nnt_compile_options *options)
+{
+    (void)options;
+    static nnt_fusion_rule *const rules[] = {absorb_relu, absorb_residual, absorb_relayout, NULL};
+    nnt_fuse_by_rules(graph, rules);
 }

@@ -3,6 +3,7 @@
 
 #include "engine/ops/activation.h"
 #include "engine/ops/conv.h"
+#include "engine/ops/matmul_fused.h"
 #include "engine/ops/movement.h"
 
 enum {
@@ -111,11 +112,39 @@ TEST(one_weight_gradient_is_alive_at_a_time)
                     2 * gradient_bytes - 1);
 }
 
+#define DENSE "type=fully_connected unit=40 "
+#define DENSE_LAYERS(b_keys)                                                                       \
+    " [in] type=input input_shape=40 [a] " DENSE "activation=relu [b] " DENSE b_keys               \
+    " [s] type=addition input_layers=b,a [c] " DENSE
+
+static void check_fused_updates(const char *text, size_t fused_updates)
+{
+    NNT_AUTO(nnt_model) model = harness_model(text);
+    NNT_AUTO(nnt_session) fast = harness_session(model, false);
+    NNT_AUTO(nnt_session) plain = harness_session(model, true);
+    assert_int_equal(count_nodes(fast, &nnt_op_matmul_update), fused_updates);
+    assert_true(count_nodes(fast, &nnt_op_matmul_fused) > 0);
+    for (uint64_t i = 0; i < 3; i++)
+        assert_close(run(fast, NNT_MODE_TRAIN, i), run(plain, NNT_MODE_TRAIN, i), 2e-5);
+    assert_same_variables(fast, plain, text);
+}
+
+TEST(a_product_updates_its_weight_unless_the_gradient_has_another_use)
+{
+#define SGD "[model] loss=mse [optimizer] type=sgd"
+    check_fused_updates(SGD DENSE_LAYERS(""), 3);
+    check_fused_updates(SGD " momentum=0.9" DENSE_LAYERS("weight_decay=0.1"), 3);
+    check_fused_updates("[model] loss=mse [optimizer] type=adam epsilon=0.01" DENSE_LAYERS(""), 3);
+    check_fused_updates(SGD DENSE_LAYERS("clip_grad_by_norm=0.01"), 2);
+    check_fused_updates(SGD DENSE_LAYERS("shared_from=a"), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(optimised_programs_equal_plain_ones),
         cmocka_unit_test(a_convolution_chain_is_fused_and_stays_channels_last),
+        cmocka_unit_test(a_product_updates_its_weight_unless_the_gradient_has_another_use),
         cmocka_unit_test(one_weight_gradient_is_alive_at_a_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

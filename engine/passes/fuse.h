@@ -1,0 +1,18 @@
+/* How a pass fuses nodes into the producers of their inputs. */
+#pragma once
+
+#include "engine/graph/graph.h"
+
+/* `node` is the only reader of the only output of `producer`, as its input `input`. */
+typedef struct {
+    nnt_graph *graph;
+    nnt_node *producer;
+    const nnt_node *node;
+    size_t input;
+} nnt_fusion;
+
+/* A rule changes the producer so that it also does the work of the node, or returns false. */
+typedef bool nnt_fusion_rule(const nnt_fusion *fusion);
+
+/* `rules` ends with NULL. A fused node takes the later node's outputs, and its place. */
+void nnt_fuse_by_rules(nnt_graph *graph, nnt_fusion_rule *const *rules);
