@@ -8,6 +8,7 @@
 #include "engine/ops/boundary.h"
 #include "engine/ops/broadcast.h"
 #include "engine/ops/centroid.h"
+#include "engine/ops/chain.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/dropout.h"
 #include "engine/ops/gradient.h"
@@ -123,6 +124,8 @@ const nnt_op_def *const nnt_op_table[] = {
 
     &nnt_op_layer_norm,
     &nnt_op_layer_norm_grad,
+    &nnt_op_add_layer_norm,
+    &nnt_op_chain,
 
     &nnt_op_embedding,
     &nnt_op_embedding_grad,

@@ -1,6 +1,8 @@
 /* The order of the passes. */
 #include "engine/passes/passes.h"
 
+#include "engine/passes/elementwise.h"
+
 static const struct {
     void (*run)(nnt_graph *graph, const nnt_compile_options *options);
     bool for_training;
@@ -17,6 +19,8 @@ static const struct {
     {.run = nnt_pass_shrink_relu, .for_training = true, .for_speed = true},
     {.run = nnt_pass_store_half, .for_training = true},
     {.run = nnt_pass_fuse_products, .for_speed = true},
+    {.run = nnt_pass_norm_residuals, .for_speed = true},
+    {.run = nnt_pass_chain, .for_speed = true},
     {.run = nnt_pass_schedule, .for_speed = true},
 };
 
