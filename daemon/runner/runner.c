@@ -10,6 +10,7 @@
 #include "daemon/runner/memory.h"
 #include "daemon/runner/priority.h"
 #include "daemon/runner/sandbox.h"
+#include "engine/plan/panels.h"
 
 static int (*const tasks[])(nnt_task *task, nnt_error *err) = {
     [NNT__PB__JOB__KIND__PREPARE] = nnt_task_prepare, [NNT__PB__JOB__KIND__TRAIN] = nnt_task_train,
@@ -35,6 +36,8 @@ static int do_job(nnt_runner_link link, nnt_error *err)
     nnt_session_options options = {.threads = job->threads ? job->threads : 1,
                                    .plain = !model->memory_optimization};
     NNT_TRY(nnt_kernels_select(&options.kernels, err));
+    if (job->kind == NNT__PB__JOB__KIND__SERVE)
+        NNT_TRY(nnt_model_store_in_panels(model, options.kernels, err));
     __attribute__((cleanup(nnt_memory_clear))) nnt_memory memory = {0};
     NNT_TRY(nnt_memory_fit(job, model, &options, &memory, err));
     NNT_TRY(nnt_memory_announce(&memory, job, &link, err));

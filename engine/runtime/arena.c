@@ -200,6 +200,22 @@ static void copy_run(float *stored, float *values, size_t count, bool write)
     memcpy(write ? stored : values, write ? values : stored, count * sizeof *values);
 }
 
+static void copy_panels(const nnt_variable *variable, float *stored, size_t first, size_t count,
+                        float *values, bool write)
+{
+    size_t width = variable->panel_columns;
+    size_t columns = nnt_shape_last(&variable->type.shape);
+    size_t rows = nnt_shape_count(&variable->type.shape) / columns;
+    for (size_t done = 0; done < count;) {
+        size_t row = (first + done) / columns;
+        size_t column = (first + done) % columns;
+        size_t offset = (column / width * rows + row) * width + column % width;
+        size_t some = nnt_min(count - done, width - column % width);
+        copy_run(stored + offset, values + done, some, write);
+        done += some;
+    }
+}
+
 static void copy_untiled(nnt_arena *arena, const nnt_variable *variable, size_t first, size_t count,
                          float *values, bool write)
 {
@@ -207,6 +223,8 @@ static void copy_untiled(nnt_arena *arena, const nnt_variable *variable, size_t 
     if (!stored) {
         if (!write)
             memset(values, 0, count * sizeof *values);
+    } else if (variable->panel_columns) {
+        copy_panels(variable, stored, first, count, values, write);
     } else if (variable->type.layout == NNT_ROW_MAJOR) {
         copy_run(stored + first, values, count, write);
     } else {
