@@ -64,12 +64,6 @@ static bool absorb_sum(const nnt_fusion *fusion)
            take_other_input(fusion, NNT_PRODUCT_ADDEND);
 }
 
-static bool absorb_relu_gradient(const nnt_fusion *fusion)
-{
-    return fusion->node->op == &nnt_op_relu_grad && fusion->input == 0 &&
-           take_other_input(fusion, NNT_PRODUCT_RELU_OUTPUT);
-}
-
 /* An operand that is a variable may have been updated by the time the fused node runs. */
 static bool find_weight_gradient(const nnt_node *node, nnt_fused_product_attrs *attrs)
 {
@@ -106,6 +100,6 @@ static bool absorb_update(const nnt_fusion *fusion)
 void nnt_pass_fuse_products(nnt_graph *graph, const nnt_compile_options *options)
 {
     (void)options;
-    static nnt_fusion_rule *const rules[] = {absorb_sum, absorb_relu_gradient, absorb_update, NULL};
+    static nnt_fusion_rule *const rules[] = {absorb_sum, absorb_update, NULL};
     nnt_fuse_by_rules(graph, rules);
 }
