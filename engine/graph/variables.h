@@ -56,6 +56,9 @@ struct nnt_variable {
     const struct nnt_stored_array *stored;
     const char *file_name;
 
+    /* If not 0, a matrix is stored in panels of so many columns, each of them row-major. */
+    size_t panel_columns;
+
     size_t index; /* In its table. */
 };
 

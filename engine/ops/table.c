@@ -8,6 +8,7 @@
 #include "engine/ops/boundary.h"
 #include "engine/ops/broadcast.h"
 #include "engine/ops/centroid.h"
+#include "engine/ops/chain.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/dropout.h"
 #include "engine/ops/gradient.h"
@@ -18,6 +19,7 @@
 #include "engine/ops/loss.h"
 #include "engine/ops/loss_weights.h"
 #include "engine/ops/matmul.h"
+#include "engine/ops/matmul_fused.h"
 #include "engine/ops/matmul_tile.h"
 #include "engine/ops/mol_attention.h"
 #include "engine/ops/movement.h"
@@ -129,6 +131,8 @@ const nnt_op_def *const nnt_op_table[] = {
 
     &nnt_op_layer_norm,
     &nnt_op_layer_norm_grad,
+    &nnt_op_add_layer_norm,
+    &nnt_op_chain,
 
     &nnt_op_embedding,
     &nnt_op_embedding_grad,
@@ -151,6 +155,9 @@ const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_stop_gradient,
 
     &nnt_op_matmul,
+
+    &nnt_op_matmul_fused,
+    &nnt_op_matmul_update,
 
     &nnt_op_matmul_tile,
     &nnt_op_matmul_tile_grad,
