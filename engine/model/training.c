@@ -37,6 +37,8 @@ const nnt_property nnt_training_properties[] = {
     {"loss_scale", &scale, FIELD(loss_scale), "1", .doc = "the first value of the dynamic scale"},
     {"continue_train", &nnt_boolean, FIELD(continue_train), "false",
      .doc = "go on from the stored epoch, iteration and moments"},
+    {"cache_frozen", &nnt_boolean, FIELD(cache_frozen), "true",
+     .doc = "keep the outputs of frozen first layers on disk, for later epochs"},
     {"keep_best", &nnt_boolean, FIELD(keep_best), "false",
      .doc = "end with the epoch that did best on validation"},
     {"best_by", &nnt_choice, FIELD(best_by), "accuracy", "what makes an epoch the best",

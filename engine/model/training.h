@@ -19,6 +19,7 @@ typedef struct {
     double fine_tuning_threshold;
     double loss_scale; /* At the start. */
     bool continue_train;
+    bool cache_frozen;
     bool keep_best;
     nnt_best_by best_by;
     size_t patience; /* 0 never stops early. */
