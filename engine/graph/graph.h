@@ -52,6 +52,7 @@ typedef struct {
     nnt_tensor **variables; /* Those in use, at their variable's index; the rest are NULL. */
     size_t n_variables;
     const char *layer; /* Given to new nodes. */
+    bool whole_batch;  /* Its batch cannot be run in parts. */
     nnt_error failure;
     nnt_tensor placeholder;
 } nnt_graph;

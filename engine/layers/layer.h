@@ -164,6 +164,7 @@ typedef enum {
     NNT_LABEL_VALUES,
     NNT_LABEL_CHANCES, /* Each element is from 0 to 1. */
     NNT_LABEL_CLASSES, /* Besides, each row sums to 1. */
+    NNT_LABEL_NUMBERS, /* Each element is the number of a class. */
 } nnt_label_kind;
 
 /* The label of the output that this layer gives, shaped like `prediction`. */

@@ -31,6 +31,10 @@ typedef struct {
     const char *name;
     nnt_shape shape; /* Of one sample. */
     nnt_label_kind kind;
+    /* Of a label for logits, which may also be the model's ignore_label. Otherwise 0. */
+    size_t classes;
+    bool integer; /* An input that holds whole numbers. */
+    size_t bound; /* They are below this, if it is not 0. */
 } nnt_port;
 
 struct nnt_model {

@@ -8,13 +8,15 @@
 #include "engine/network/network.h"
 
 /* What a value is once sizes are bound. It is known now, or stored, or computed by the program. */
-typedef struct {
+typedef struct nnt_value {
     nnt_element element;
     nnt_shape shape;                /* Only a known value may have an axis of length 0. */
     const double *known;            /* Its elements, or NULL. Ask nnt_import_known(). */
     const nnt_stored_array *stored; /* Unless a node made it. */
     const char *name;
     nnt_tensor *tensor; /* NULL until it is needed. Ask nnt_import_tensor(). */
+    bool trains;        /* Of a stored value. */
+    const struct nnt_value *transposes; /* A stored matrix that this is the transpose of. */
 } nnt_value;
 
 /* One node being lowered. */
@@ -63,10 +65,15 @@ nnt_tensor *nnt_import_tensor(nnt_import *im, size_t input);
 nnt_tensor *nnt_import_variable(nnt_import *im, size_t input, nnt_variable_role role,
                                 nnt_layout layout);
 
+/* The variable of the stored matrix that an input is the transpose of, or NULL. A product asks this
+ * first, so that the transpose is never computed. */
+nnt_tensor *nnt_import_untransposed(nnt_import *im, size_t input);
+
 /* Whether an input is known, and never trains. */
 bool nnt_import_is_known(nnt_import *im, size_t input);
 
-/* The elements of an input that must be known now, such as a shape. A small initializer serves. */
+/* The elements of an input that must be known now, such as a shape. A small initializer serves.
+ * They last until the next node. */
 const double *nnt_import_known(nnt_import *im, size_t input);
 
 /* Outputs. An output that is left out is ignored. */
@@ -98,7 +105,7 @@ typedef struct {
  * NULL or NNT_NO_VALUE. */
 nnt_integers nnt_import_integers(nnt_import *im, const char *name, size_t input);
 
-/* Checks an axis, which counts from the end if it is negative. */
+/* Checks an axis of input 0 that the node works along. It counts from the end if it is negative. */
 size_t nnt_import_axis(nnt_import *im, int64_t axis, size_t rank);
 
 /* A tensor with these elements. */
