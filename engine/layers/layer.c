@@ -84,7 +84,7 @@ nnt_tensor *nnt_lower_label(nnt_lowering *at, const nnt_tensor *prediction, nnt_
                              nnt_type_of_floats(*shape)};
     if (at->survey)
         at->survey->slots[attrs.slot] =
-            (nnt_port){at->layer->name, nnt_shape_of_sample(shape), kind};
+            (nnt_port){at->layer->name, nnt_shape_of_sample(shape), .kind = kind};
     return nnt_graph_emit(at->graph, &nnt_op_input, &attrs, NULL, 0);
 }
 
