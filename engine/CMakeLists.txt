@@ -1,10 +1,11 @@
 add_subdirectory(kernels)
+add_subdirectory(onnx)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  formats/*.c graph/*.c layers/*.c model/*.c network/*.c onnx/*.c ops/*.c
+  formats/*.c graph/*.c layers/*.c model/*.c network/*.c ops/*.c
   passes/*.c plan/*.c runtime/*.c)
 add_library(nnt_engine STATIC ${sources})
-target_link_libraries(nnt_engine PUBLIC nnt_base nnt_kernels PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(nnt_engine PUBLIC nnt_base nnt_kernels nnt_onnx PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(nnt_engine PUBLIC include)
 
 install(DIRECTORY include/nnt TYPE INCLUDE)

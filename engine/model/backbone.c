@@ -52,6 +52,7 @@ static int copy_section(const nnt_section *from, const char *name, nnt_descripti
                         nnt_section **copy, nnt_error *err)
 {
     NNT_TRY(nnt_description_open(out, name, from->origin, copy, err));
+    (*copy)->network = from->network;
     for (const nnt_setting *setting = from->settings; setting; setting = setting->next)
         NNT_TRY(
             nnt_description_set(out, *copy, setting->key, setting->value, setting->origin, err));
@@ -186,7 +187,8 @@ static int flatten(nnt_model *model, const nnt_description *nested, nnt_descript
     if (!flat)
         return nnt_fail_memory(err);
     for (const nnt_section *section = nested->sections; section; section = section->next) {
-        if (!nnt_section_is_reserved(section->name) && nnt_section_find(section, "backbone"))
+        bool stays = nnt_section_is_reserved(section->name) || section->network.data;
+        if (!stays && nnt_section_find(section, "backbone"))
             NNT_TRY(splice(model, section, flat, err));
         else
             NNT_TRY(append(model, section, flat, err));

@@ -24,11 +24,18 @@ struct nnt_setting {
     nnt_setting *next;
 };
 
+/* The bytes that nnt_network_new() takes. A section borrows them, for as long as its model lives. */
+typedef struct {
+    const void *data;
+    size_t size_bytes;
+} nnt_skeleton;
+
 struct nnt_section {
     const char *name;
     nnt_origin origin;
     nnt_setting *settings;
     nnt_description *backbone; /* Owned: the sections of the file that its `backbone` key names. */
+    nnt_skeleton network;      /* Empty unless that file is a network. */
     nnt_section *next;
 };
 

@@ -24,15 +24,18 @@ typedef struct nnt_stored_array {
     int stored_type;     /* ONNX's number for its data type. */
     bool is_initializer; /* As opposed to an attribute, such as a Constant node's. */
 
-    /* Its bytes, little-endian. Floats have them only up to NNT_NETWORK_INLINE_FLOATS. */
+    /* Its bytes, little-endian. More floats than NNT_NETWORK_INLINE_FLOATS seldom have them. */
     const void *data;
-    /* Without `data`: the file that it came in, and where. */
+    /* Without `data`: the file that it came in, "" for the model's own, and where. */
     const char *file;
     uint64_t offset_bytes;
 } nnt_stored_array;
 
 enum {
-    NNT_NETWORK_INLINE_FLOATS = 256
+    NNT_NETWORK_INLINE_FLOATS = 256,
+    NNT_NETWORK_MAX_NODES = 1 << 16,
+    NNT_NETWORK_MAX_VALUES = 1 << 18,
+    NNT_NETWORK_MAX_ATTRIBUTES = 64, /* Of one node. */
 };
 
 /* Converts elements of an array that has `data`. */
