@@ -23,6 +23,13 @@ typedef enum {
     NNT_INIT_HE_UNIFORM,
 } nnt_initializer;
 
+/* How memory holds a variable's values. Only a frozen weight may be narrower than its type. */
+typedef enum {
+    NNT_FORM_FP32,
+    NNT_FORM_FP16,
+    NNT_FORM_INT8,
+} nnt_form;
+
 enum {
     NNT_MAX_OPTIMIZER_STATES = 4
 };
@@ -35,6 +42,7 @@ struct nnt_variable {
     nnt_type type;
     nnt_variable_role role;
     nnt_initializer initializer;
+    nnt_form form;
     bool trained;
     bool stopped;    /* It gets no gradient, though files hold it as a trained weight. */
     bool adapted;    /* Frozen under a LoRA adapter, though a .bin file has moments for it. */

@@ -80,6 +80,8 @@ struct nnt_layer {
     nnt_layer_precision precision;
     nnt_weight_options weights;
     void *config;
+    /* Only of a network, all of whose outputs are the model's unless it is consumed. */
+    nnt_words output_names;
 
     /* Its place in the model. */
     size_t index;
@@ -88,6 +90,7 @@ struct nnt_layer {
     nnt_connection *inputs;         /* None if it reads the model's inputs. */
     size_t n_inputs;
     bool consumed;
+    size_t n_model_inputs;
     size_t first_input;  /* Among the model's inputs, if it reads them. */
     size_t output_index; /* Among the model's outputs, unless it is consumed. */
 
@@ -96,6 +99,12 @@ struct nnt_layer {
     size_t parameters;
     size_t variables_end; /* How many variables the layers up to this one declared. */
 };
+
+/* How many of the model's outputs a layer gives, if it is not consumed. */
+static inline size_t nnt_layer_results(const nnt_layer *layer)
+{
+    return layer->output_names.count ? layer->output_names.count : 1;
+}
 
 /* The keys of every layer, "type" first, and those of weighted ones. */
 extern const nnt_property nnt_layer_properties[];

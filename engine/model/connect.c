@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/parse.h"
+#include "engine/layers/network.h"
 
 enum {
     MAX_CONNECTIONS = 1 << 16
@@ -32,9 +33,16 @@ int nnt_model_find_output(const nnt_model *model, const char *text, const nnt_se
     return nnt_model_find_layer(model, name, section, key, &out->layer, err);
 }
 
+static size_t least_inputs(const nnt_layer *layer)
+{
+    if (layer->def == &nnt_layer_network)
+        return ((const nnt_network_layer *)layer->config)->network->n_inputs;
+    return layer->def->min_inputs ? layer->def->min_inputs : 1;
+}
+
 static int check_input_count(const nnt_layer *layer, size_t count, nnt_error *err)
 {
-    size_t least = layer->def->min_inputs ? layer->def->min_inputs : 1;
+    size_t least = least_inputs(layer);
     size_t most = layer->def->max_inputs ? layer->def->max_inputs : least;
     if (count < least || count > most)
         return nnt_section_fail(
@@ -50,10 +58,15 @@ static int connect_layer(nnt_model *model, nnt_layer *layer, nnt_error *err)
     if ((layer->def->flags & NNT_LAYER_SOURCE) && named)
         return nnt_section_fail(layer->section, "input_layers", err, "a %s layer reads no other",
                                 layer->def->type);
+    layer->n_model_inputs = named ? 0 : layer->input_shapes.count;
     if (layer->def->flags & NNT_LAYER_SOURCE)
         return 0;
-    if (!named && layer->input_shapes.count)
-        return check_input_count(layer, layer->input_shapes.count, err);
+    if (layer->n_model_inputs)
+        return check_input_count(layer, layer->n_model_inputs, err);
+    if (!named && layer->index == 0 && layer->def == &nnt_layer_network) {
+        layer->n_model_inputs = least_inputs(layer);
+        return 0;
+    }
     if (!named && (layer->index == 0 || layer->def == &nnt_layer_input))
         return nnt_section_fail(layer->section, NULL, err,
                                 "the key \"input_shape\" is missing: this layer starts the model");

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "engine/layers/network.h"
 #include "engine/model/backbone.h"
 #include "engine/model/plugin.h"
 #include "engine/passes/lower.h"
@@ -103,6 +104,10 @@ void nnt_model_free(nnt_model *model)
 {
     if (!model)
         return;
+    for (size_t i = 0; i < model->n_layers; i++) {
+        if (model->layers[i]->def == &nnt_layer_network)
+            nnt_network_layer_close(model->layers[i]);
+    }
     free(model->warnings);
     nnt_variables_clear(&model->variables);
     nnt_description_free(model->description);
@@ -124,6 +129,10 @@ int nnt_model_warn(nnt_model *model, const nnt_section *section, const char *mes
     nnt_error_set(&warning, -EINVAL, "%s", message);
     if (section)
         nnt_section_locate(section, NULL, &warning);
+    for (size_t i = 0; i < model->n_warnings; i++) {
+        if (strcmp(model->warnings[i], warning.message) == 0)
+            return 0;
+    }
     const char *text = nnt_region_format(&model->region, "%s", warning.message);
     if (!text || nnt_reserve(&model->warnings, &model->warnings_capacity, model->n_warnings + 1,
                              sizeof text) < 0)

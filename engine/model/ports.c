@@ -13,7 +13,7 @@ typedef struct {
 
 static bool starts_model(const nnt_layer *layer)
 {
-    return layer->n_inputs == 0 && layer->input_shapes.count > 0;
+    return layer->n_model_inputs > 0;
 }
 
 static bool ends_model(const nnt_layer *layer)
@@ -77,7 +77,7 @@ static int count_labels(nnt_model *model, const port_list *ends, nnt_error *err)
     const nnt_layer *without_loss = NULL;
     for (size_t i = 0; i < ends->count; i++) {
         if (model->loss != NNT_LOSS_NONE || (ends->layers[i]->def->flags & NNT_LAYER_TAKES_LABEL))
-            model->n_labels++;
+            model->n_labels += nnt_layer_results(ends->layers[i]);
         else
             without_loss = ends->layers[i];
     }
@@ -100,10 +100,12 @@ int nnt_model_number_ports(nnt_model *model, nnt_error *err)
 
     for (size_t i = 0; i < starts.count; i++) {
         starts.layers[i]->first_input = model->n_inputs;
-        model->n_inputs += starts.layers[i]->input_shapes.count;
+        model->n_inputs += starts.layers[i]->n_model_inputs;
     }
-    for (size_t i = 0; i < ends.count; i++)
-        ends.layers[i]->output_index = model->n_outputs++;
+    for (size_t i = 0; i < ends.count; i++) {
+        ends.layers[i]->output_index = model->n_outputs;
+        model->n_outputs += nnt_layer_results(ends.layers[i]);
+    }
 
     /* Lowering fills these in, since it finds the shapes. */
     size_t n_slots = model->n_inputs + model->n_labels;

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/suggest.h"
+#include "engine/layers/network.h"
 #include "engine/model/plugin.h"
 
 static const char *layer_type(size_t index)
@@ -33,6 +34,11 @@ static int explain_section(const nnt_section *section, int code, nnt_error *err)
 
 static int read_type(nnt_model *model, nnt_layer *layer, nnt_error *err)
 {
+    if (layer->section->network.data) {
+        layer->def = &nnt_layer_network;
+        layer->type = layer->def->type;
+        return 0;
+    }
     NNT_TRY(
         nnt_property_read(layer->section, &nnt_layer_properties[0], layer, &model->region, err));
     for (size_t i = 0; nnt_layer_table[i] && !layer->def; i++) {
@@ -60,10 +66,12 @@ static int read_layer(nnt_model *model, nnt_layer *layer, nnt_error *err)
     layer->config = nnt_region_alloc(&model->region, 1, layer->def->config_bytes);
     if (!layer->config)
         return nnt_fail_memory(err);
+    bool is_network = layer->def == &nnt_layer_network;
     nnt_property_group groups[] = {
         {layer->def->properties, layer->config},
         {layer->def->flags & NNT_LAYER_WEIGHTED ? nnt_weight_properties : NULL, &layer->weights},
-        {nnt_layer_properties, layer},
+        /* The first of these is "type", which a network has no need of. */
+        {nnt_layer_properties + is_network, layer},
         {nnt_layer_training_properties, &layer->training},
         {nnt_layer_precision_properties, &layer->precision},
     };
@@ -72,7 +80,7 @@ static int read_layer(nnt_model *model, nnt_layer *layer, nnt_error *err)
         return nnt_section_fail(section, "name", err,
                                 "found \"%.200s\", expected the section's name",
                                 layer->stated_name);
-    return 0;
+    return is_network ? nnt_network_layer_open(model, layer, err) : 0;
 }
 
 bool nnt_section_reads_previous(const nnt_section *section)
@@ -100,8 +108,8 @@ int nnt_model_read_layers(nnt_model *model, nnt_error *err)
             return nnt_fail_memory(err);
         *layer = (nnt_layer){.name = section->name, .section = section, .index = model->n_layers};
         layer->weights_owner = layer;
-        NNT_TRY(read_layer(model, layer, err));
         model->layers[model->n_layers++] = layer;
+        NNT_TRY(read_layer(model, layer, err));
     }
     return model->n_layers ? 0 : nnt_fail(err, -EINVAL, "the model has no layers");
 }

@@ -14,8 +14,8 @@ typedef struct nnt_value {
     const double *known;            /* Its elements, or NULL. Ask nnt_import_known(). */
     const nnt_stored_array *stored; /* Unless a node made it. */
     const char *name;
-    nnt_tensor *tensor; /* NULL until it is needed. Ask nnt_import_tensor(). */
-    bool trains;        /* Of a stored value. */
+    nnt_tensor *tensor;                 /* NULL until it is needed. Ask nnt_import_tensor(). */
+    bool trains;                        /* Of a stored value. */
     const struct nnt_value *transposes; /* A stored matrix that this is the transpose of. */
 } nnt_value;
 
@@ -45,7 +45,6 @@ typedef struct {
 extern const nnt_operator nnt_shape_operators[];
 extern const nnt_operator nnt_math_operators[];
 extern const nnt_operator nnt_layer_operators[];
-extern const nnt_operator nnt_fused_operators[];
 
 /* The row of the node being lowered. */
 const nnt_operator *nnt_import_operator(const nnt_import *im);
@@ -110,7 +109,3 @@ size_t nnt_import_axis(nnt_import *im, int64_t axis, size_t rank);
 
 /* A tensor with these elements. */
 nnt_tensor *nnt_import_constant(nnt_import *im, nnt_shape shape, const double *elements);
-
-/* Replaces the nodes that spell out attention, layer norm or GELU by one fused operator each. It
- * runs once, before any lowering. `kept` lists values that must survive. */
-int nnt_network_fuse(nnt_network *network, const size_t *kept, size_t n_kept, nnt_error *err);

@@ -1,6 +1,7 @@
 /* Calls each layer's lowering in order, and wires the results together. */
 #include "engine/passes/lower.h"
 
+#include "engine/layers/network.h"
 #include "engine/ops/boundary.h"
 #include "engine/ops/loss.h"
 #include "engine/ops/loss_weights.h"
@@ -51,6 +52,9 @@ static nnt_tensor *connected_input(nnt_lowering *at, const nnt_lowering *lowered
 static void gather_inputs(nnt_lowering *at, const nnt_lowering *lowered)
 {
     bool connected = at->layer->n_inputs > 0;
+    /* A network's inputs have names and ranks of their own, so it reads them itself. */
+    if (!connected && at->layer->def == &nnt_layer_network)
+        return;
     at->n_inputs = connected ? at->layer->n_inputs : at->layer->input_shapes.count;
     at->inputs = nnt_graph_alloc(at->graph, at->n_inputs, sizeof *at->inputs);
     for (size_t i = 0; at->inputs && i < at->n_inputs; i++)
@@ -119,6 +123,24 @@ static void emit_result(nnt_lowering *at)
         nnt_lower_model_loss(at, at->outputs[0]);
 }
 
+/* For each of its outputs, a layer stands in that gives only that one. */
+static void emit_results(const nnt_lowering *at)
+{
+    for (size_t i = 0; i < nnt_layer_results(at->layer) && !at->graph->failure.code; i++) {
+        nnt_layer layer = *at->layer;
+        layer.output_index += i;
+        if (layer.output_names.count)
+            layer.name = layer.output_names.items[i];
+        nnt_lowering one = *at;
+        one.layer = &layer;
+        one.outputs += i;
+        emit_result(&one);
+        if (at->survey)
+            at->survey->outputs[layer.output_index] =
+                (nnt_port){layer.name, .shape = nnt_shape_of_sample(&one.outputs[0]->type.shape)};
+    }
+}
+
 static bool has_trained_weights(const nnt_lowering *at, size_t first_node)
 {
     const nnt_nodes *nodes = &at->graph->nodes;
@@ -142,8 +164,6 @@ static int record_shapes(const nnt_lowering *at, nnt_error *err)
         shapes[i] = nnt_shape_of_sample(&at->outputs[i]->type.shape);
     layer->variables_end = at->model->variables.count;
     layer->output_shapes = (nnt_shapes){shapes, at->n_outputs};
-    if (!layer->consumed)
-        at->survey->outputs[layer->output_index] = (nnt_port){layer->name, .shape = shapes[0]};
     return 0;
 }
 
@@ -156,7 +176,7 @@ static int lower_layer(nnt_lowering *at, const nnt_lowering *lowered, nnt_error 
     if (!graph->failure.code)
         emit_layer(at);
     if (!graph->failure.code && !at->layer->consumed)
-        emit_result(at);
+        emit_results(at);
     if (nnt_graph_status(graph, err) < 0)
         return nnt_negative(nnt_section_locate(at->layer->section, NULL, err));
     if (has_trained_weights(at, first_node))

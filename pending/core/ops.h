@@ -1,0 +1,2 @@
+#include "engine/ops/constant.h"
+#include "engine/ops/integer.h"
