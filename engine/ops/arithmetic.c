@@ -40,6 +40,12 @@ nnt_tensor *nnt_emit_fill(nnt_graph *graph, const nnt_type *type, float value)
     return nnt_graph_emit(graph, &nnt_op_fill, &(fill_attrs){*type, value}, NULL, 0);
 }
 
+nnt_tensor *nnt_emit_scalar(nnt_graph *graph, float value)
+{
+    nnt_type type = nnt_type_of_floats((nnt_shape){0});
+    return nnt_emit_fill(graph, &type, value);
+}
+
 static void add_run(const nnt_call *call)
 {
     const nnt_span_kernels *span = call->kernels->span;

@@ -7,6 +7,9 @@
 extern const nnt_op_def nnt_op_fill;
 nnt_tensor *nnt_emit_fill(nnt_graph *graph, const nnt_type *type, float value);
 
+/* The same with no axes, to broadcast. */
+nnt_tensor *nnt_emit_scalar(nnt_graph *graph, float value);
+
 /* (a, b) -> a + b, all of one shape. */
 extern const nnt_op_def nnt_op_add;
 

@@ -1,0 +1,1 @@
+extern const op_case general_cases[];
