@@ -32,7 +32,6 @@ typedef enum {
     NNT_FORMULA_TRUNCATE,
     NNT_FORMULA_SIGN,
     NNT_FORMULA_IS_NAN,
-    NNT_FORMULA_IS_INFINITE,
     NNT_FORMULA_NOT,
     /* Of (a, b). */
     NNT_FORMULA_EQUAL,

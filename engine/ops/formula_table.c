@@ -99,7 +99,6 @@ VALUE(round, rint(a))
 VALUE(truncate, trunc(a))
 VALUE(sign, (a > 0) - (a < 0))
 VALUE(is_nan, isnan(a) != 0)
-VALUE(is_infinite, isinf(a) != 0)
 VALUE(is_false, a == 0)
 VALUE(equal, a == b)
 VALUE(less, a < b)
@@ -136,7 +135,6 @@ const nnt_formula_def nnt_formulas[] = {
     [NNT_FORMULA_TRUNCATE] = {FUNCTIONS(truncate)},
     [NNT_FORMULA_SIGN] = {FUNCTIONS(sign)},
     [NNT_FORMULA_IS_NAN] = {FUNCTIONS(is_nan)},
-    [NNT_FORMULA_IS_INFINITE] = {FUNCTIONS(is_infinite)},
     [NNT_FORMULA_NOT] = {FUNCTIONS(is_false)},
     [NNT_FORMULA_EQUAL] = {FUNCTIONS(equal)},
     [NNT_FORMULA_LESS] = {FUNCTIONS(less)},
