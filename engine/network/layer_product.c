@@ -21,6 +21,9 @@ static right_matrix read_right(nnt_import *im, const nnt_tensor *left, bool tran
     if (nnt_shape_last(&left->type.shape) != shape->dims[transposed])
         nnt_import_fail(im, "cannot multiply %s by %s%s", NNT_SHAPE_TEXT(left->type.shape),
                         transposed ? "the transpose of " : "", NNT_SHAPE_TEXT(*shape));
+    nnt_tensor *behind = nnt_import_untransposed(im, 1);
+    if (behind)
+        return (right_matrix){behind, !transposed};
     return (right_matrix){nnt_import_tensor(im, 1), transposed};
 }
 

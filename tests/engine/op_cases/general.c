@@ -37,7 +37,7 @@ static nnt_tensor *formula(case_builder *b, const nnt_op_def *op)
     if (kind < NNT_FORMULA_POW)
         return nnt_emit_formula(graph, kind, x, NULL, NULL);
     if (kind == NNT_FORMULA_HARD_SIGMOID || kind == NNT_FORMULA_SCALED_ELU)
-        return nnt_emit_formula(graph, kind, x, nnt_emit_scalar(graph, 0.25F),
+        return nnt_emit_formula(graph, kind, x, nnt_emit_scalar(graph, 0.6F),
                                 nnt_emit_scalar(graph, 0.5F));
 
     nnt_tensor *near_one = nnt_emit_affine(graph, case_variable(b, NNT_SHAPE(3, 1, 1)), 0.04F, 1);
