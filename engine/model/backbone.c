@@ -52,7 +52,12 @@ static int copy_section(const nnt_section *from, const char *name, nnt_descripti
                         nnt_section **copy, nnt_error *err)
 {
     NNT_TRY(nnt_description_open(out, name, from->origin, copy, err));
-    (*copy)->network = from->network;
+    if (from->network.data) {
+        const void *data = nnt_region_copy(&out->region, from->network.data, from->network.size_bytes);
+        if (!data)
+            return nnt_fail_memory(err);
+        (*copy)->network = (nnt_skeleton){data, from->network.size_bytes};
+    }
     for (const nnt_setting *setting = from->settings; setting; setting = setting->next)
         NNT_TRY(
             nnt_description_set(out, *copy, setting->key, setting->value, setting->origin, err));

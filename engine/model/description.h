@@ -24,7 +24,7 @@ struct nnt_setting {
     nnt_setting *next;
 };
 
-/* The bytes that nnt_network_new() takes. A section borrows them, for as long as its model lives. */
+/* The bytes that nnt_network_new() takes. */
 typedef struct {
     const void *data;
     size_t size_bytes;
@@ -35,7 +35,7 @@ struct nnt_section {
     nnt_origin origin;
     nnt_setting *settings;
     nnt_description *backbone; /* Owned: the sections of the file that its `backbone` key names. */
-    nnt_skeleton network;      /* Empty unless that file is a network. */
+    nnt_skeleton network;      /* If that file is a network. It lives as long as the description. */
     nnt_section *next;
 };
 

@@ -26,7 +26,7 @@ typedef struct nnt_stored_array {
 
     /* Its bytes, little-endian. More floats than NNT_NETWORK_INLINE_FLOATS seldom have them. */
     const void *data;
-    /* Without `data`: the file that it came in, "" for the model's own, and where. */
+    /* Without `data`: its location, which is "" in a skeleton, and its offset there. */
     const char *file;
     uint64_t offset_bytes;
 } nnt_stored_array;

@@ -119,7 +119,7 @@ int nnt_stored_array_describe(nnt_stored_array *array, const Nnt__Onnx__Tensor *
     return 0;
 }
 
-static int check_bytes(const nnt_stored_array *array, uint64_t found_bytes, nnt_error *err)
+int nnt_stored_array_check_bytes(const nnt_stored_array *array, uint64_t found_bytes, nnt_error *err)
 {
     if (found_bytes == nnt_stored_array_bytes(array))
         return 0;
@@ -156,7 +156,7 @@ static int locate(nnt_stored_array *array, const Nnt__Onnx__Tensor *tensor, nnt_
     uint64_t length_bytes = nnt_stored_array_bytes(array);
     NNT_TRY(external_number(tensor, "offset", &array->offset_bytes, err));
     NNT_TRY(external_number(tensor, "length", &length_bytes, err));
-    NNT_TRY(check_bytes(array, length_bytes, err));
+    NNT_TRY(nnt_stored_array_check_bytes(array, length_bytes, err));
     array->file = nnt_region_copy(region, location, strlen(location) + 1);
     return array->file ? 0 : nnt_fail_memory(err);
 }
@@ -191,7 +191,7 @@ static int copy_numbers(nnt_stored_array *array, number_list list, nnt_region *r
                         nnt_error *err)
 {
     size_t bytes = nnt_stored_type_bytes(array->stored_type);
-    NNT_TRY(check_bytes(array, (uint64_t)list.count * bytes, err));
+    NNT_TRY(nnt_stored_array_check_bytes(array, (uint64_t)list.count * bytes, err));
     char *data = nnt_region_alloc(region, list.count, bytes);
     if (!data)
         return nnt_fail_memory(err);
@@ -209,7 +209,7 @@ int nnt_stored_array_init(nnt_stored_array *array, const Nnt__Onnx__Tensor *tens
         return locate(array, tensor, region, err);
     if (!tensor->raw_data.len)
         return copy_numbers(array, numbers_of(tensor), region, err);
-    NNT_TRY(check_bytes(array, tensor->raw_data.len, err));
+    NNT_TRY(nnt_stored_array_check_bytes(array, tensor->raw_data.len, err));
     array->data = nnt_region_copy(region, tensor->raw_data.data, tensor->raw_data.len);
     return array->data ? 0 : nnt_fail_memory(err);
 }

@@ -12,6 +12,10 @@ int nnt_stored_type_element(int stored_type, nnt_element *element, nnt_error *er
 
 uint64_t nnt_stored_array_bytes(const nnt_stored_array *array);
 
+/* Fails unless that is the size of its data. */
+int nnt_stored_array_check_bytes(const nnt_stored_array *array, uint64_t found_bytes,
+                                 nnt_error *err);
+
 /* Whether a skeleton leaves it where it lies. */
 bool nnt_stored_array_is_large(const nnt_stored_array *array);
 
