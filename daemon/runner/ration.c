@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "base/clock.h"
 #include "daemon/runner/checkpoint.h"
+#include "daemon/runner/prefix_cache.h"
 
 enum {
     /* The database writes everything to its log, and then to its file. */
@@ -14,7 +15,18 @@ enum {
 
 nnt_swap_traffic nnt_task_swap_traffic(const nnt_task *task)
 {
-    return nnt_swap_totals(nnt_arena_swap(nnt_session_machine(task->session)->arena));
+    const nnt_swap_traffic parts[] = {
+        nnt_swap_totals(nnt_arena_swap(nnt_session_machine(task->session)->arena)),
+        nnt_prefix_cache_traffic(task->train_cache),
+        nnt_prefix_cache_traffic(task->valid_cache),
+    };
+    nnt_swap_traffic total = {0};
+    for (size_t i = 0; i < NNT_COUNT(parts); i++) {
+        total.read_bytes += parts[i].read_bytes;
+        total.written_bytes += parts[i].written_bytes;
+        total.stalled_seconds += parts[i].stalled_seconds;
+    }
+    return total;
 }
 
 static uint64_t swapped_variable_bytes(const nnt_task *task)

@@ -56,7 +56,7 @@ static int do_job(nnt_runner_link link, nnt_error *err)
     NNT_AUTO(nnt_session) session = NULL;
     NNT_TRY(nnt_session_new(model, &options, &session, err));
 
-    nnt_task task = {job, link, model, session, memory.fit};
+    nnt_task task = {job, link, model, session, .fit = memory.fit};
     return tasks[job->kind](&task, err);
 }
 

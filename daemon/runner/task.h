@@ -10,6 +10,8 @@ typedef struct {
     const nnt_model *model;
     nnt_session *session;
     const nnt_fit *fit;
+    struct nnt_prefix_cache *train_cache; /* Either may be NULL. */
+    struct nnt_prefix_cache *valid_cache;
 } nnt_task;
 
 /* One for each kind of job. Each sends its own Done. */

@@ -128,7 +128,10 @@ enum {
      * With only the second, it updates from those sums and reads no sample. */
     NNT_FINDS_GRADIENTS = 1 << 6,
     NNT_UPDATES = 1 << 7,
-    NNT_N_MODES = 1 << 8,
+    /* These run only the frozen prefix, or only the rest: see passes/prefix.h. */
+    NNT_GIVES_PREFIX = 1 << 8,
+    NNT_TAKES_PREFIX = 1 << 9,
+    NNT_N_MODES = 1 << 10,
 
     NNT_MODE_TRAIN = NNT_LEARNS | NNT_TAKES_LABELS | NNT_FINDS_GRADIENTS | NNT_UPDATES,
     NNT_MODE_EVAL = NNT_TAKES_LABELS,

@@ -27,6 +27,7 @@
 #include "engine/ops/plugin.h"
 #include "engine/ops/pooling.h"
 #include "engine/ops/positions.h"
+#include "engine/ops/prefix.h"
 #include "engine/ops/preprocess.h"
 #include "engine/ops/recurrence.h"
 #include "engine/ops/relu_mask.h"
@@ -187,6 +188,8 @@ const nnt_op_def *const nnt_op_table[] = {
 
     &nnt_op_positions,
 
+    &nnt_op_store_prefix,
+
     &nnt_op_random_flip,
     &nnt_op_random_translate,
     &nnt_op_unit_norm,
@@ -223,6 +226,6 @@ const nnt_op_def *const nnt_op_table[] = {
 #include "pending/text/op_rows.h"
 #include "pending/adapt/op_rows.h"
 #include "pending/frozen/op_rows.h"
-// clang-format on
+    // clang-format on
     NULL,
 };

@@ -7,6 +7,7 @@
 #include "engine/ops/conv.h"
 #include "engine/passes/lower.h"
 #include "engine/passes/passes.h"
+#include "engine/passes/prefix.h"
 
 /* A short last batch may choose kernels that want more scratch than a full one. */
 enum {
@@ -37,6 +38,7 @@ int nnt_compile_model(const nnt_model *model, nnt_mode mode, size_t samples, boo
     };
     NNT_AUTO(nnt_graph) graph = NULL;
     NNT_TRY(nnt_lower(model, mode, samples, &graph, err));
+    NNT_TRY(nnt_prefix_cut(graph, model, mode, err));
     NNT_TRY(nnt_compile(graph, &options, err));
     *out = NNT_MOVE(graph);
     return 0;
