@@ -45,8 +45,12 @@ typedef struct {
     float *const *outputs;         /* For inference: room for each output's batch. */
     float *const *input_gradients; /* The same for each input, and for all parts together. */
 
+    /* Of the whole batch's labels for the first output. The first part finds it for the rest. */
+    double label_weight;
+
     double loss;      /* The batch's mean. */
-    uint64_t correct; /* Samples classified correctly. */
+    uint64_t correct; /* Samples classified correctly, or labels if they are for logits. */
+    uint64_t labels;  /* For logits: those that are not ignored. */
     nnt_flow flow;
 
     atomic_bool failed;

@@ -196,6 +196,7 @@ int nnt_program_run(nnt_program *program, nnt_step *step, nnt_error *err)
         bind(program);
     step->loss = 0;
     step->correct = 0;
+    step->labels = 0;
     step->failed = false;
     step->flow = NNT_FLOW_RUNNING;
     int rc = follow_agenda(program, step, err);

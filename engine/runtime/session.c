@@ -164,6 +164,7 @@ static void aim_part(const nnt_session *session, const nnt_step *whole, size_t b
     part->iteration = whole->iteration;
     part->learning_rate = whole->learning_rate;
     part->loss_scale = whole->loss_scale;
+    part->label_weight = whole->label_weight;
     double share = whole->part.share > 0 ? whole->part.share : 1;
     part->part = (nnt_update_part){
         .index = whole->part.index + first,
@@ -183,6 +184,7 @@ int nnt_session_run(nnt_session *session, nnt_mode mode, size_t batch, nnt_step 
     NNT_TRY(find_part(session, mode, &most, err));
     step->loss = 0;
     step->correct = 0;
+    step->labels = 0;
     step->flow = NNT_FLOW_RUNNING;
     for (size_t first = 0; first < batch && step->flow != NNT_FLOW_OVERFLOWED;) {
         nnt_step part = {.first_sample = first, .samples = nnt_min(most, batch - first)};
@@ -192,6 +194,8 @@ int nnt_session_run(nnt_session *session, nnt_mode mode, size_t batch, nnt_step 
         NNT_TRY(nnt_program_run(program, &part, err));
         step->loss += part.loss * ((double)part.samples / (double)batch);
         step->correct += part.correct;
+        step->labels += part.labels;
+        step->label_weight = part.label_weight;
         step->flow = part.flow;
         first += part.samples;
     }
