@@ -1,6 +1,6 @@
 add_subdirectory(kernels)
 
-add_library(nnt_engine_harness STATIC harness.c random_models.c)
+add_library(nnt_engine_harness STATIC harness.c network_text.c random_models.c)
 target_link_libraries(nnt_engine_harness PUBLIC nnt_engine PkgConfig::CMOCKA)
 
 # Each test_NAME.c is a suite, and the files in NAME's folder of cases belong to it.

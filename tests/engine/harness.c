@@ -32,14 +32,30 @@ static int read_words(nnt_description *description, char **rest, nnt_origin *ori
     return 0;
 }
 
-int harness_read(const char *text, nnt_model **out, nnt_error *err)
+static int describe(const char *text, nnt_description **out, nnt_error *err)
 {
     NNT_AUTO(nnt_description) description = nnt_description_new();
     NNT_AUTO_FREE char *words = nnt_strdup(text);
     assert_true(description && words);
     char *rest = words;
     NNT_TRY(read_words(description, &rest, &(nnt_origin){"m.ini", 0}, err));
-    return nnt_model_new(NNT_MOVE(description), NULL, out, err);
+    *out = NNT_MOVE(description);
+    return 0;
+}
+
+nnt_description *harness_description(const char *text)
+{
+    nnt_description *description = NULL;
+    nnt_error err;
+    assert_ok(describe(text, &description, &err), err);
+    return description;
+}
+
+int harness_read(const char *text, nnt_model **out, nnt_error *err)
+{
+    nnt_description *description;
+    NNT_TRY(describe(text, &description, err));
+    return nnt_model_new(description, NULL, out, err);
 }
 
 nnt_model *harness_model(const char *text)

@@ -6,6 +6,7 @@
 
 /* Models are written as words: "[model] loss=mse [in] type=input input_shape=4". Each word counts
  * as a line of the file "m.ini". The words "{" and "}" enclose a section's backbone. */
+nnt_description *harness_description(const char *text);
 int harness_read(const char *text, nnt_model **out, nnt_error *err);
 nnt_model *harness_model(const char *text);
 
