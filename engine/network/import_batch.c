@@ -19,7 +19,6 @@
 #define UNALIGNED BATCH_FIRST " Reshape Expand Tile Slice Split Pad Gather GatherND CastLike"
 
 enum {
-    FIRST_STATE_INPUT = 5,
     RESIZE_SIZES_INPUT = 3,
 };
 
@@ -153,7 +152,7 @@ static void adapt_aligned(nnt_import *im, size_t input, size_t leader)
     const nnt_shape *shape = &im->state->inputs[input]->shape;
     size_t from_end = exported.rank - place.axis;
     if (from_end > shape->rank || (from_end <= 2 && is_one_of(im, "MatMul Gemm")) ||
-        (input < FIRST_STATE_INPUT && is_one_of(im, RECURRENT)))
+        (input < NNT_FIRST_STATE_INPUT && is_one_of(im, RECURRENT)))
         return;
     size_t axis = shape->rank - from_end;
     size_t length = shape->dims[axis];

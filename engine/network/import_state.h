@@ -3,10 +3,14 @@
 
 #include "engine/network/import_walk.h"
 
+enum {
+    NNT_FIRST_STATE_INPUT = 5 /* Of a recurrent operator. */
+};
+
 /* What a walk knows about a value besides the value itself. */
 typedef struct {
     size_t readers_left;
-    bool must_be_known; /* A shape, bound or scale depends on it. */
+    bool is_setting; /* A shape, bound or scale depends on it, so it never trains. */
     double *owned;      /* Its known elements, freed after the last reader. */
     nnt_batch_place place;
     unsigned repeats; /* A bit for each axis along which a computed value is known to repeat. */

@@ -53,8 +53,23 @@ static bool needs_known(const nnt_network_node *node, size_t input, const nnt_va
         return true;
     if (input > 0 && nnt_words_include("Reshape Expand Tile Slice Pad Resize Upsample", node->type))
         return true;
-    return node->outputs[0] != NNT_NO_VALUE && notes[node->outputs[0]].must_be_known &&
+    return node->outputs[0] != NNT_NO_VALUE && notes[node->outputs[0]].is_setting &&
            !nnt_words_include("Shape Size CastLike", node->type);
+}
+
+/* PyTorch's newer exporter stores its own constants as initializers too, under names that it makes
+ * up: attention's scale, the unit scale within a group norm, and a recurrence's first state. */
+static bool is_exporters_constant(const nnt_network_value *value, const nnt_network_node *node,
+                                  size_t input)
+{
+    if (!value->stored || (strncmp(value->name, "val_", strlen("val_")) != 0 &&
+                           strncmp(value->name, "zeros", strlen("zeros")) != 0))
+        return false;
+    if (nnt_words_include("Mul Div Pow", node->type))
+        return nnt_shape_count(&value->stored->shape) == 1;
+    if (nnt_words_include("LSTM GRU RNN", node->type))
+        return input == NNT_FIRST_STATE_INPUT || input == NNT_FIRST_STATE_INPUT + 1;
+    return strcmp(node->type, "InstanceNormalization") == 0;
 }
 
 /* Counts each value's readers among the nodes that `wanted` depends on. The caller frees it. */
@@ -66,10 +81,12 @@ static nnt_value_notes *trace_back(const nnt_network *network, const size_t *wan
     for (size_t n = network->n_nodes; notes && n-- > 0;) {
         const nnt_network_node *node = &network->nodes[n];
         for (size_t i = 0; i < node->n_inputs && is_live(node, notes); i++) {
-            if (node->inputs[i] == NNT_NO_VALUE)
+            size_t place = node->inputs[i];
+            if (place == NNT_NO_VALUE)
                 continue;
-            notes[node->inputs[i]].readers_left++;
-            notes[node->inputs[i]].must_be_known |= needs_known(node, i, notes);
+            notes[place].readers_left++;
+            notes[place].is_setting |= needs_known(node, i, notes) ||
+                                       is_exporters_constant(&network->values[place], node, i);
         }
     }
     return notes;
@@ -215,7 +232,7 @@ static void set_sources(nnt_import *im)
         const nnt_network_value *value = &network->values[i];
         if (value->stored && notes[i].readers_left)
             im->values[i] =
-                nnt_value_of_stored(value->stored, value->name, !notes[i].must_be_known);
+                nnt_value_of_stored(value->stored, value->name, !notes[i].is_setting);
     }
     for (size_t i = 0; i < network->n_inputs; i++) {
         size_t place = network->inputs[i].value;
