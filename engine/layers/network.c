@@ -198,6 +198,22 @@ static nnt_tensor *layer_output(const network_run *run, size_t output)
     return y->type.shape.rank == 1 ? nnt_emit_reshape(at->graph, y, NNT_SHAPE(at->batch, 1)) : y;
 }
 
+/* Ports and the layers that follow were sized by the survey, at the model's own batch. */
+static void check_sample_shapes(nnt_lowering *at)
+{
+    for (size_t i = 0; i < at->n_outputs && !at->survey && !at->graph->failure.code; i++) {
+        nnt_shape sample = nnt_shape_of_sample(&at->outputs[i]->type.shape);
+        const nnt_shape *surveyed = &at->layer->output_shapes.items[i];
+        if (nnt_shape_count(&sample) != nnt_shape_count(surveyed))
+            nnt_graph_fail(
+                at->graph,
+                "the output \"%.200s\" has samples of shape %s at a batch of %zu, but %s "
+                "at the model's batch_size",
+                at->layer->output_names.items[i], NNT_SHAPE_TEXT(sample), at->batch,
+                NNT_SHAPE_TEXT(*surveyed));
+    }
+}
+
 static nnt_tensor *network_lower(nnt_lowering *at, const void *config)
 {
     const nnt_network_layer *net = config;
@@ -215,6 +231,7 @@ static nnt_tensor *network_lower(nnt_lowering *at, const void *config)
         run_network(&run);
     for (size_t i = 0; i < net->n_outputs && !graph->failure.code; i++)
         at->outputs[i] = layer_output(&run, i);
+    check_sample_shapes(at);
     graph->whole_batch |= !net->separates_samples;
     return graph->failure.code ? &graph->placeholder : at->outputs[0];
 }

@@ -231,8 +231,7 @@ static void set_sources(nnt_import *im)
     for (size_t i = 0; i < network->n_values; i++) {
         const nnt_network_value *value = &network->values[i];
         if (value->stored && notes[i].readers_left)
-            im->values[i] =
-                nnt_value_of_stored(value->stored, value->name, !notes[i].is_setting);
+            im->values[i] = nnt_value_of_stored(value->stored, value->name, !notes[i].is_setting);
     }
     for (size_t i = 0; i < network->n_inputs; i++) {
         size_t place = network->inputs[i].value;

@@ -30,7 +30,8 @@ static void *new_message(const ProtobufCMessageDescriptor *type)
 
 /* Gives the next place in a repeated field. */
 #define NEXT(message, field)                                                                       \
-    ((message)->field = (message)->field ? (message)->field : allocate(MAX_ITEMS, sizeof(int64_t)), \
+    ((message)->field =                                                                            \
+         (message)->field ? (message)->field : allocate(MAX_ITEMS, sizeof(int64_t)),               \
      &(message)->field[(message)->n_##field++])
 
 static void add_input(Nnt__Onnx__Graph *graph, char *name, char *dims, int data_type)

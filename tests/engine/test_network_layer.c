@@ -129,7 +129,7 @@ TEST(a_tied_table_is_never_transposed)
 {
     static const char tied[] = "integers index n,2; weight table 3,4; h = Gather table index;"
                                "t = Transpose table; y = MatMul h t; output y";
-    NNT_AUTO(nnt_model) model = network_text_model(tied, "");
+    NNT_AUTO(nnt_model) model = network_text_model(tied, "[optimizer] type=sgd");
     NNT_AUTO(nnt_graph) graph = NULL;
     nnt_error err;
     assert_ok(nnt_lower(model, NNT_MODE_INFER, 2, &graph, &err), err);
@@ -142,9 +142,10 @@ TEST(a_tied_table_is_never_transposed)
 TEST(weights_that_pytorch_stored_once_train_apart)
 {
     NNT_AUTO(nnt_model)
-    model = network_text_model("input x n,3; weight a 3; Identity_1 = Identity a; same = Identity a;"
-                               "y = Sum x a Identity_1 same; output y",
-                               "");
+    model =
+        network_text_model("input x n,3; weight a 3; Identity_1 = Identity a; same = Identity a;"
+                           "y = Sum x a Identity_1 same; output y",
+                           "[optimizer] type=sgd");
     assert_int_equal(model->variables.count, 2);
 }
 
@@ -153,7 +154,7 @@ TEST(an_exporters_scale_does_not_train)
     NNT_AUTO(nnt_model)
     model = network_text_model("input x n,3; weight val_7 1; weight gain 1; s = Mul x val_7;"
                                "y = Mul s gain; output y",
-                               "");
+                               "[optimizer] type=sgd");
     assert_int_equal(model->variables.count, 1);
     assert_string_equal(model->variables.items[0]->name, "net:gain");
 }
@@ -178,7 +179,7 @@ TEST(shape_operators_pass_gradients)
         "y = Pad h [0,1,0,0,0,0,2,0]",
         "y = Tile h [1,1,9,2]",
         "y = Gather h [3,0,-1,3,1,0,2,2,1,0] axis=1",
-        "y = Gather h index axis=3",
+        "y = Gather w index axis=2",
         "a,b = Split h [1,3] axis=1; y = Concat b a b axis=1",
         "y = Trilu h #1",
         "y = DepthToSpace h blocksize=2",
@@ -186,9 +187,9 @@ TEST(shape_operators_pass_gradients)
         "i = Unsqueeze index [2]; y = GatherND h i batch_dims=1",
     };
     for (size_t i = 0; i < NNT_COUNT(nodes); i++) {
-        NNT_AUTO_FREE char *network =
-            nnt_format("input x n,4,2,3; integers index n,2; weight w 4,2,3; h = Mul x w; %s; output y",
-                       nodes[i]);
+        NNT_AUTO_FREE char *network = nnt_format(
+            "input x n,4,2,3; integers index n,2; weight w 4,2,3; h = Mul x w; %s; output y",
+            nodes[i]);
         check_gradients(network, 2);
     }
 }
@@ -231,7 +232,8 @@ TEST(a_fixed_export_gives_each_sample_the_same_at_any_batch)
         float as_exported[MAX_FLOATS];
         infer(session, &samples.source, 0, SAMPLES, together);
         for (size_t first = 0; first < SAMPLES; first += fixed_networks[i].batch)
-            infer(session, &samples.source, first, fixed_networks[i].batch, as_exported + first * each);
+            infer(session, &samples.source, first, fixed_networks[i].batch,
+                  as_exported + first * each);
         for (size_t k = 0; k < SAMPLES * each; k++)
             assert_close(together[k], as_exported[k], 1e-5);
         check_gradients(fixed_networks[i].network, 3);
@@ -241,10 +243,8 @@ TEST(a_fixed_export_gives_each_sample_the_same_at_any_batch)
 TEST(a_node_that_ties_the_batch_down_is_named)
 {
     static const char *const nodes[] = {
-        "y = Softmax x axis=0",
-        "t = Transpose x; y = MatMul x t",
-        "weight w 2,3; y = Add x w",
-        "y = Gather x [1,0]",
+        "y = Softmax x axis=0",      "t = Transpose x; y = MatMul x t",
+        "weight w 2,3; y = Add x w", "y = Gather x [1,0]",
         "y = Reshape x [3,2]",
     };
     for (size_t i = 0; i < NNT_COUNT(nodes); i++) {
@@ -252,6 +252,16 @@ TEST(a_node_that_ties_the_batch_down_is_named)
         expect_refusal(network, "[model] batch_size=4",
                        "exported for a batch of 2, and cannot run at a batch of 4: node \"y\"");
     }
+}
+
+TEST(an_output_that_grows_with_the_batch_keeps_to_the_models)
+{
+    NNT_AUTO(nnt_model)
+    model = network_text_model("input x n,3; t = Transpose x; y = MatMul x t; output y", "");
+    NNT_AUTO(nnt_graph) graph = NULL;
+    nnt_error err;
+    assert_int_equal(nnt_lower(model, NNT_MODE_INFER, 2, &graph, &err), -EINVAL);
+    assert_contains(err.message, "has samples of shape 2 at a batch of 2");
 }
 
 static bool needs_whole_batch(const char *network)
@@ -286,6 +296,7 @@ int main(void)
         cmocka_unit_test(shape_operators_pass_gradients),
         cmocka_unit_test(a_fixed_export_gives_each_sample_the_same_at_any_batch),
         cmocka_unit_test(a_node_that_ties_the_batch_down_is_named),
+        cmocka_unit_test(an_output_that_grows_with_the_batch_keeps_to_the_models),
         cmocka_unit_test(a_batch_is_split_only_if_its_samples_stay_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
