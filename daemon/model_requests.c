@@ -2,6 +2,7 @@
 #include "daemon/model_requests.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "daemon/dataset_requests.h"
 #include "daemon/inference.h"
@@ -23,15 +24,52 @@ int nnt_reply_with_model(nnt_call *call, nnt_store *store, uid_t owner, const ch
     call->reply.model = model;
     NNT_TRY(nnt_pb_unpack(&call->region, &nnt__pb__model_summary__descriptor, stored.summary,
                           &model->summary, err));
-    return nnt_pb_unpack(&call->region, &nnt__pb__description__descriptor, stored.description,
-                         &model->description, err);
+    NNT_TRY(nnt_pb_unpack(&call->region, &nnt__pb__description__descriptor, stored.description,
+                          &model->description, err));
+    for (size_t i = 0; i < model->description->n_sections; i++)
+        model->description->sections[i]->has_network = false;
+    return 0;
+}
+
+static int check_files(const Nnt__Pb__Description *description, int fd, nnt_error *err)
+{
+    struct stat about = {0};
+    if (fd >= 0 && fstat(fd, &about) < 0)
+        return nnt_fail_errno(err, "cannot read the upload");
+    uint64_t sent_bytes = (uint64_t)about.st_size;
+    bool whole = fd >= 0 || !description->carrier;
+    for (size_t i = 0; i < description->n_sections; i++) {
+        const Nnt__Pb__Section *section = description->sections[i];
+        if (section->has_network)
+            return nnt_fail(err, -EINVAL, "a network must be sent as a file");
+        for (size_t j = 0; j < section->n_files; j++) {
+            const Nnt__Pb__SentFile *file = section->files[j];
+            whole &= fd >= 0 && file->offset_bytes <= sent_bytes &&
+                     file->size_bytes <= sent_bytes - file->offset_bytes;
+        }
+    }
+    return whole ? 0 : nnt_fail(err, -EINVAL, "the request names files that its upload lacks");
+}
+
+static int take_files(nnt_call *call, nnt_job_spec *spec, int *fd, nnt_error *err)
+{
+    const Nnt__Pb__ModelAdd *request = call->request->model_add;
+    if (!request->has_files_upload)
+        return 0;
+    NNT_TRY(request->inspect
+                ? nnt_uploads_share_file(call->uploads, request->files_upload, fd, err)
+                : nnt_uploads_take_file(call->uploads, request->files_upload, fd, err));
+    NNT_PB_SET(&spec->message, files_fd, nnt_job_spec_add_file(spec, *fd));
+    return 0;
 }
 
 static int prepare_add(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt_error *err)
 {
     const Nnt__Pb__ModelAdd *request = call->request->model_add;
     Nnt__Pb__Job *job = &spec->message;
-    /* First, so that the upload ends with this request whatever else is wrong. */
+    /* First, so that the uploads end with this request whatever else is wrong. */
+    int files_fd = -1;
+    NNT_TRY(take_files(call, spec, &files_fd, err));
     if (request->has_weights_upload) {
         int fd;
         NNT_TRY(nnt_uploads_take_file(call->uploads, request->weights_upload, &fd, err));
@@ -41,8 +79,10 @@ static int prepare_add(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt
         return nnt_fail(err, -EINVAL, "weights need both an upload and a file name");
     if (!request->description)
         return nnt_fail(err, -EINVAL, "the request has no description of the model");
+    NNT_TRY(check_files(request->description, files_fd, err));
     NNT_TRY(nnt_store_model_check_new(store, call->user, request->name, err));
 
+    NNT_PB_SET(job, inspect, request->inspect);
     job->description = request->description;
     job->n_settings = request->n_settings;
     job->settings = request->settings;
@@ -51,9 +91,21 @@ static int prepare_add(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt
     return nnt_request_choose_seed(request->has_seed, request->seed, &job->seed, err);
 }
 
+static int conclude_inspection(nnt_call *call, const Nnt__Pb__Done *done, nnt_error *err)
+{
+    call->reply.body_case = NNT__PB__REPLY__BODY_MODEL;
+    call->reply.model = nnt_message_new(&call->region, &nnt__pb__model__descriptor);
+    if (!call->reply.model)
+        return nnt_fail_memory(err);
+    call->reply.model->description = done->description; /* The job outlives the reply. */
+    return 0;
+}
+
 static int conclude_add(nnt_call *call, nnt_store *store, const Nnt__Pb__Done *done,
                         const nnt_job_checkpoint *held, nnt_error *err)
 {
+    if (call->request->model_add->inspect)
+        return conclude_inspection(call, done, err);
     if (!held || !done->description || !done->summary)
         return nnt_fail(err, -EPROTO, "the runner's account of the model is incomplete");
     nnt_stored_model model = {

@@ -1,6 +1,7 @@
 /* Requests that send bulk data: a file's bytes, or a dataset's records. */
 #include "daemon/uploads.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -203,12 +204,27 @@ int nnt_answer_upload_abort(nnt_call *call, nnt_store *store, nnt_error *err)
     return 0;
 }
 
+static int find_file(nnt_uploads *uploads, uint64_t id, upload **out, nnt_error *err)
+{
+    NNT_TRY(find(uploads, id, out, err));
+    if ((*out)->writer)
+        return nnt_fail(err, -EINVAL, "upload %" PRIu64 " is a dataset, not a file", id);
+    return 0;
+}
+
+int nnt_uploads_share_file(nnt_uploads *uploads, uint64_t id, int *fd, nnt_error *err)
+{
+    upload *slot;
+    NNT_TRY(find_file(uploads, id, &slot, err));
+    NNT_TRY(check_intact(slot, err));
+    *fd = fcntl(slot->fd, F_DUPFD_CLOEXEC, 0);
+    return *fd < 0 ? nnt_fail_errno(err, "cannot open the upload") : 0;
+}
+
 int nnt_uploads_take_file(nnt_uploads *uploads, uint64_t id, int *fd, nnt_error *err)
 {
     upload *slot;
-    NNT_TRY(find(uploads, id, &slot, err));
-    if (slot->writer)
-        return nnt_fail(err, -EINVAL, "upload %" PRIu64 " is a dataset, not a file", id);
+    NNT_TRY(find_file(uploads, id, &slot, err));
     int rc = check_intact(slot, err);
     if (rc == 0) {
         *fd = slot->fd;

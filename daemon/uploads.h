@@ -15,6 +15,9 @@ void nnt_uploads_free(nnt_uploads *uploads, nnt_store *store);
 /* Ends an upload of bytes, and gives the caller its file. */
 int nnt_uploads_take_file(nnt_uploads *uploads, uint64_t id, int *fd, nnt_error *err);
 
+/* Gives the caller another descriptor of that file, and leaves the upload open. */
+int nnt_uploads_share_file(nnt_uploads *uploads, uint64_t id, int *fd, nnt_error *err);
+
 /* The id of the temporary dataset that has this name, or 0. Accepts NULL. */
 uint64_t nnt_uploads_find_temporary(const nnt_uploads *uploads, const char *name);
 

@@ -2,7 +2,7 @@ add_subdirectory(kernels)
 add_subdirectory(onnx)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  formats/*.c graph/*.c layers/*.c model/*.c network/*.c ops/*.c
+  formats/*.c formats/tflite/*.c graph/*.c layers/*.c model/*.c network/*.c ops/*.c
   passes/*.c plan/*.c runtime/*.c)
 add_library(nnt_engine STATIC ${sources})
 target_link_libraries(nnt_engine PUBLIC nnt_base nnt_kernels nnt_onnx PRIVATE ${CMAKE_DL_LIBS})

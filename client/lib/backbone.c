@@ -7,6 +7,7 @@
 
 #include "client/lib/ini_entry.h"
 #include "client/lib/ini_lines.h"
+#include "client/lib/model_networks.h"
 #include "proto/frame.h"
 
 typedef struct {
@@ -54,14 +55,29 @@ static nnt_ini_entry backbone_of(const Nnt__Pb__Section *section)
     return (nnt_ini_entry){0};
 }
 
+static int stat_regular(const char *path, struct stat *about, nnt_error *err)
+{
+    if (stat(path, about) < 0)
+        return nnt_fail_errno(err, "cannot read %s", path);
+    if (!S_ISREG(about->st_mode))
+        return nnt_fail(err, -EINVAL, "%s is not a regular file", path);
+    return 0;
+}
+
+static int note_network(gathering *all, Nnt__Pb__Section *section, const char *name, nnt_error *err)
+{
+    const char *path = nnt_path_in(all->region, all->folder, name);
+    if (!path || !nnt_section_add_file(section, path, all->region))
+        return nnt_fail_memory(err);
+    struct stat about;
+    return stat_regular(path, &about, err);
+}
+
 /* Files are told apart by their inodes, so that no link or other spelling hides a cycle. */
 static int admit_file(gathering *all, const char *path, size_t depth, nnt_error *err)
 {
     struct stat about;
-    if (stat(path, &about) < 0)
-        return nnt_fail_errno(err, "cannot read %s", path);
-    if (!S_ISREG(about.st_mode))
-        return nnt_fail(err, -EINVAL, "%s is not a regular file", path);
+    NNT_TRY(stat_regular(path, &about, err));
     for (size_t i = 0; i < depth; i++) {
         if (all->open_files[i].st_dev == about.st_dev && all->open_files[i].st_ino == about.st_ino)
             return nnt_fail(err, -ELOOP, "%s includes itself", path);
@@ -80,9 +96,10 @@ static int admit_file(gathering *all, const char *path, size_t depth, nnt_error 
 static int read_backbone(gathering *all, const char *name, size_t depth,
                          Nnt__Pb__Description **file, nnt_error *err)
 {
-    const char *extension = strrchr(name, '.');
-    if (!extension || strcasecmp(extension, ".ini") != 0)
-        return nnt_fail(err, -EINVAL, "found \"%.200s\", expected the name of an .ini file", name);
+    if (!nnt_path_has_extension(name, ".ini"))
+        return nnt_fail(err, -EINVAL,
+                        "found \"%.200s\", expected the name of an .ini, .onnx or .tflite file",
+                        name);
     const char *path = nnt_path_in(all->region, all->folder, name);
     if (!path)
         return nnt_fail_memory(err);
@@ -124,11 +141,14 @@ static int gather(gathering *all, Nnt__Pb__Description *file, size_t depth, nnt_
         nnt_ini_entry backbone = backbone_of(section);
         if (!backbone.value || nnt_section_name_is_reserved(section->name))
             continue;
-        Nnt__Pb__Description *inner;
-        int rc = read_backbone(all, backbone.value, depth + 1, &inner, err);
+        Nnt__Pb__Description *inner = NULL;
+        int rc = nnt_path_is_network(backbone.value)
+                     ? note_network(all, section, backbone.value, err)
+                     : read_backbone(all, backbone.value, depth + 1, &inner, err);
         if (rc < 0)
             return nnt_ini_entry_locate(&backbone, rc, err);
-        NNT_TRY(gather(all, inner, depth + 1, err));
+        if (inner)
+            NNT_TRY(gather(all, inner, depth + 1, err));
     }
     return 0;
 }

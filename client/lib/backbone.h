@@ -9,6 +9,7 @@ enum {
 };
 
 /* `description` was read from `path`, or NULL. After each section that names a backbone, puts that
- * file's layer sections, one level deeper. Relative names are in `folder`, at every level. */
+ * file's layer sections, one level deeper; a network's file is only noted in its section, to be
+ * sent later. Relative names are in `folder`, at every level. */
 int nnt_backbones_insert(Nnt__Pb__Description *description, const char *path, const char *folder,
                          nnt_region *region, nnt_error *err);

@@ -2,12 +2,11 @@
 #include "client/lib/model_add.h"
 
 #include <libgen.h>
-#include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "client/lib/backbone.h"
 #include "client/lib/model_files.h"
+#include "client/lib/model_networks.h"
 #include "client/lib/models.h"
 #include "client/lib/upload.h"
 
@@ -39,8 +38,7 @@ static int send_saved_weights(nnt_client *client, nnt_link *link, const nnt_ini_
         return nnt_fail(err, -EINVAL,
                         "the with_weights option reads the model's save_path, but it has none");
     /* It is a .bin file whatever its name, and the daemon goes by the extension. */
-    const char *extension = strrchr(save->value, '.');
-    bool is_named_so = extension && strcasecmp(extension, ".bin") == 0;
+    bool is_named_so = nnt_path_has_extension(save->value, ".bin");
     body->weights_file = is_named_so ? (char *)save->value : "save_path.bin";
     int rc = send_weights(client, link, save->value, body, err);
     return rc < 0 ? nnt_ini_entry_locate(save, rc, err) : 0;
@@ -91,6 +89,7 @@ int nnt_model_add_draft(nnt_client *client, const char *name, const nnt_model_dr
 
     NNT_AUTO_LINK(link);
     NNT_TRY(nnt_client_open_link(client, &link, err));
+    NNT_TRY(nnt_networks_send(client, &link, &body, draft->region, err));
     if (with_weights)
         NNT_TRY(send_saved_weights(client, &link, &files.save, &body, err));
     else if (body.weights_file)
@@ -102,9 +101,30 @@ int nnt_model_add_draft(nnt_client *client, const char *name, const nnt_model_dr
     return nnt_settings_explain(&settings, known, rc, err);
 }
 
+/* A network alone is a model of one layer, called "net". */
+static int add_network(nnt_client *client, const char *name, const char *path, nnt_options options,
+                       nnt_model_info **model, nnt_error *err)
+{
+    NNT_AUTO_REGION region = {0};
+    Nnt__Pb__Setting backbone = NNT__PB__SETTING__INIT;
+    backbone.key = "backbone";
+    NNT_TRY(nnt_path_absolute(&region, path, &backbone.value, err));
+    Nnt__Pb__Section section = NNT__PB__SECTION__INIT;
+    section.name = "net";
+    section.settings = (Nnt__Pb__Setting *[]){&backbone};
+    section.n_settings = 1;
+    Nnt__Pb__Description description = NNT__PB__DESCRIPTION__INIT;
+    description.sections = (Nnt__Pb__Section *[]){&section};
+    description.n_sections = 1;
+    nnt_model_draft draft = {.region = &region, .description = &description};
+    return nnt_model_add_draft(client, name, &draft, options, model, err);
+}
+
 int nnt_model_add(nnt_client *client, const char *name, const char *path, nnt_options options,
                   nnt_model_info **model, nnt_error *err)
 {
+    if (nnt_path_is_network(path))
+        return add_network(client, name, path, options, model, err);
     NNT_AUTO_REGION region = {0};
     nnt_model_draft draft = {.region = &region, .path = path};
     NNT_TRY(nnt_description_read(path, &region, &draft.description, err));

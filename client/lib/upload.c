@@ -90,8 +90,16 @@ static int write_shared(upload *up, size_t size_bytes, nnt_error *err)
     return 0;
 }
 
-int nnt_upload_file(nnt_client *client, nnt_link *link, const char *path, uint64_t *id,
-                    nnt_error *err)
+int nnt_upload_open(nnt_link *link, uint64_t *id, nnt_error *err)
+{
+    upload up = {.link = link};
+    NNT_TRY(begin(&up, NNT_REQUEST(UPLOAD_OPEN, upload_open, NNT_BODY_EMPTY), err));
+    *id = up.id;
+    return 0;
+}
+
+int nnt_upload_append(nnt_client *client, nnt_link *link, uint64_t id, const char *path,
+                      uint64_t *size_bytes, nnt_error *err)
 {
     struct stat about;
     NNT_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -101,17 +109,24 @@ int nnt_upload_file(nnt_client *client, nnt_link *link, const char *path, uint64
     if (!buffer)
         return nnt_fail_memory(err);
 
-    upload up = {
-        .client = client, .link = link, .source = path, .total_bytes = (uint64_t)about.st_size};
-    NNT_TRY(begin(&up, NNT_REQUEST(UPLOAD_OPEN, upload_open, NNT_BODY_EMPTY), err));
+    upload up = {client, link, path, (uint64_t)about.st_size, .id = id};
     ssize_t got;
     while ((got = TEMP_FAILURE_RETRY(read(fd, buffer, NNT_CHUNK_BYTES))) > 0)
         NNT_TRY(write_bytes(&up, buffer, (size_t)got, err));
     if (got < 0)
         return nnt_fail_errno(err, "cannot read %s", path);
-    NNT_TRY(await_answers(&up, 0, err));
-    *id = up.id;
-    return 0;
+    *size_bytes = up.sent_bytes;
+    return await_answers(&up, 0, err);
+}
+
+int nnt_upload_file(nnt_client *client, nnt_link *link, const char *path, uint64_t *id,
+                    nnt_error *err)
+{
+    if (access(path, R_OK) < 0)
+        return nnt_fail_errno(err, "cannot read %s", path);
+    uint64_t size_bytes;
+    NNT_TRY(nnt_upload_open(link, id, err));
+    return nnt_upload_append(client, link, *id, path, &size_bytes, err);
 }
 
 /* Inputs are called x and labels y, numbered from 0 where there are several. */

@@ -9,6 +9,11 @@
 int nnt_upload_file(nnt_client *client, nnt_link *link, const char *path, uint64_t *id,
                     nnt_error *err);
 
+/* The same in steps, for several files in one upload. `*size_bytes` is that of the one file. */
+int nnt_upload_open(nnt_link *link, uint64_t *id, nnt_error *err);
+int nnt_upload_append(nnt_client *client, nnt_link *link, uint64_t id, const char *path,
+                      uint64_t *size_bytes, nnt_error *err);
+
 /* Sends all the samples of `source`, and commits them. `dataset` may be NULL. */
 int nnt_upload_dataset(nnt_client *client, nnt_link *link, const char *name,
                        Nnt__Pb__DatasetOpen__Mode mode, nnt_source *source,

@@ -70,7 +70,7 @@ static const ctl_option option_weights = {
     .name = "weights",
     .type = CTL_TEXT,
     .value_name = "FILE",
-    .help = "start from the weights in this .bin file",
+    .help = "start from the weights in this .bin or .safetensors file",
     .key = "weights",
 };
 
@@ -93,8 +93,8 @@ const ctl_command ctl_model_add = {
     .arguments = "NAME FILE",
     .min_arguments = 2,
     .max_arguments = 2,
-    .summary = "Store the model that an INI file describes",
-    .details = "Without --weights or --with-weights, its weights are initialised from the seed.",
+    .summary = "Store a model from an INI, ONNX, TFLite or safetensors file",
+    .details = "Weights that no file gives are initialised from the seed.",
     .options =
         CTL_OPTIONS(&option_weights, &option_read_weights, &ctl_option_seed, &ctl_option_set),
     .check = check_add,

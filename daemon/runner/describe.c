@@ -1,6 +1,8 @@
 /* Copies descriptions and summaries field by field. */
 #include "daemon/runner/describe.h"
 
+#include "daemon/runner/networks.h"
+#include "engine/model/backbone.h"
 #include "proto/frame.h"
 
 static const char *text_of(const char *text)
@@ -9,8 +11,8 @@ static const char *text_of(const char *text)
 }
 
 /* `path` holds the latest section at each depth, so path[depth - 1] names this one's backbone. */
-static int add_section(nnt_description *description, const Nnt__Pb__Section *from,
-                       nnt_section **path, nnt_error *err)
+static int add_section(const Nnt__Pb__Job *job, nnt_description *description,
+                       const Nnt__Pb__Section *from, nnt_section **path, nnt_error *err)
 {
     if (from->depth >= NNT_MAX_BACKBONE_DEPTH || (from->depth && !path[from->depth - 1]))
         return nnt_fail(err, -EINVAL, "section \"%.200s\" lies in no backbone, or in more than %d",
@@ -31,6 +33,10 @@ static int add_section(nnt_description *description, const Nnt__Pb__Section *fro
         NNT_TRY(nnt_description_set(description, section, text_of(setting->key),
                                     text_of(setting->value), origin, err));
     }
+    if (from->n_files)
+        return nnt_section_skeleton(job, from, &description->region, &section->network, err);
+    if (from->has_network)
+        section->network = (nnt_skeleton){from->network.data, from->network.len};
     return 0;
 }
 
@@ -41,9 +47,9 @@ int nnt_model_from_job(const Nnt__Pb__Job *job, nnt_model **out, nnt_error *err)
         return nnt_fail_memory(err);
     nnt_section *path[NNT_MAX_BACKBONE_DEPTH + 1] = {NULL};
     for (size_t i = 0; job->description && i < job->description->n_sections; i++)
-        NNT_TRY(add_section(description, job->description->sections[i], path, err));
+        NNT_TRY(add_section(job, description, job->description->sections[i], path, err));
     for (size_t i = 0; i < job->n_settings; i++)
-        NNT_TRY(nnt_description_override(description, job->settings[i], err));
+        NNT_TRY(nnt_description_apply(description, job->settings[i], err));
     return nnt_model_new(NNT_MOVE(description), job->plugin_dir, out, err);
 }
 
@@ -109,6 +115,8 @@ static bool fill_section(Nnt__Pb__Section *to, const nnt_section *from, nnt_regi
     to->name = (char *)from->name;
     to->file = (char *)from->origin.file;
     NNT_PB_SET(to, line, from->origin.line);
+    to->has_network = from->network.data != NULL;
+    to->network = (ProtobufCBinaryData){from->network.size_bytes, (uint8_t *)from->network.data};
     Nnt__Pb__Setting **next = to->settings;
     for (const nnt_setting *setting = from->settings; setting; setting = setting->next, next++) {
         (*next)->key = (char *)setting->key;

@@ -2,9 +2,45 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/checked.h"
 #include "daemon/runner/checkpoint.h"
 #include "daemon/runner/describe.h"
 #include "engine/formats/bin.h"
+#include "engine/network/skeleton.h"
+
+enum {
+    BLOCK_ELEMENTS = 8192
+};
+
+static int load_stored(nnt_task *task, const nnt_variable *variable, nnt_error *err)
+{
+    nnt_arena *arena = nnt_session_machine(task->session)->arena;
+    size_t total = nnt_shape_count(&variable->type.shape);
+    for (size_t first = 0; first < total; first += BLOCK_ELEMENTS) {
+        float block[BLOCK_ELEMENTS];
+        size_t count = nnt_min(BLOCK_ELEMENTS, total - first);
+        NNT_TRY(
+            nnt_stored_array_load(variable->stored, task->job->files_fd, first, count, block, err));
+        nnt_arena_write(arena, variable, first, count, block);
+    }
+    return 0;
+}
+
+/* A network's variables start as its file has them, and the others as the seed says. */
+static int initialize(nnt_task *task, nnt_error *err)
+{
+    const nnt_machine *machine = nnt_session_machine(task->session);
+    const nnt_variables *variables = &task->model->variables;
+    nnt_session_initialize(task->session, task->job->seed);
+    for (size_t i = 0; i < variables->count; i++) {
+        const nnt_variable *variable = variables->items[i];
+        bool is_stored = variable->stored && variable->role != NNT_OPTIMIZER_STATE;
+        int rc = is_stored ? load_stored(task, variable, err) : 0;
+        if (rc < 0)
+            return nnt_fail_within(err, rc, "tensor \"%.200s\"", variable->name);
+    }
+    return nnt_arena_flush(machine->arena, err);
+}
 
 static int read_weights(nnt_task *task, nnt_bin_tail *tail, nnt_error *err)
 {
@@ -23,7 +59,7 @@ int nnt_task_prepare(nnt_task *task, nnt_error *err)
     if (task->job->has_weights_fd)
         NNT_TRY(read_weights(task, &tail, err));
     else
-        nnt_session_initialize(task->session, task->job->seed);
+        NNT_TRY(initialize(task, err));
     Nnt__Pb__TrainingState state = NNT__PB__TRAINING_STATE__INIT;
     NNT_PB_SET(&state, epoch, tail.epoch);
     NNT_PB_SET(&state, iteration, tail.iteration);

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "daemon/runner/describe.h"
 #include "daemon/runner/memory.h"
+#include "daemon/runner/networks.h"
 #include "daemon/runner/priority.h"
 #include "daemon/runner/sandbox.h"
 #include "engine/plan/panels.h"
@@ -30,6 +31,9 @@ static int do_job(nnt_runner_link link, nnt_error *err)
     bool planning = job->kind == NNT__PB__JOB__KIND__PLAN;
     if (!planning && ((size_t)job->kind >= NNT_COUNT(tasks) || !tasks[job->kind]))
         return nnt_fail(err, -EPROTO, "unknown kind of job %d", job->kind);
+
+    if (job->inspect)
+        return nnt_runner_inspect(job, &link, err);
 
     NNT_AUTO(nnt_model) model = NULL;
     NNT_TRY(nnt_model_from_job(job, &model, err));

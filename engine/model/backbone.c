@@ -53,7 +53,8 @@ static int copy_section(const nnt_section *from, const char *name, nnt_descripti
 {
     NNT_TRY(nnt_description_open(out, name, from->origin, copy, err));
     if (from->network.data) {
-        const void *data = nnt_region_copy(&out->region, from->network.data, from->network.size_bytes);
+        const void *data =
+            nnt_region_copy(&out->region, from->network.data, from->network.size_bytes);
         if (!data)
             return nnt_fail_memory(err);
         (*copy)->network = (nnt_skeleton){data, from->network.size_bytes};

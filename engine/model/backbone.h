@@ -6,6 +6,10 @@
 /* Replaces the model's description by one in which every backbone is spliced in. */
 int nnt_model_splice_backbones(nnt_model *model, nnt_error *err);
 
+/* As nnt_description_override(), but where the description has just one network, that network's
+ * keys need no prefix. */
+int nnt_description_apply(nnt_description *description, const char *option, nnt_error *err);
+
 /* The rest is shared by the steps of splicing. */
 
 typedef struct {

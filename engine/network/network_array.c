@@ -119,7 +119,8 @@ int nnt_stored_array_describe(nnt_stored_array *array, const Nnt__Onnx__Tensor *
     return 0;
 }
 
-int nnt_stored_array_check_bytes(const nnt_stored_array *array, uint64_t found_bytes, nnt_error *err)
+int nnt_stored_array_check_bytes(const nnt_stored_array *array, uint64_t found_bytes,
+                                 nnt_error *err)
 {
     if (found_bytes == nnt_stored_array_bytes(array))
         return 0;

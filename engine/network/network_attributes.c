@@ -57,8 +57,8 @@ static bool copy_plain_value(nnt_attribute *to, const Nnt__Onnx__Attribute *from
     return true;
 }
 
-static int read_attribute(nnt_network *network, const Nnt__Onnx__Attribute *from,
-                          nnt_attribute *to, nnt_error *err)
+static int read_attribute(nnt_network *network, const Nnt__Onnx__Attribute *from, nnt_attribute *to,
+                          nnt_error *err)
 {
     if (!copy_plain_value(to, from, &network->region))
         return nnt_fail_memory(err);

@@ -254,7 +254,8 @@ static int load_block(const nnt_stored_array *array, int fd, size_t first, size_
     nnt_stored_array block = *array;
     if (!array->data) {
         size_t bytes = nnt_stored_type_bytes(array->stored_type);
-        if (nnt_pread_all(fd, raw, count * bytes, array->offset_bytes + (uint64_t)first * bytes) < 0)
+        if (nnt_pread_all(fd, raw, count * bytes, array->offset_bytes + (uint64_t)first * bytes) <
+            0)
             return nnt_fail_errno(err, "cannot read its data");
         block.data = raw;
         first = 0;
