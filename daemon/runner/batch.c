@@ -52,6 +52,19 @@ static int run_until_finite(nnt_task *task, size_t batch, nnt_step *step, nnt_lo
     }
 }
 
+static void add_to_epoch(const nnt_model *model, const nnt_step *step, size_t batch,
+                         Nnt__Pb__TrainingState *state)
+{
+    uint64_t judged = batch;
+    if (nnt_scores_labels(model)) {
+        judged = step->labels;
+        NNT_PB_SET(state, labels, (state->position ? state->labels : 0) + judged);
+    }
+    NNT_PB_SET(state, position, state->position + batch);
+    NNT_PB_SET(state, loss_sum, state->loss_sum + step->loss * (double)judged);
+    NNT_PB_SET(state, correct, state->correct + step->correct);
+}
+
 int nnt_task_train_batch(nnt_task *task, const nnt_data *data, uint64_t steps_left,
                          Nnt__Pb__TrainingState *state, size_t *samples, nnt_error *err)
 {
@@ -80,9 +93,7 @@ int nnt_task_train_batch(nnt_task *task, const nnt_data *data, uint64_t steps_le
     }
     NNT_PB_SET(state, iteration, state->iteration + !part.more_follow);
     NNT_PB_SET(state, steps, state->steps + 1);
-    NNT_PB_SET(state, position, state->position + batch);
-    NNT_PB_SET(state, loss_sum, state->loss_sum + step.loss * (double)batch);
-    NNT_PB_SET(state, correct, state->correct + step.correct);
+    add_to_epoch(model, &step, batch, state);
     *samples = batch;
     return 0;
 }

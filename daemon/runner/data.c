@@ -3,7 +3,6 @@
 #include "daemon/runner/data.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/dtype.h"
@@ -11,15 +10,21 @@
 #include "daemon/runner/label_cache.h"
 #include "daemon/runner/sample_index.h"
 #include "engine/graph/random.h"
+#include "engine/ops/labels.h"
 #include "engine/runtime/shuffle.h"
 #include "storage/records.h"
+
+enum {
+    /* An integer input that indexes nothing is most likely a mask, so it gets zeros and ones. */
+    UNBOUNDED_INTEGERS = 2
+};
 
 /* Where one slot's values lie in a record. */
 typedef struct {
     const Nnt__Pb__Field *field;
     size_t offset_bytes;
     size_t count;
-    bool class_numbers; /* One number for each row of the label, which becomes one-hot. */
+    bool class_numbers; /* The field has a number for each label, rather than a row. */
 } binding;
 
 struct nnt_data {
@@ -43,6 +48,19 @@ static uint64_t sample_at(const nnt_data *data, uint64_t position)
                           : position;
 }
 
+static void generate_numbers(uint64_t key, size_t count, size_t bound, float *out)
+{
+    for (size_t i = 0; i < count; i++)
+        out[i] = (float)(nnt_random_mix(key, i) % bound);
+}
+
+static void generate_rows(uint64_t key, size_t count, size_t classes, float *out)
+{
+    memset(out, 0, count * sizeof *out);
+    for (size_t row = 0; row < count; row += classes)
+        out[row + nnt_random_mix(key, row) % classes] = 1;
+}
+
 static int generate(const nnt_source *source, size_t slot, uint64_t position, size_t thread,
                     float *out, nnt_error *err)
 {
@@ -53,30 +71,48 @@ static int generate(const nnt_source *source, size_t slot, uint64_t position, si
     uint64_t key =
         nnt_random_mix(nnt_random_mix(data->random_key, slot), sample_at(data, position));
     size_t count = nnt_shape_count(&port->shape);
-    if (port->kind != NNT_LABEL_CLASSES) {
+    if (port->kind == NNT_LABEL_CLASSES)
+        generate_rows(key, count, nnt_shape_last(&port->shape), out);
+    else if (port->kind == NNT_LABEL_NUMBERS)
+        generate_numbers(key, count, port->classes, out);
+    else if (port->integer)
+        generate_numbers(key, count, port->bound ? port->bound : UNBOUNDED_INTEGERS, out);
+    else
         data->kernels->span->uniform(count, key, 0, out);
-        return 0;
-    }
-    size_t classes = nnt_shape_last(&port->shape);
-    memset(out, 0, count * sizeof *out);
-    for (size_t row = 0; row < count; row += classes)
-        out[row + nnt_random_mix(key, row) % classes] = 1;
     return 0;
 }
 
-static int expand_classes(const binding *bound, const char *values, size_t classes, float *out,
+static size_t classes_of(const nnt_port *port)
+{
+    return port->classes ? port->classes : nnt_shape_last(&port->shape);
+}
+
+static bool is_ignored(const nnt_data *data, const nnt_port *port, float number)
+{
+    return port->classes && number == (float)data->model->training.ignore_label;
+}
+
+/* A label that is held as a row becomes one-hot, or all zeros if it is ignored. */
+static int decode_classes(const nnt_data *data, size_t slot, const char *values, float *out,
                           nnt_error *err)
 {
+    const binding *bound = &data->bindings[slot];
+    const nnt_port *port = &data->model->slots[slot];
     nnt_dtype dtype = bound->field->dtype;
-    memset(out, 0, bound->count * classes * sizeof *out);
+    size_t classes = classes_of(port);
+    bool as_rows = port->kind != NNT_LABEL_NUMBERS;
+    if (as_rows)
+        memset(out, 0, bound->count * classes * sizeof *out);
     for (size_t row = 0; row < bound->count; row++) {
         float number;
         nnt_dtype_to_float(dtype, values + row * nnt_dtype_bytes(dtype), 1, 1, &number);
-        if (!(number >= 0 && number < (float)classes) || number != floorf(number))
-            return nnt_fail(err, -ERANGE,
-                            "label %.9g is out of range: the model's %zu classes are 0 to %zu",
-                            number, classes, classes - 1);
-        out[row * classes + (size_t)number] = 1;
+        bool ignored = is_ignored(data, port, number);
+        if (!ignored)
+            NNT_TRY(nnt_check_class_number(number, classes, err));
+        if (!as_rows)
+            out[row] = number;
+        else if (!ignored)
+            out[row * classes + (size_t)number] = 1;
     }
     return 0;
 }
@@ -97,8 +133,9 @@ static int decode(const nnt_data *data, size_t slot, const char *record, float *
     const nnt_port *port = &data->model->slots[slot];
     const char *values = record + bound->offset_bytes;
     if (bound->class_numbers)
-        return expand_classes(bound, values, nnt_shape_last(&port->shape), out, err);
-    nnt_dtype_to_float(bound->field->dtype, values, bound->count, bound->field->scale, out);
+        return decode_classes(data, slot, values, out, err);
+    float scale = port->integer ? 1 : bound->field->scale;
+    nnt_dtype_to_float(bound->field->dtype, values, bound->count, scale, out);
     return port->kind == NNT_LABEL_VALUES ? 0 : check_chances(out, bound->count, err);
 }
 
@@ -140,25 +177,59 @@ static int read_stored(const nnt_source *source, size_t slot, uint64_t position,
                            place.id, data->spec->name, sample_at(data, position));
 }
 
+static int fail_shape(const Nnt__Pb__Field *field, const nnt_shape *shape, const nnt_port *port,
+                      nnt_error *err)
+{
+    const char *advice = "";
+    if (port->kind == NNT_LABEL_NUMBERS)
+        advice = ", as class numbers";
+    else if (!field->is_label && nnt_shape_count(shape) == nnt_shape_count(&port->shape))
+        advice = "; give it the samples' input_shape, and flatten = true";
+    return nnt_fail(err, -EINVAL, "its %s have shape %s, but layer \"%s\" needs %s%s",
+                    field->is_label ? "labels" : "samples", NNT_SHAPE_TEXT(*shape), port->name,
+                    NNT_SHAPE_TEXT(port->shape), advice);
+}
+
+/* Fields must be bound in the order of a record. */
 static int bind_field(nnt_data *data, const Nnt__Pb__Field *field, size_t slot, nnt_error *err)
 {
     const nnt_port *port = &data->model->slots[slot];
     nnt_shape shape;
     NNT_TRY(nnt_shape_from_dims(field->dims, field->n_dims, &shape, err));
     nnt_shape rows = port->shape;
-    rows.rank--;
+    rows.rank -= rows.rank > 0;
 
+    bool numbers = port->kind == NNT_LABEL_NUMBERS;
     bool whole = nnt_shape_fits(&shape, &port->shape);
-    if (!whole && !(field->is_label && nnt_shape_fits(&shape, &rows))) {
-        bool flat = !field->is_label && nnt_shape_count(&shape) == nnt_shape_count(&port->shape);
-        return nnt_fail(err, -EINVAL, "its %s have shape %s, but layer \"%s\" needs %s%s",
-                        field->is_label ? "labels" : "samples", NNT_SHAPE_TEXT(shape), port->name,
-                        NNT_SHAPE_TEXT(port->shape),
-                        flat ? "; give it the samples' input_shape, and flatten = true" : "");
-    }
-    data->bindings[slot] = (binding){field, data->record_bytes, nnt_shape_count(&shape), !whole};
+    if (!whole && (numbers || !field->is_label || !nnt_shape_fits(&shape, &rows)))
+        return fail_shape(field, &shape, port, err);
+    data->bindings[slot] =
+        (binding){field, data->record_bytes, nnt_shape_count(&shape), numbers || !whole};
     data->record_bytes += nnt_shape_count(&shape) * nnt_dtype_bytes(field->dtype);
     return 0;
+}
+
+/* The input that has a field's name, or SIZE_MAX. */
+static size_t input_named(const nnt_model *model, const Nnt__Pb__Field *field)
+{
+    for (size_t slot = 0; field->name && !field->is_label && slot < model->n_inputs; slot++) {
+        if (strcmp(field->name, model->slots[slot].name) == 0)
+            return slot;
+    }
+    return SIZE_MAX;
+}
+
+/* Some names may match by chance: unnamed fields are x0 and x1, and inputs may be x1 and x2. */
+static bool names_every_input(const nnt_data *data)
+{
+    for (size_t slot = 0; slot < data->model->n_inputs; slot++) {
+        bool named = false;
+        for (size_t i = 0; i < data->spec->n_fields; i++)
+            named |= input_named(data->model, data->spec->fields[i]) == slot;
+        if (!named)
+            return false;
+    }
+    return true;
 }
 
 static int bind_fields(nnt_data *data, nnt_error *err)
@@ -175,11 +246,15 @@ static int bind_fields(nnt_data *data, nnt_error *err)
                         "its samples have %zu inputs and %zu labels, but the model has %zu and %zu",
                         spec->n_fields - n_labels, n_labels, model->n_inputs, model->n_labels);
 
+    bool by_name = names_every_input(data);
     size_t next_input = 0;
     size_t next_label = model->n_inputs;
     for (size_t i = 0; i < spec->n_fields; i++) {
-        size_t slot = spec->fields[i]->is_label ? next_label++ : next_input++;
-        NNT_TRY(bind_field(data, spec->fields[i], slot, err));
+        const Nnt__Pb__Field *field = spec->fields[i];
+        size_t slot = field->is_label ? next_label++ : next_input++;
+        if (by_name && !field->is_label)
+            slot = input_named(model, field);
+        NNT_TRY(bind_field(data, field, slot, err));
     }
     return 0;
 }
@@ -189,9 +264,11 @@ static int check_labels(const nnt_data *data, size_t slot, nnt_error *err)
 {
     const binding *bound = &data->bindings[slot];
     const nnt_port *port = &data->model->slots[slot];
-    double most = bound->class_numbers ? (double)nnt_shape_last(&port->shape) - 1 : 1;
-    if ((!bound->class_numbers && port->kind == NNT_LABEL_VALUES) ||
-        (bound->field->min >= 0 && bound->field->max <= most))
+    double most = bound->class_numbers ? (double)classes_of(port) - 1 : 1;
+    /* Padding hides the range of the rest, which are then checked as they are read. */
+    bool low = bound->field->min < 0 && !is_ignored(data, port, (float)bound->field->min);
+    bool high = bound->field->max > most && !is_ignored(data, port, (float)bound->field->max);
+    if ((!bound->class_numbers && port->kind == NNT_LABEL_VALUES) || (!low && !high))
         return 0;
 
     NNT_AUTO_FREE float *label = nnt_calloc(nnt_shape_count(&port->shape), sizeof *label);

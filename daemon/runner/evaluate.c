@@ -5,13 +5,27 @@
 #include "daemon/runner/ration.h"
 #include "daemon/runner/validation.h"
 
-Nnt__Pb__Score nnt_score_of(double loss_sum, uint64_t correct, uint64_t samples)
+bool nnt_scores_labels(const nnt_model *model)
 {
+    return model->slots[model->n_inputs].classes > 0;
+}
+
+/* The sums are over `judged` samples or labels. */
+static Nnt__Pb__Score score_of(double loss_sum, uint64_t correct, uint64_t judged, uint64_t samples)
+{
+    /* Samples that are all padding have no loss, but no samples have no score. */
+    double divisor = (double)(samples && !judged ? 1 : judged);
     Nnt__Pb__Score score = NNT__PB__SCORE__INIT;
-    NNT_PB_SET(&score, loss, loss_sum / (double)samples);
-    NNT_PB_SET(&score, accuracy, (double)correct / (double)samples);
+    NNT_PB_SET(&score, loss, loss_sum / divisor);
+    NNT_PB_SET(&score, accuracy, (double)correct / divisor);
     NNT_PB_SET(&score, samples, samples);
     return score;
+}
+
+Nnt__Pb__Score nnt_score_of_epoch(const Nnt__Pb__TrainingState *state)
+{
+    uint64_t judged = state->has_labels ? state->labels : state->position;
+    return score_of(state->loss_sum, state->correct, judged, state->position);
 }
 
 size_t nnt_task_batch_at(const nnt_task *task, const nnt_data *data, uint64_t position)
@@ -35,18 +49,22 @@ int nnt_task_evaluate(nnt_task *task, const nnt_data *data, Nnt__Pb__Score *scor
 {
     double loss_sum = 0;
     uint64_t correct = 0;
+    uint64_t judged = 0;
     nnt_step step = {.source = nnt_data_source(data)};
     while (step.position < nnt_data_samples(data) && !task->link.stop_requested) {
         size_t batch = nnt_task_batch_at(task, data, step.position);
         NNT_TRY(nnt_session_run(task->session, NNT_MODE_EVAL, batch, &step, err));
-        loss_sum += step.loss * (double)batch;
+        uint64_t count = nnt_scores_labels(task->model) ? step.labels : batch;
+        loss_sum += step.loss * (double)count;
+        judged += count;
         correct += step.correct;
         step.position += batch;
         NNT_TRY(nnt_runner_poll(&task->link, err));
     }
     /* A score over no samples is absent. */
-    *score = nnt_data_is_exhausted(data) ? nnt_score_of(0, 0, 0)
-                                         : nnt_score_of(loss_sum, correct, nnt_data_samples(data));
+    *score = nnt_data_is_exhausted(data)
+                 ? score_of(0, 0, 0, 0)
+                 : score_of(loss_sum, correct, judged, nnt_data_samples(data));
     return 0;
 }
 

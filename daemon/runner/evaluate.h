@@ -11,8 +11,12 @@ typedef enum {
     NNT_STREAM_GUARD,
 } nnt_stream;
 
-/* Each sample counts equally, whatever the size of its batch. */
-Nnt__Pb__Score nnt_score_of(double loss_sum, uint64_t correct, uint64_t samples);
+/* Whether the model's scores are over the labels that are not ignored, rather than over samples.
+ * Either way, each counts equally, whatever the size of its batch. */
+bool nnt_scores_labels(const nnt_model *model);
+
+/* Of the epoch under way. */
+Nnt__Pb__Score nnt_score_of_epoch(const Nnt__Pb__TrainingState *state);
 
 /* The size of the batch that starts at `position`. */
 size_t nnt_task_batch_at(const nnt_task *task, const nnt_data *data, uint64_t position);

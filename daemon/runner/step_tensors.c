@@ -66,6 +66,8 @@ static int spread_classes(float *values, size_t count, size_t classes, nnt_error
 int nnt_step_read_label(int fd, const Nnt__Pb__Tensor *tensor, size_t samples, nnt_label_kind kind,
                         const nnt_rows *rows, nnt_error *err)
 {
+    if (kind == NNT_LABEL_NUMBERS)
+        return nnt_step_read_rows(fd, tensor, samples, rows, err);
     size_t classes = nnt_shape_last(&rows->sample);
     nnt_rows numbers = *rows;
     numbers.sample.dims[numbers.sample.rank - 1] = 1;

@@ -173,7 +173,7 @@ static int train_batch(trainer *t, nnt_error *err)
 
     nnt_pace_add_step(&t->pace, seconds, batch);
     NNT_PB_SET(state, epoch_seconds, state->epoch_seconds + seconds);
-    t->latest = nnt_score_of(state->loss_sum, state->correct, state->position);
+    t->latest = nnt_score_of_epoch(state);
     return 0;
 }
 
@@ -192,7 +192,7 @@ static int score_epoch(trainer *t, Nnt__Pb__TrainingState *state, epoch_result *
     Nnt__Pb__Epoch *epoch = &result->message;
     *result = (epoch_result){.message = NNT__PB__EPOCH__INIT};
     double started = nnt_clock_seconds();
-    result->train = nnt_score_of(state->loss_sum, state->correct, state->position);
+    result->train = nnt_score_of_epoch(state);
     epoch->train = &result->train;
     NNT_PB_SET(state, finished, has_no_steps_left(t));
     if (t->valid)

@@ -1,14 +1,16 @@
 /* Losses, as layers and as the model's own key. */
-#include "engine/ops/loss.h"
+#include "engine/layers/loss.h"
 
 #include <string.h>
 
+#include "engine/layers/network.h"
 #include "engine/model/model.h"
 #include "engine/ops/activation.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/binary.h"
 #include "engine/ops/boundary.h"
 #include "engine/ops/broadcast.h"
+#include "engine/ops/loss.h"
 #include "engine/ops/loss_weights.h"
 #include "engine/ops/movement.h"
 
@@ -29,18 +31,37 @@ static nnt_tensor *as_samples(nnt_lowering *at, nnt_tensor *x)
     return is_loss_distributed(at) ? nnt_emit_reshape(at->graph, x, rows) : x;
 }
 
-static nnt_tensor *weigh_classes(nnt_lowering *at, nnt_tensor *label, nnt_label_kind kind)
+static bool weighs_classes(const nnt_lowering *at)
+{
+    return at->model->training.class_weights.count && at->layer->output_index == 0;
+}
+
+const double *nnt_lower_class_weights(nnt_lowering *at, size_t classes)
 {
     const nnt_reals *weights = &at->model->training.class_weights;
-    size_t classes = nnt_shape_last(&label->type.shape);
-    if (!weights->count || at->layer->output_index != 0)
+    if (!weighs_classes(at))
+        return NULL;
+    if (weights->count != classes)
+        nnt_graph_fail(at->graph, "class_weights has %zu numbers for its %zu classes",
+                       weights->count, classes);
+    return weights->items;
+}
+
+nnt_tensor *nnt_lower_sample_weights(nnt_lowering *at, size_t samples)
+{
+    nnt_input_attrs attrs = {nnt_sample_weights_slot(at->model),
+                             nnt_type_of_floats(NNT_SHAPE(samples, 1, 1, 1))};
+    return nnt_graph_emit(at->graph, &nnt_op_input, &attrs, NULL, 0);
+}
+
+static nnt_tensor *weigh_classes(nnt_lowering *at, nnt_tensor *label, nnt_label_kind kind)
+{
+    if (!weighs_classes(at))
         return NULL;
     if (kind != NNT_LABEL_CLASSES)
         return nnt_graph_fail(at->graph, "class_weights needs a softmax cross-entropy or kld loss");
-    if (weights->count != classes)
-        return nnt_graph_fail(at->graph, "class_weights has %zu numbers for its %zu classes",
-                              weights->count, classes);
-    return NNT_EMIT(at->graph, &nnt_op_class_weights, &weights->items, label);
+    const double *weights = nnt_lower_class_weights(at, nnt_shape_last(&label->type.shape));
+    return NNT_EMIT(at->graph, &nnt_op_class_weights, &weights, label);
 }
 
 /* A weight for each row of the label, or NULL if all count alike. */
@@ -51,9 +72,12 @@ static nnt_tensor *weigh_rows(nnt_lowering *at, nnt_tensor *label, nnt_label_kin
         return by_class;
     nnt_shape rows = label->type.shape;
     rows.dims[rows.rank - 1] = 1;
-    nnt_input_attrs attrs = {nnt_sample_weights_slot(at->model),
-                             nnt_type_of_floats(NNT_SHAPE(rows.dims[0], 1, 1, 1))};
-    nnt_tensor *by_sample = nnt_graph_emit(at->graph, &nnt_op_input, &attrs, NULL, 0);
+    nnt_shape each = rows;
+    for (size_t axis = 1; axis < each.rank; axis++)
+        each.dims[axis] = 1;
+    nnt_tensor *by_sample = nnt_lower_sample_weights(at, rows.dims[0]);
+    if (each.rank != 4)
+        by_sample = nnt_emit_reshape(at->graph, by_sample, each);
     return by_class ? nnt_emit_multiply(at->graph, by_class, by_sample)
                     : nnt_emit_expand(at->graph, by_sample, rows);
 }
@@ -103,24 +127,95 @@ static void lower_kld(nnt_lowering *at, nnt_tensor *prediction)
     count_correct(at, prediction, label);
 }
 
+static bool ends_network(const nnt_lowering *at)
+{
+    return at->layer->def == &nnt_layer_network;
+}
+
+/* An image has its classes as channels. A layer's tokens come as an image with one channel. */
+static size_t class_axis(const nnt_lowering *at, const nnt_shape *shape)
+{
+    bool image = shape->rank >= 4 && (shape->dims[1] > 1 || ends_network(at));
+    return image ? 1 : shape->rank - 1;
+}
+
+/* A lone logit is that of class 1 against class 0. */
+static void lower_logits(nnt_lowering *at, nnt_tensor *logits)
+{
+    const nnt_shape *shape = &logits->type.shape;
+    if (shape->rank < 2 || shape->dims[class_axis(at, shape)] == 1)
+        nnt_lower_loss(at, &nnt_op_sigmoid_cross_entropy, NNT_LABEL_CHANCES, logits,
+                       NNT_EMIT(at->graph, &nnt_op_sigmoid, NULL, logits));
+    else
+        nnt_lower_logits_loss(at, logits, class_axis(at, shape));
+}
+
+enum {
+    MOST_MOVES = 4
+};
+
+/* The node that made an output, before any reshapes and permutations. */
+typedef struct {
+    const nnt_node *node;
+    const nnt_node *moves[MOST_MOVES]; /* The last first. */
+    size_t n_moves;
+} origin;
+
+static origin origin_of(const nnt_tensor *output)
+{
+    origin found = {.node = output->producer};
+    while (found.node && found.n_moves < MOST_MOVES &&
+           (found.node->op == &nnt_op_reshape || found.node->op == &nnt_op_permute)) {
+        found.moves[found.n_moves++] = found.node;
+        found.node = found.node->inputs[0]->producer;
+    }
+    return found;
+}
+
+/* The activation's input, moved as its output was. */
+static nnt_tensor *logits_behind(nnt_graph *graph, const origin *activation)
+{
+    nnt_tensor *logits = activation->node->inputs[0];
+    for (size_t i = activation->n_moves; i-- > 0;)
+        logits = NNT_EMIT(graph, activation->moves[i]->op, activation->moves[i]->attrs, logits);
+    return logits;
+}
+
+static void lower_behind_softmax(nnt_lowering *at, const origin *softmax, nnt_tensor *output)
+{
+    const nnt_shape *shape = &output->type.shape;
+    nnt_tensor *logits = logits_behind(at->graph, softmax);
+    if (!softmax->n_moves && !ends_network(at))
+        nnt_lower_loss(at, &nnt_op_softmax_cross_entropy, NNT_LABEL_CLASSES, logits, output);
+    else if (shape->dims[class_axis(at, shape)] ==
+             nnt_shape_last(nnt_input_shape(softmax->node, 0)))
+        lower_logits(at, logits);
+    else
+        nnt_graph_fail(at->graph, "with loss = cross, a last softmax must be along the classes");
+}
+
 /* Cross-entropy reaches behind the last activation for its logits, which is what keeps it stable.
  */
+static void lower_cross(nnt_lowering *at, nnt_tensor *output)
+{
+    origin last = origin_of(output);
+    if (last.node && last.node->op == &nnt_op_softmax)
+        lower_behind_softmax(at, &last, output);
+    else if (last.node && last.node->op == &nnt_op_sigmoid)
+        nnt_lower_loss(at, &nnt_op_sigmoid_cross_entropy, NNT_LABEL_CHANCES,
+                       logits_behind(at->graph, &last), output);
+    else
+        lower_logits(at, output);
+}
+
 void nnt_lower_model_loss(nnt_lowering *at, nnt_tensor *output)
 {
-    const nnt_node *last = output->producer;
     if (at->model->loss == NNT_LOSS_MSE)
         nnt_lower_loss(at, &nnt_op_mse, NNT_LABEL_VALUES, output, output);
     else if (at->model->loss == NNT_LOSS_KLD)
         lower_kld(at, output);
-    else if (last && last->op == &nnt_op_softmax)
-        nnt_lower_loss(at, &nnt_op_softmax_cross_entropy, NNT_LABEL_CLASSES, last->inputs[0],
-                       output);
-    else if (last && last->op == &nnt_op_sigmoid)
-        nnt_lower_loss(at, &nnt_op_sigmoid_cross_entropy, NNT_LABEL_CHANCES, last->inputs[0],
-                       output);
     else
-        nnt_graph_fail(at->graph, "with loss = cross, a layer that ends the model needs a softmax "
-                                  "or sigmoid activation");
+        lower_cross(at, output);
 }
 
 static nnt_tensor *lower_on_logits(nnt_lowering *at, const nnt_op_def *loss, nnt_label_kind kind,

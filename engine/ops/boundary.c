@@ -5,6 +5,7 @@
 
 #include "base/checked.h"
 #include "engine/ops/arithmetic.h"
+#include "engine/ops/labels.h"
 
 static int input_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
@@ -117,17 +118,7 @@ const nnt_op_def nnt_op_report_loss = {
 
 static size_t class_of(const float *scores, size_t count)
 {
-    if (count == 1)
-        return scores[0] >= 0.5F;
-    size_t best = 0;
-    float highest = scores[0];
-    for (size_t i = 1; i < count; i++) {
-        if (scores[i] > highest) {
-            highest = scores[i];
-            best = i;
-        }
-    }
-    return best;
+    return count == 1 ? scores[0] >= 0.5F : nnt_highest_class(scores, count);
 }
 
 static void count_correct_rows(const nnt_call *call, size_t first, size_t samples)

@@ -1,0 +1,1 @@
+extern const op_case logits_cases[];

@@ -1,0 +1,2 @@
+#include "engine/ops/class_scores.h"
+#include "engine/ops/labels.h"

@@ -106,6 +106,8 @@ static float sample_value(const nnt_port *port, uint64_t key, size_t index)
     size_t classes = nnt_shape_last(&port->shape);
     if (port->kind == NNT_LABEL_CLASSES)
         return nnt_random_mix(key, index / classes) % classes == index % classes ? 1.0F : 0.0F;
+    if (port->kind == NNT_LABEL_NUMBERS)
+        return (float)(nnt_random_mix(key, index) % port->classes);
     if (port->kind == NNT_LABEL_CHANCES)
         return fabsf(harness_value(key, index));
     if (strncmp(port->name, "index", 5) == 0 && port->kind == NNT_LABEL_VALUES)

@@ -29,7 +29,6 @@ TEST(mistakes_are_refused_with_their_place_and_cause)
         {IN "[a] type=pooling2d pooling=max pool_size=2,2 padding=2", "padding must be smaller"},
         {IN "[a] type=pooling2d pooling=max", "\"pool_size\" is missing"},
         {IN "[a] type=fully_connected unit=2000000000", "over the limit"},
-        {IN "[model] loss=cross [a] " DENSE, "needs a softmax or sigmoid activation"},
         {IN "[a] type=mse [b] " DENSE, "must end the model"},
         {IN "[optimiser] type=sgd", "unknown section; did you mean \"optimizer\"?"},
         {IN "[optimizer] type=sgd beta1=0.5", "[optimizer] beta1: unknown key"},
