@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "daemon/runner/evaluate.h"
+#include "daemon/runner/prefix_cache.h"
 #include "engine/graph/random.h"
 #include "engine/runtime/loss_scaler.h"
 
@@ -38,12 +39,12 @@ static nnt_update_part find_part(const nnt_model *model, uint64_t position, size
     return (nnt_update_part){index, (double)batch / (double)(end - first), position + batch < end};
 }
 
-static int run_until_finite(nnt_task *task, size_t batch, nnt_step *step, nnt_loss_scaler *scaler,
-                            uint64_t number, nnt_error *err)
+static int run_until_finite(nnt_task *task, const nnt_data *data, size_t batch, nnt_step *step,
+                            nnt_loss_scaler *scaler, uint64_t number, nnt_error *err)
 {
     for (;;) {
         step->loss_scale = scaler->scale;
-        NNT_TRY(nnt_session_run(task->session, NNT_MODE_TRAIN, batch, step, err));
+        NNT_TRY(nnt_task_run_batch(task, NNT_MODE_TRAIN, data, batch, step, err));
         NNT_TRY(nnt_check_loss(step->loss, "loss", number, err));
         if (step->flow != NNT_FLOW_OVERFLOWED)
             return 0;
@@ -76,7 +77,6 @@ int nnt_task_train_batch(nnt_task *task, const nnt_data *data, uint64_t steps_le
     nnt_loss_scaler scaler = {
         state->has_loss_scale ? state->loss_scale : model->training.loss_scale, state->good_steps};
     nnt_step step = {
-        .source = nnt_data_source(data),
         .position = state->position,
         /* The batches of one update share an iteration, but must not share dropout masks. */
         .seed = part.index ? nnt_random_mix(seed, part.index) : seed,
@@ -84,7 +84,7 @@ int nnt_task_train_batch(nnt_task *task, const nnt_data *data, uint64_t steps_le
         .learning_rate = nnt_schedule_rate(&model->schedule, state->iteration),
         .part = part,
     };
-    NNT_TRY(run_until_finite(task, batch, &step, &scaler, state->steps + 1, err));
+    NNT_TRY(run_until_finite(task, data, batch, &step, &scaler, state->steps + 1, err));
 
     if (model->training.scales_loss) {
         nnt_loss_scaler_succeed(&scaler);

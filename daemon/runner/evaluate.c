@@ -2,6 +2,7 @@
 #include "daemon/runner/evaluate.h"
 
 #include "daemon/runner/checkpoint.h"
+#include "daemon/runner/prefix_cache.h"
 #include "daemon/runner/ration.h"
 #include "daemon/runner/validation.h"
 
@@ -50,10 +51,10 @@ int nnt_task_evaluate(nnt_task *task, const nnt_data *data, Nnt__Pb__Score *scor
     double loss_sum = 0;
     uint64_t correct = 0;
     uint64_t judged = 0;
-    nnt_step step = {.source = nnt_data_source(data)};
+    nnt_step step = {0};
     while (step.position < nnt_data_samples(data) && !task->link.stop_requested) {
         size_t batch = nnt_task_batch_at(task, data, step.position);
-        NNT_TRY(nnt_session_run(task->session, NNT_MODE_EVAL, batch, &step, err));
+        NNT_TRY(nnt_task_run_batch(task, NNT_MODE_EVAL, data, batch, &step, err));
         uint64_t count = nnt_scores_labels(task->model) ? step.labels : batch;
         loss_sum += step.loss * (double)count;
         judged += count;

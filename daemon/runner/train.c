@@ -9,6 +9,7 @@
 #include "daemon/runner/checkpoint.h"
 #include "daemon/runner/evaluate.h"
 #include "daemon/runner/pace.h"
+#include "daemon/runner/prefix_cache.h"
 #include "daemon/runner/profile.h"
 #include "daemon/runner/ration.h"
 #include "daemon/runner/validation.h"
@@ -46,6 +47,8 @@ typedef struct {
 
 static void trainer_free(trainer *t)
 {
+    nnt_prefix_cache_free(NNT_MOVE(t->task->train_cache));
+    nnt_prefix_cache_free(NNT_MOVE(t->task->valid_cache));
     nnt_data_free(t->data);
     nnt_data_free(t->valid);
     nnt_data_free(t->test);
@@ -349,6 +352,15 @@ static int count_steps(trainer *t, nnt_error *err)
     return 0;
 }
 
+static int open_caches(trainer *t, nnt_error *err)
+{
+    nnt_task *task = t->task;
+    if (t->total_steps <= t->steps_per_epoch)
+        return 0;
+    NNT_TRY(nnt_prefix_cache_new(task, NNT_MODE_TRAIN, t->data, &task->train_cache, err));
+    return nnt_prefix_cache_new(task, NNT_MODE_EVAL, t->valid, &task->valid_cache, err);
+}
+
 /* Everything that can be refused is refused here or on loading, before the first step. */
 static int check(trainer *t, nnt_error *err)
 {
@@ -413,6 +425,7 @@ static int train(trainer *t, nnt_error *err)
 {
     NNT_TRY(load(t, err));
     NNT_TRY(count_steps(t, err));
+    NNT_TRY(open_caches(t, err));
     if (t->task->job->rehearsal)
         return 0;
     NNT_TRY(say_ready(t, err));
