@@ -51,11 +51,11 @@ static bool check_inputs(const recurrence *r)
     if (stated != (int64_t)r->units)
         nnt_import_fail(im, "hidden_size is %" PRId64 ", but R has %zu units", stated, r->units);
     nnt_import_require(im, "input_forget", 0);
+    if (nnt_import_input(im, PEEPHOLES) && !nnt_import_is_all(im, PEEPHOLES, 0))
+        nnt_import_fail(im, "peepholes, the input P, are not supported");
     if (nnt_import_input(im, LENGTHS) && !nnt_import_is_all(im, LENGTHS, (double)r->steps))
         nnt_import_fail(im, "sequence_lens is supported only if it is constant and says %zu steps",
                         r->steps);
-    if (nnt_import_input(im, PEEPHOLES) && !nnt_import_is_all(im, PEEPHOLES, 0))
-        nnt_import_fail(im, "peepholes, the input P, are not supported");
     return nnt_import_check_shape(im, INPUT_WEIGHT, "W", NNT_SHAPE(r->passes, rows, features)) &&
            nnt_import_check_shape(im, STATE_WEIGHT, "R", NNT_SHAPE(r->passes, rows, r->units)) &&
            nnt_import_check_shape(im, BIASES, "B", NNT_SHAPE(r->passes, 2 * rows));
