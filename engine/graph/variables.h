@@ -45,7 +45,8 @@ struct nnt_variable {
     nnt_form form;
     bool trained;
     bool stopped;    /* It gets no gradient, though files hold it as a trained weight. */
-    bool adapted;    /* Frozen under a LoRA adapter, though a .bin file has moments for it. */
+    bool adapted;    /* Frozen by LoRA or a tuning key, though a .bin file has moments for it. */
+    bool adapter;    /* Added by the key `lora`, so a .bin file holds it merged. */
     bool shared;     /* By several layers, so a .bin file has no moments for it. */
     bool half;       /* Used and exported as binary16. Its memory is the float32 master copy. */
     float clip_norm; /* 0 for no clipping. */
@@ -63,6 +64,7 @@ struct nnt_variable {
     /* Of a network's variable: where its first values lie, and what its file calls it. */
     const struct nnt_stored_array *stored;
     const char *file_name;
+    const char *node; /* The name of the first node that reads it, for the tuning keys. */
 
     /* If not 0, a matrix is stored in panels of so many columns, each of them row-major. */
     size_t panel_columns;

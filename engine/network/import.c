@@ -135,6 +135,7 @@ static nnt_tensor *variable_of(nnt_import *im, const nnt_value *value, nnt_varia
         .role = value->trains ? role : NNT_STATISTIC,
         .stored = value->stored,
         .file_name = value->name,
+        .node = im->node ? im->node->name : NULL,
     };
     nnt_tensor *tensor = nnt_lower_variable(im->at, &variable);
     if (tensor->variable && tensor->variable->stored != value->stored)
