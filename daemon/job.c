@@ -9,6 +9,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "daemon/allowance.h"
 #include "daemon/bounds.h"
@@ -55,7 +56,7 @@ static void init(nnt_job *job, nnt_service *service, uid_t user, const nnt_job_o
         .ops = ops,
         .owner = owner,
         .spec = {.message = NNT__PB__JOB__INIT, .user = user},
-        .transfer = {.spec = &job->spec, .ops = ops, .owner = owner},
+        .transfer = {.spec = &job->spec, .ops = ops, .owner = owner, .frozen_fd = -1},
     };
     NNT_PB_SET(&job->spec.message, kind, ops->kind);
 }
@@ -108,7 +109,7 @@ static int release(void *context, nnt_store *store, nnt_error *err)
 {
     nnt_job *job = context;
     int rc = job->done ? nnt_job_transfer_conclude(&job->transfer, store, job->done->done, err) : 0;
-    nnt_job_transfer_clear(&job->transfer);
+    nnt_job_transfer_clear(&job->transfer, store);
     nnt_job_spec_clear(&job->spec, store);
     return rc;
 }
@@ -233,13 +234,18 @@ void nnt_job_send(nnt_job *job, const Nnt__Pb__ToRunner *message)
     nnt_job_send_shared(job, message, -1);
 }
 
-void nnt_job_send_control(nnt_job *job, Nnt__Pb__ToRunner__BodyCase body)
+static void send_empty(nnt_job *job, Nnt__Pb__ToRunner__BodyCase body, int shared_fd)
 {
     Nnt__Pb__Empty empty = NNT__PB__EMPTY__INIT;
     Nnt__Pb__ToRunner message = NNT__PB__TO_RUNNER__INIT;
     message.body_case = body;
     message.stop = &empty; /* The empty bodies share this member of the union. */
-    nnt_job_send(job, &message);
+    nnt_job_send_shared(job, &message, shared_fd);
+}
+
+void nnt_job_send_control(nnt_job *job, Nnt__Pb__ToRunner__BodyCase body)
+{
+    send_empty(job, body, -1);
 }
 
 static void regulate_reading(nnt_job *job)
@@ -310,6 +316,9 @@ static void after_transfer(nnt_job *job)
         answer.chunk = transfer->chunk;
         nnt_job_send(job, &answer);
         free(NNT_MOVE(transfer->chunk.data));
+    } else if (request->body_case == NNT__PB__FROM_RUNNER__BODY_FROZEN_FILE) {
+        send_empty(job, NNT__PB__TO_RUNNER__BODY_FROZEN_FILE, transfer->frozen_fd);
+        nnt_close(&transfer->frozen_fd);
     } else if (request->body_case == NNT__PB__FROM_RUNNER__BODY_COMMIT) {
         nnt_job_send_control(job, NNT__PB__TO_RUNNER__BODY_COMMITTED);
         if (job->ops->committed)

@@ -22,6 +22,7 @@ int nnt_job_spec_set_model(nnt_job_spec *spec, nnt_store *store, const char *nam
     NNT_TRY(nnt_store_model_get(store, spec->user, name, &spec->region, &model, err));
     NNT_TRY(nnt_pb_unpack(&spec->region, &nnt__pb__description__descriptor, model.description,
                           &spec->message.description, err));
+    spec->model = model.id;
     NNT_TRY(nnt_job_spec_pin(spec, store, checkpoint ? checkpoint : model.checkpoint, err));
 
     nnt_manifest manifest;

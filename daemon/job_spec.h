@@ -14,6 +14,7 @@ typedef struct {
     Nnt__Pb__Job message;
     nnt_region region; /* For the message, until a runner has taken the job on. */
     uid_t user;
+    uint64_t model;      /* 0 for none. */
     uint64_t checkpoint; /* Pinned; 0 for none. */
     int files[NNT_JOB_MAX_FILES];
     size_t n_files;

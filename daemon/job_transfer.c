@@ -1,6 +1,8 @@
 /* Moves checkpoints between the store and a runner, a chunk at a time. */
 #include "daemon/job_transfer.h"
 
+#include "base/io.h"
+
 _Static_assert((int)NNT_CHUNK_BYTES == (int)NNT_STORE_CHUNK_BYTES, "chunks are passed on whole");
 
 typedef int serve_fn(nnt_job_transfer *transfer, nnt_store *store, nnt_error *err);
@@ -17,6 +19,28 @@ static int read_chunk(nnt_job_transfer *transfer, nnt_store *store, nnt_error *e
     return nnt_store_checkpoint_read_chunk(store, spec->user, spec->checkpoint, request->tensor,
                                            request->index, transfer->chunk.data,
                                            &transfer->chunk.len, err);
+}
+
+/* A runner can do without the file, so nothing here fails its job. */
+static int frozen_file(nnt_job_transfer *transfer, nnt_store *store, nnt_error *err)
+{
+    (void)err;
+    const Nnt__Pb__FrozenFile *request = transfer->request->frozen_file;
+    const nnt_job_spec *spec = transfer->spec;
+    nnt_frozen_key key = {.owner = spec->user, .model = spec->model};
+    if (!spec->model || !request->layout ||
+        nnt_store_frozen_digest(store, spec->checkpoint, request->tensors, request->n_tensors,
+                                request->layout, &key, NULL) < 0)
+        return 0;
+    if (request->action == NNT__PB__FROZEN_FILE__ACTION__KEEP)
+        nnt_store_frozen_keep(store, &transfer->draft);
+    nnt_store_frozen_discard(store, &transfer->draft);
+    if (request->action == NNT__PB__FROZEN_FILE__ACTION__DRAFT)
+        nnt_store_frozen_draft(store, &key, request->size_bytes, &transfer->draft,
+                               &transfer->frozen_fd, NULL);
+    else if (request->action == NNT__PB__FROZEN_FILE__ACTION__OPEN)
+        transfer->frozen_fd = nnt_store_frozen_open(store, &key);
+    return 0;
 }
 
 static int open_writer(nnt_job_transfer *transfer, nnt_store *store, nnt_error *err)
@@ -78,6 +102,7 @@ static serve_fn *const servers[] = {
     [NNT__PB__FROM_RUNNER__BODY_SAVE_TENSOR] = save_tensor,
     [NNT__PB__FROM_RUNNER__BODY_SAVE_CHUNK] = save_chunk,
     [NNT__PB__FROM_RUNNER__BODY_COMMIT] = commit,
+    [NNT__PB__FROM_RUNNER__BODY_FROZEN_FILE] = frozen_file,
 };
 
 bool nnt_job_transfer_handles(const Nnt__Pb__FromRunner *message)
@@ -99,8 +124,10 @@ int nnt_job_transfer_conclude(nnt_job_transfer *transfer, nnt_store *store,
     return transfer->ops->conclude(transfer->owner, store, done, held, err);
 }
 
-void nnt_job_transfer_clear(nnt_job_transfer *transfer)
+void nnt_job_transfer_clear(nnt_job_transfer *transfer, nnt_store *store)
 {
+    nnt_close(&transfer->frozen_fd);
+    nnt_store_frozen_discard(store, &transfer->draft);
     nnt_message_free(NNT_MOVE(transfer->request));
     free(NNT_MOVE(transfer->chunk.data));
     nnt_checkpoint_writer_free(NNT_MOVE(transfer->written.writer));

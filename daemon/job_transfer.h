@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/job.h"
+#include "storage/frozen_files.h"
 
 typedef struct {
     nnt_job_spec *spec; /* Its pin follows each commit. */
@@ -10,6 +11,8 @@ typedef struct {
 
     Nnt__Pb__FromRunner *request; /* The one to serve. */
     ProtobufCBinaryData chunk;    /* The answer to a read, for the caller to free(). */
+    int frozen_fd;                /* The answer to frozen_file, or -1, for the caller to close. */
+    nnt_frozen_draft draft;
 
     nnt_job_checkpoint written; /* Its writer is NULL between checkpoints. */
     bool held;                  /* It is whole, and waits for the job's conclusion. */
@@ -23,4 +26,4 @@ bool nnt_job_transfer_handles(const Nnt__Pb__FromRunner *message);
 int nnt_job_transfer_serve(nnt_job_transfer *transfer, nnt_store *store, nnt_error *err);
 int nnt_job_transfer_conclude(nnt_job_transfer *transfer, nnt_store *store,
                               const Nnt__Pb__Done *done, nnt_error *err);
-void nnt_job_transfer_clear(nnt_job_transfer *transfer);
+void nnt_job_transfer_clear(nnt_job_transfer *transfer, nnt_store *store);

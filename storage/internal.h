@@ -16,6 +16,7 @@ struct nnt_store {
     int lock_fd;
     int datasets_fd; /* The folder of record files. */
     int staging_fd;  /* The folder of files that are still being written. */
+    int frozen_fd;   /* The folder of frozen weights. */
     uint64_t last_staged;
     int reserve_fd;
     unsigned reserve_borrowers;
@@ -121,7 +122,20 @@ int nnt_store_apply_retention(nnt_store *store, uint64_t model, nnt_error *err);
  * and gives space back. A failure is only logged, since the next call makes up for it. */
 void nnt_store_tidy(nnt_store *store);
 
+/* frozen_files.c */
+
+uint64_t nnt_store_frozen_bytes(const nnt_store *store, uid_t owner);
+
+/* Removes the files of one owner, or with NULL of all. */
+void nnt_store_drop_frozen(const nnt_store *store, const uid_t *owner);
+
+/* Removes those of models that are gone. */
+void nnt_store_collect_frozen(nnt_store *store);
+
 /* quota.c */
+
+/* As nnt_store_check_quota(), but it drops no file of frozen weights to make room. */
+int nnt_store_check_quota_as_is(nnt_store *store, uid_t owner, uint64_t size_bytes, nnt_error *err);
 
 /* In the transaction that adds a model: fails with -EDQUOT if the owner now has too many. */
 int nnt_store_check_description_quota(nnt_store *store, uid_t owner, nnt_error *err);

@@ -40,6 +40,7 @@ int nnt_store_get_usage(nnt_store *store, uid_t owner, nnt_store_usage *out, nnt
                       " + (SELECT total(size_bytes) FROM datasets WHERE owner = ?1)",
                       SQL_INT(owner));
     NNT_TRY(nnt_db_read(store->db, sql, NULL, read_usage, out, err));
+    out->stored_bytes += nnt_store_frozen_bytes(store, owner);
     const nnt_staged_total *staged = find_staged(store, owner);
     out->staged_bytes = staged ? staged->size_bytes : 0;
     return 0;
@@ -50,7 +51,7 @@ static double mebibytes(uint64_t size_bytes)
     return (double)size_bytes / (1 << 20);
 }
 
-int nnt_store_check_quota(nnt_store *store, uid_t owner, uint64_t size_bytes, nnt_error *err)
+int nnt_store_check_quota_as_is(nnt_store *store, uid_t owner, uint64_t size_bytes, nnt_error *err)
 {
     if (!store->quota_bytes)
         return 0;
@@ -63,6 +64,14 @@ int nnt_store_check_quota(nnt_store *store, uid_t owner, uint64_t size_bytes, nn
                     "this would exceed your disk quota of %.4g MiB (nntd --user-disk); "
                     "remove a model, checkpoint or dataset",
                     mebibytes(store->quota_bytes));
+}
+
+int nnt_store_check_quota(nnt_store *store, uid_t owner, uint64_t size_bytes, nnt_error *err)
+{
+    if (nnt_store_check_quota_as_is(store, owner, size_bytes, NULL) == 0)
+        return 0;
+    nnt_store_drop_frozen(store, &owner);
+    return nnt_store_check_quota_as_is(store, owner, size_bytes, err);
 }
 
 int nnt_store_check_description_quota(nnt_store *store, uid_t owner, nnt_error *err)

@@ -126,6 +126,7 @@ static int give_space_back(nnt_store *store, nnt_error *err)
 
 void nnt_store_tidy(nnt_store *store)
 {
+    nnt_store_collect_frozen(store);
     NNT_USE_RESERVE(store);
     nnt_error err;
     if (nnt_store_collect_datasets(store, &err) < 0 || collect_checkpoints(store, &err) < 0 ||

@@ -13,6 +13,7 @@
 
 enum {
     MARGIN_BYTES = 512 << 10,
+    SMALL_WRITE_BYTES = 4 << 20,
     LEAST_RESERVE_BYTES = 1 << 20,
     RESERVE_STEP_BYTES = 64 << 10,
     /* Deleting a chunk logs part of a page, and none of the pages that hold its bulk. */
@@ -58,6 +59,9 @@ int nnt_store_check_room(nnt_store *store, uint64_t size_bytes, nnt_error *err)
     if (has_room(store, size_bytes))
         return 0;
     nnt_db_empty_log(store->db, NULL);
+    /* Only a disk that is really full costs everyone their files of frozen weights. */
+    if (size_bytes <= SMALL_WRITE_BYTES && !has_room(store, size_bytes))
+        nnt_store_drop_frozen(store, NULL);
     fill_reserve(store);
     if (has_room(store, size_bytes))
         return 0;

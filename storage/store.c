@@ -100,6 +100,7 @@ static int open_folder(nnt_store *store, const char *folder, nnt_error *err)
     NNT_TRY(open_database(store, err));
     NNT_TRY(open_entry(store, "datasets", O_RDONLY | O_DIRECTORY, &store->datasets_fd, err));
     NNT_TRY(open_entry(store, "staging", O_RDONLY | O_DIRECTORY, &store->staging_fd, err));
+    NNT_TRY(open_entry(store, "frozen", O_RDONLY | O_DIRECTORY, &store->frozen_fd, err));
 
     NNT_TRY(nnt_store_sweep_files(store, err));
     /* Nothing is pinned or held yet, so this also deletes what the last process left half-made. */
@@ -112,7 +113,8 @@ int nnt_store_open(const char *folder, nnt_store **out, nnt_error *err)
     NNT_AUTO(nnt_store) store = nnt_malloc(sizeof *store);
     if (!store)
         return nnt_fail_memory(err);
-    *store = (nnt_store){.lock_fd = -1, .datasets_fd = -1, .staging_fd = -1, .reserve_fd = -1};
+    *store = (nnt_store){
+        .lock_fd = -1, .datasets_fd = -1, .staging_fd = -1, .frozen_fd = -1, .reserve_fd = -1};
 
     int rc = open_folder(store, folder, err);
     if (rc < 0)
@@ -126,6 +128,7 @@ void nnt_store_close(nnt_store *store)
     if (!store)
         return;
     nnt_db_close(store->db);
+    nnt_close(&store->frozen_fd);
     nnt_close(&store->staging_fd);
     nnt_close(&store->datasets_fd);
     nnt_close(&store->reserve_fd);

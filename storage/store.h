@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     uint64_t models;
     uint64_t datasets;     /* Without temporary ones. */
-    uint64_t stored_bytes; /* Chunks, each counted once, and dataset files. */
+    uint64_t stored_bytes; /* Chunks, each counted once, datasets and frozen weights. */
     uint64_t staged_bytes; /* Of uploads under way. */
 } nnt_store_usage;
 

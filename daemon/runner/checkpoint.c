@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "base/io.h"
 #include "daemon/runner/describe.h"
+#include "daemon/runner/frozen.h"
 
 enum {
     CHUNK_ELEMENTS = NNT_CHUNK_BYTES / sizeof(float)
@@ -60,7 +62,7 @@ static int load_tensor(nnt_task *task, const Nnt__Pb__StoredTensor *stored, bool
     if (!nnt_shape_equal(&shape, &variable->type.shape) || stored->dtype != variable->type.dtype)
         return refuse_settings(stored->name, err);
     loaded[variable->index] = true;
-    return load_variable(task, variable, err);
+    return nnt_task_has_streamed(task, variable) ? 0 : load_variable(task, variable, err);
 }
 
 int nnt_task_load_state(const nnt_task *task, Nnt__Pb__TrainingState *state, nnt_error *err)
@@ -84,6 +86,8 @@ int nnt_task_load(nnt_task *task, nnt_checkpoint_parts parts, Nnt__Pb__TrainingS
     NNT_AUTO_FREE bool *loaded = nnt_calloc(variables->count, sizeof *loaded);
     if (!loaded)
         return nnt_fail_memory(err);
+    NNT_AUTO_CLOSE int draft_fd = -1;
+    NNT_TRY(nnt_task_draft_frozen(task, &draft_fd, err));
     for (size_t i = 0; i < checkpoint->n_tensors; i++) {
         if (parts == NNT_WITH_OPTIMIZER_STATE || !is_optimizer_state(checkpoint->tensors[i]->name))
             NNT_TRY(load_tensor(task, checkpoint->tensors[i], loaded, err));
@@ -93,6 +97,7 @@ int nnt_task_load(nnt_task *task, nnt_checkpoint_parts parts, Nnt__Pb__TrainingS
             return refuse_settings(variables->items[i]->name, err);
     }
     NNT_TRY(nnt_arena_flush(nnt_session_machine(task->session)->arena, err));
+    NNT_TRY(nnt_task_keep_frozen(task, draft_fd, err));
     return state ? nnt_task_load_state(task, state, err) : 0;
 }
 
@@ -114,7 +119,9 @@ static int save_variable(nnt_task *task, const nnt_variable *variable, float *ch
     tensor.n_dims = nnt_shape_to_dims(&variable->type.shape, dims);
     Nnt__Pb__SaveTensor head = NNT__PB__SAVE_TENSOR__INIT;
     head.tensor = &tensor;
-    NNT_PB_SET(&head, unchanged, task->job->checkpoint && is_frozen(variable));
+    /* Memory has only the rounded values of a narrow weight. */
+    bool narrow = variable->form != NNT_FORM_FP32;
+    NNT_PB_SET(&head, unchanged, narrow || (task->job->checkpoint && is_frozen(variable)));
     NNT_TRY(NNT_RUNNER_SEND(&task->link, SAVE_TENSOR, save_tensor, &head, err));
 
     size_t total = head.unchanged ? 0 : nnt_shape_count(&variable->type.shape);

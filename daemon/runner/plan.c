@@ -1,6 +1,7 @@
 /* The job that says what training would need, without running it. */
 #include "daemon/runner/describe.h"
 #include "daemon/runner/memory.h"
+#include "engine/ops/form.h"
 
 static void fill_sizes(Nnt__Pb__Plan *plan, const nnt_memory *memory, const nnt_agenda *agenda)
 {
@@ -11,7 +12,7 @@ static void fill_sizes(Nnt__Pb__Plan *plan, const nnt_memory *memory, const nnt_
     for (size_t i = 0; i < variables->count; i++) {
         const nnt_variable *variable = variables->items[i];
         *(variable->role == NNT_OPTIMIZER_STATE ? &state_bytes : &weight_bytes) +=
-            nnt_type_bytes(&variable->type);
+            nnt_variable_bytes(variable);
     }
     NNT_PB_SET(plan, memory_bytes, nnt_memory_peak_bytes(memory));
     NNT_PB_SET(plan, min_memory_bytes, nnt_memory_least_bytes(memory));
@@ -62,7 +63,7 @@ static bool fill_choices(Nnt__Pb__Plan *plan, const nnt_fit *fit, const nnt_agen
         const nnt_variable *variable = variables->items[i];
         if (fit->homes->of[i].kind == NNT_HOME_SWAPPED)
             add_choice(plan, NNT__PB__PLAN_CHOICE__ACTION__SWAP, variable->name, NULL,
-                       nnt_type_bytes(&variable->type));
+                       nnt_variable_bytes(variable));
     }
     for (const nnt_transfer *t = agenda->transfers; t < agenda->transfers + agenda->n_transfers;
          t++) {

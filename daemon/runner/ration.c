@@ -1,9 +1,9 @@
 /* Counts time and flash writes. */
 #include "daemon/runner/ration.h"
 
-#include "base/checked.h"
 #include "base/clock.h"
 #include "daemon/runner/checkpoint.h"
+#include "daemon/runner/frozen.h"
 #include "daemon/runner/prefix_cache.h"
 
 enum {
@@ -29,21 +29,12 @@ nnt_swap_traffic nnt_task_swap_traffic(const nnt_task *task)
     return total;
 }
 
-static uint64_t swapped_variable_bytes(const nnt_task *task)
-{
-    const nnt_variables *variables = &task->model->variables;
-    uint64_t size_bytes = 0;
-    for (size_t i = 0; i < variables->count; i++)
-        size_bytes += nnt_type_bytes(&variables->items[i]->type);
-    return size_bytes - nnt_min(size_bytes, task->fit->homes->resident_bytes);
-}
-
 void nnt_ration_start(nnt_ration *ration, const nnt_task *task)
 {
     double now = nnt_clock_seconds();
     *ration = (nnt_ration){
         .task = task,
-        .load_bytes = swapped_variable_bytes(task),
+        .load_bytes = nnt_task_load_bytes(task),
         .step_bytes = task->fit->cost.written_bytes + (uint64_t)STORED_COPIES * EPOCH_ROW_BYTES,
         .checkpoint_bytes =
             STORED_COPIES * (nnt_task_changing_bytes(task) + CHECKPOINT_INDEX_BYTES),

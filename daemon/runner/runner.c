@@ -7,10 +7,12 @@
 
 #include "base/log.h"
 #include "daemon/runner/describe.h"
+#include "daemon/runner/frozen.h"
 #include "daemon/runner/memory.h"
 #include "daemon/runner/networks.h"
 #include "daemon/runner/priority.h"
 #include "daemon/runner/sandbox.h"
+#include "engine/passes/widen.h"
 #include "engine/plan/panels.h"
 
 static int (*const tasks[])(nnt_task *task, nnt_error *err) = {
@@ -18,6 +20,25 @@ static int (*const tasks[])(nnt_task *task, nnt_error *err) = {
     [NNT__PB__JOB__KIND__EVAL] = nnt_task_eval,       [NNT__PB__JOB__KIND__SERVE] = nnt_task_serve,
     [NNT__PB__JOB__KIND__EXPORT] = nnt_task_export,   [NNT__PB__JOB__KIND__STEP] = nnt_task_step,
 };
+
+/* Decides how memory holds the weights. */
+static int choose_forms(const Nnt__Pb__Job *job, nnt_model *model, const nnt_kernels *kernels,
+                        nnt_error *err)
+{
+    if (job->kind == NNT__PB__JOB__KIND__PREPARE || job->kind == NNT__PB__JOB__KIND__EXPORT)
+        return 0;
+    NNT_TRY(nnt_model_narrow_frozen(model, err));
+    if (job->kind != NNT__PB__JOB__KIND__SERVE)
+        return 0;
+    NNT_TRY(nnt_model_store_in_panels(model, kernels, err));
+    /* Under a budget they stay as training has them, so that both stream from one file. */
+    const nnt_variables *variables = &model->variables;
+    for (size_t i = 0; job->budget_bytes && i < variables->count + variables->n_parts; i++) {
+        if (nnt_variable_is_streamable(variables->items[i]))
+            variables->items[i]->panel_columns = 0;
+    }
+    return 0;
+}
 
 static int do_job(nnt_runner_link link, nnt_error *err)
 {
@@ -40,8 +61,7 @@ static int do_job(nnt_runner_link link, nnt_error *err)
     nnt_session_options options = {.threads = job->threads ? job->threads : 1,
                                    .plain = !model->memory_optimization};
     NNT_TRY(nnt_kernels_select(&options.kernels, err));
-    if (job->kind == NNT__PB__JOB__KIND__SERVE)
-        NNT_TRY(nnt_model_store_in_panels(model, options.kernels, err));
+    NNT_TRY(choose_forms(job, model, options.kernels, err));
     __attribute__((cleanup(nnt_memory_clear))) nnt_memory memory = {0};
     NNT_TRY(nnt_memory_fit(job, model, &options, &memory, err));
     NNT_TRY(nnt_memory_announce(&memory, job, &link, err));
@@ -61,6 +81,7 @@ static int do_job(nnt_runner_link link, nnt_error *err)
     NNT_TRY(nnt_session_new(model, &options, &session, err));
 
     nnt_task task = {job, link, model, session, .fit = memory.fit};
+    NNT_TRY(nnt_task_open_frozen(&task, err));
     return tasks[job->kind](&task, err);
 }
 

@@ -149,6 +149,10 @@ int nnt_step_take_variable(nnt_step_job *job, nnt_error *err)
     const Nnt__Pb__TrainerWrite *call = job->call->write;
     const nnt_variable *variable;
     NNT_TRY(find_variable(job, call->name, &variable, err));
+    if (variable->form != NNT_FORM_FP32)
+        return nnt_fail(err, -EINVAL,
+                        "\"%s\" is frozen and rounded; to write it, set frozen_type=fp32",
+                        variable->name);
     if (!call->value)
         return nnt_fail(err, -EINVAL, "the call has no value for \"%s\"", variable->name);
     nnt_shape shape;

@@ -12,6 +12,7 @@ typedef struct {
     const nnt_fit *fit;
     struct nnt_prefix_cache *train_cache; /* Either may be NULL. */
     struct nnt_prefix_cache *valid_cache;
+    bool streams_frozen; /* Its large frozen weights are loaded, and a file holds them. */
 } nnt_task;
 
 /* One for each kind of job. Each sends its own Done. */

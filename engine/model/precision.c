@@ -29,8 +29,9 @@ static int parse_pair(const nnt_property *property, char *text, nnt_region *regi
     nnt_float_format activations = text ? format_named(text) : NNT_FORMAT_UNSET;
     if (!weights || !activations)
         return -EINVAL;
-    *(nnt_precision *)field =
-        (nnt_precision){weights == NNT_FORMAT_FP16, activations == NNT_FORMAT_FP16};
+    nnt_precision *precision = field;
+    precision->half_weights = weights == NNT_FORMAT_FP16;
+    precision->half_activations = activations == NNT_FORMAT_FP16;
     return 0;
 }
 
@@ -49,10 +50,14 @@ static const nnt_value_kind format_pair = {
     "FP32-FP32, FP16-FP16, FP16-FP32 or FP32-FP16" NO_QUANTISED, parse_pair};
 static const nnt_value_kind ignored = {"any text", parse_nothing};
 
+static const char *const form_names[] = {"fp32", "fp16", "int8", NULL};
+
 const nnt_property nnt_precision_properties[] = {
     {"model_tensor_type", &format_pair, 0, "FP32-FP32",
      .doc = "the type of the weights, then that of the activations"},
     {"tensor_type", &ignored, 0, NULL, .doc = "ignored, as in NNTrainer; see model_tensor_type"},
+    {"frozen_type", &nnt_choice, offsetof(nnt_precision, frozen_form), "fp32",
+     "how large frozen weights are kept in memory", form_names},
     {0},
 };
 

@@ -1,6 +1,7 @@
-/* The keys that choose between float32 and FP16. */
+/* The keys that choose between float32 and narrower types. */
 #pragma once
 
+#include "engine/graph/variables.h"
 #include "engine/model/property.h"
 
 typedef enum {
@@ -14,6 +15,7 @@ extern const nnt_value_kind nnt_float_format_name; /* nnt_float_format */
 typedef struct {
     bool half_weights;
     bool half_activations;
+    nnt_form frozen_form;
 } nnt_precision;
 
 typedef struct {

@@ -22,6 +22,7 @@ static const struct {
     {.run = nnt_pass_norm_residuals, .for_speed = true},
     {.run = nnt_pass_chain, .for_speed = true},
     {.run = nnt_pass_schedule, .for_speed = true},
+    {.run = nnt_pass_widen},
 };
 
 int nnt_compile(nnt_graph *graph, const nnt_compile_options *options, nnt_error *err)

@@ -69,3 +69,6 @@ void nnt_pass_fuse_products(nnt_graph *graph, const nnt_compile_options *options
 
 /* Moves each update as early, and each input as late, as it can go. */
 void nnt_pass_schedule(nnt_graph *graph, const nnt_compile_options *options);
+
+/* Gives each reader of a narrow variable a float32 copy. It comes last. */
+void nnt_pass_widen(nnt_graph *graph, const nnt_compile_options *options);

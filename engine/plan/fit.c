@@ -96,7 +96,7 @@ static int find_least(const attempt *a, const nnt_homes *homes, size_t *workspac
                       nnt_error *err)
 {
     nnt_room room = {a->fit->request.target, .homes = homes};
-    *workspace_bytes = homes->largest_swapped_bytes;
+    *workspace_bytes = homes->staging_bytes;
     size_t update_bytes = 0;
     if (a->graph)
         NNT_TRY(nnt_squeeze_least(a->graph, &room, workspace_bytes, err));
@@ -187,7 +187,7 @@ static bool is_splittable(const nnt_fit_request *request, const nnt_graph *graph
     const nnt_training *training = &request->model->training;
     bool longer_sum = nnt_mode_only_sums(request->mode) ||
                       (request->mode == NNT_MODE_TRAIN && training->batches_per_update > 1);
-    bool splittable = !longer_sum || !training->scales_loss;
+    bool splittable = !graph->whole_batch && (!longer_sum || !training->scales_loss);
     for (size_t n = 0; n < graph->nodes.count; n++)
         splittable &= !(graph->nodes.items[n]->op->flags & NNT_OP_MIXES_SAMPLES);
     return splittable;

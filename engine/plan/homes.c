@@ -2,6 +2,7 @@
 #include "engine/plan/homes.h"
 
 #include "base/checked.h"
+#include "engine/ops/form.h"
 #include "engine/plan/place.h"
 
 /* Below this, a transfer is all latency. */
@@ -21,13 +22,18 @@ typedef enum {
 
 static rank rank_of(const nnt_variable *variable)
 {
-    if (nnt_type_bytes(&variable->type) < SMALL_BYTES)
+    if (nnt_variable_bytes(variable) < SMALL_BYTES)
         return SMALL;
     if (variable->role == NNT_GRADIENT_SUM)
         return GRADIENT_SUM;
     if (variable->role != NNT_WEIGHT)
         return CHANGING;
     return variable->trained ? TRAINED : FROZEN;
+}
+
+bool nnt_variable_is_streamable(const nnt_variable *variable)
+{
+    return rank_of(variable->whole ? variable->whole : variable) == FROZEN;
 }
 
 static bool is_needed(const nnt_variable *variable, nnt_needed needed)
@@ -39,8 +45,13 @@ static bool is_needed(const nnt_variable *variable, nnt_needed needed)
 
 static void settle(nnt_homes *homes, const nnt_variable *variable, uint64_t quota_bytes)
 {
-    size_t size_bytes = nnt_round_up(nnt_type_bytes(&variable->type), NNT_ALIGNMENT_BYTES);
-    if (rank_of(variable) == SMALL || homes->resident_bytes + size_bytes <= quota_bytes) {
+    size_t size_bytes = nnt_round_up(nnt_variable_bytes(variable), NNT_ALIGNMENT_BYTES);
+    bool resident = rank_of(variable) == SMALL || homes->resident_bytes + size_bytes <= quota_bytes;
+    if (!resident || variable->form != NNT_FORM_FP32) {
+        size_t wide_bytes = nnt_round_up(nnt_type_bytes(&variable->type), NNT_PAGE_BYTES);
+        homes->staging_bytes = nnt_max(homes->staging_bytes, wide_bytes);
+    }
+    if (resident) {
         homes->of[variable->index] = (nnt_home){NNT_HOME_RESIDENT, homes->resident_bytes};
         homes->resident_bytes += size_bytes;
         return;

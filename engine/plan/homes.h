@@ -25,7 +25,8 @@ typedef struct {
     uint64_t resident_bytes; /* Whole pages. */
     uint64_t swapped_bytes;
     size_t largest_swapped_bytes;
-    nnt_home of[]; /* By variable index. */
+    size_t staging_bytes; /* Of the workspace, to copy a swapped or narrow variable in or out. */
+    nnt_home of[];        /* By variable index. */
 } nnt_homes;
 
 /* Which variables a job needs, besides weights and statistics. */
@@ -38,3 +39,6 @@ typedef struct {
  * Small variables are always resident. Release the result with free(); NULL if memory is out. */
 nnt_homes *nnt_homes_choose(const nnt_variables *variables, nnt_needed needed,
                             uint64_t quota_bytes);
+
+/* Whether it is, or is a tile of, a frozen weight that some budget would swap. */
+bool nnt_variable_is_streamable(const nnt_variable *variable);

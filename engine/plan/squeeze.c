@@ -287,7 +287,7 @@ int nnt_squeeze_least(const nnt_graph *graph, const nnt_room *room, size_t *leas
 {
     AUTO_REHEARSAL r = {.graph = graph, .room = room};
     NNT_TRY(nnt_rehearsal_survey(&r, err));
-    *least_bytes = room->homes->largest_swapped_bytes;
+    *least_bytes = room->homes->staging_bytes;
     for (size_t n = 0; n < graph->nodes.count; n++) {
         const nnt_node *node = graph->nodes.items[n];
         if (node->op->flags & NNT_OP_VIEW)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/checked.h"
+#include "engine/ops/form.h"
 #include "engine/plan/place.h"
 
 /* The kernel uses a huge page only where one lies wholly inside the mapping, so they never take
@@ -22,7 +23,9 @@ struct nnt_arena {
     nnt_homes *own_homes;
     const char *swap_dir;
     nnt_swap *swap;
-    const nnt_variable *staged; /* The swapped variable that is at the start of the workspace. */
+    uint64_t *redirections; /* By variable index: its place in the cache file, or 0. */
+    bool cache_sealed;
+    const nnt_variable *staged; /* The variable that is at the start of the workspace, as floats. */
     bool staged_changed;
 };
 
@@ -81,9 +84,10 @@ int nnt_arena_new(const nnt_variables *variables, const nnt_homes *homes, const 
             nnt_homes_choose(variables, (nnt_needed){.optimizer_state = true}, UINT64_MAX);
     arena->homes = homes ? homes : arena->own_homes;
     arena->swap_dir = swap_dir;
-    if (!arena->homes)
+    arena->redirections = nnt_calloc(variables->count + variables->n_parts, sizeof(uint64_t));
+    if (!arena->homes || !arena->redirections)
         return nnt_fail_memory(err);
-    size_t staging_bytes = nnt_max(arena->homes->largest_swapped_bytes, NNT_ALIGNMENT_BYTES);
+    size_t staging_bytes = nnt_max(arena->homes->staging_bytes, NNT_ALIGNMENT_BYTES);
     NNT_TRY(nnt_arena_reserve(arena, staging_bytes, arena->homes->swapped_bytes, err));
     *out = NNT_MOVE(arena);
     return 0;
@@ -96,6 +100,7 @@ void nnt_arena_free(nnt_arena *arena)
     nnt_swap_free(arena->swap);
     if (arena->base)
         munmap(arena->base, arena->mapped_bytes);
+    free(arena->redirections);
     free(arena->own_homes);
     free(arena);
 }
@@ -131,32 +136,72 @@ void *nnt_arena_variable(const nnt_arena *arena, const nnt_variable *variable)
     return home->kind == NNT_HOME_RESIDENT ? arena->base + home->offset : NULL;
 }
 
+static size_t swapped_bytes(const nnt_variable *variable)
+{
+    return nnt_round_up(nnt_variable_bytes(variable), NNT_PAGE_BYTES);
+}
+
+void nnt_arena_redirect(nnt_arena *arena, const nnt_variable *variable, uint64_t offset)
+{
+    arena->redirections[variable->index] = NNT_IN_CACHE | offset;
+    nnt_swap_release(arena->swap, arena->homes->of[variable->index].offset,
+                     swapped_bytes(variable));
+}
+
+void nnt_arena_seal_cache(nnt_arena *arena)
+{
+    arena->cache_sealed = true;
+}
+
+uint64_t nnt_arena_file_offset(nnt_arena *arena, const nnt_variable *variable, bool write)
+{
+    uint64_t *redirection = &arena->redirections[variable->index];
+    if (write && arena->cache_sealed)
+        *redirection = 0;
+    return *redirection ? *redirection : arena->homes->of[variable->index].offset;
+}
+
+static void copy_bytes(void *home, void *outside, size_t size_bytes, bool write)
+{
+    memcpy(write ? home : outside, write ? outside : home, size_bytes);
+}
+
+/* The swap file remembers any failure. */
 static void move_staged(nnt_arena *arena, bool write)
 {
-    size_t size_bytes = nnt_round_up(nnt_type_bytes(&arena->staged->type), NNT_PAGE_BYTES);
-    nnt_swap_start(arena->swap, write, nnt_arena_workspace(arena), size_bytes,
-                   arena->homes->of[arena->staged->index].offset);
+    const nnt_variable *variable = arena->staged;
+    void *resident = nnt_arena_variable(arena, variable);
+    if (resident) {
+        copy_bytes(resident, nnt_arena_workspace(arena), nnt_variable_bytes(variable), write);
+        return;
+    }
+    nnt_swap_start(arena->swap, write, nnt_arena_workspace(arena), swapped_bytes(variable),
+                   nnt_arena_file_offset(arena, variable, write));
+    nnt_swap_wait(arena->swap, UINT64_MAX, NULL);
 }
 
 int nnt_arena_flush(nnt_arena *arena, nnt_error *err)
 {
-    if (arena->staged && arena->staged_changed)
+    if (arena->staged && arena->staged_changed) {
+        nnt_variable_narrow(arena->staged, nnt_arena_workspace(arena));
         move_staged(arena, true);
+    }
     arena->staged = NULL;
     arena->staged_changed = false;
     return arena->swap ? nnt_swap_wait(arena->swap, UINT64_MAX, err) : 0;
 }
 
-/* A variable's memory, or NULL if it has no home. The swap file remembers any failure. */
+/* A variable's values, or NULL if it has no home. */
 static float *reach(nnt_arena *arena, const nnt_variable *variable, bool write)
 {
-    if (arena->homes->of[variable->index].kind != NNT_HOME_SWAPPED)
+    if (arena->homes->of[variable->index].kind != NNT_HOME_SWAPPED &&
+        variable->form == NNT_FORM_FP32)
         return nnt_arena_variable(arena, variable);
     if (arena->staged != variable) {
         nnt_arena_flush(arena, NULL);
         arena->staged = variable;
         move_staged(arena, false);
-        nnt_swap_wait(arena->swap, UINT64_MAX, NULL);
+        nnt_variable_widen(variable, nnt_arena_workspace(arena));
     }
     arena->staged_changed |= write;
     return (float *)nnt_arena_workspace(arena);
@@ -195,11 +240,6 @@ static size_t cursor_next(cursor *c)
     return offset;
 }
 
-static void copy_run(float *stored, float *values, size_t count, bool write)
-{
-    memcpy(write ? stored : values, write ? values : stored, count * sizeof *values);
-}
-
 static void copy_panels(const nnt_variable *variable, float *stored, size_t first, size_t count,
                         float *values, bool write)
 {
@@ -211,7 +251,7 @@ static void copy_panels(const nnt_variable *variable, float *stored, size_t firs
         size_t column = (first + done) % columns;
         size_t offset = (column / width * rows + row) * width + column % width;
         size_t some = nnt_min(count - done, width - column % width);
-        copy_run(stored + offset, values + done, some, write);
+        copy_bytes(stored + offset, values + done, some * sizeof *values, write);
         done += some;
     }
 }
@@ -226,7 +266,7 @@ static void copy_untiled(nnt_arena *arena, const nnt_variable *variable, size_t 
     } else if (variable->panel_columns) {
         copy_panels(variable, stored, first, count, values, write);
     } else if (variable->type.layout == NNT_ROW_MAJOR) {
-        copy_run(stored + first, values, count, write);
+        copy_bytes(stored + first, values, count * sizeof *values, write);
     } else {
         cursor c = cursor_at(&variable->type, first);
         for (size_t i = 0; write && i < count; i++)

@@ -1,5 +1,6 @@
 /* The one mapping that holds every tensor: first the resident variables, then a workspace that all
- * programs share, since only one runs at a time. The other variables live in a swap file. */
+ * programs share, since only one runs at a time. The other variables live in a swap file,
+ * or in a cache file of frozen weights. */
 #pragma once
 
 #include "engine/plan/homes.h"
@@ -24,11 +25,12 @@ const nnt_homes *nnt_arena_homes(const nnt_arena *arena);
 /* NULL until something is swapped. */
 nnt_swap *nnt_arena_swap(const nnt_arena *arena);
 
-/* A resident variable's memory, in its physical layout; NULL for any other. */
+/* A resident variable's memory, in its physical layout and form; NULL for any other. */
 void *nnt_arena_variable(const nnt_arena *arena, const nnt_variable *variable);
 
 /* These copy part of a variable in row-major order, which is how files and checkpoints hold it. A
- * swapped one passes through the workspace, so go through each in order, from one thread. */
+ * swapped or narrow one passes through the workspace, so go through each in order, from one thread.
+ */
 void nnt_arena_read(nnt_arena *arena, const nnt_variable *variable, size_t first, size_t count,
                     float *values);
 void nnt_arena_write(nnt_arena *arena, const nnt_variable *variable, size_t first, size_t count,
@@ -36,3 +38,12 @@ void nnt_arena_write(nnt_arena *arena, const nnt_variable *variable, size_t firs
 
 /* Frees the workspace of what those two left there, and reports any failure of theirs. */
 int nnt_arena_flush(nnt_arena *arena, nnt_error *err);
+
+/* Has a swapped variable live at `offset` of the swap's cache file. */
+void nnt_arena_redirect(nnt_arena *arena, const nnt_variable *variable, uint64_t offset);
+
+/* From now on the cache file is only read: a variable that changes goes back to the swap file. */
+void nnt_arena_seal_cache(nnt_arena *arena);
+
+/* Where to read or write a swapped variable, as an offset for nnt_swap_start(). */
+uint64_t nnt_arena_file_offset(nnt_arena *arena, const nnt_variable *variable, bool write);

@@ -120,12 +120,16 @@ static void start_transfers(nnt_program *program, size_t first, size_t end, bool
     nnt_arena *arena = program->machine.arena;
     for (size_t i = first; i < end; i++) {
         const nnt_transfer *t = &program->agenda->transfers[i];
-        if (held && t->write && t->tensor->variable)
+        const nnt_variable *variable = t->tensor->variable;
+        if (held && t->write && variable) {
             program->tickets[i] = i ? program->tickets[i - 1] : 0;
-        else
-            program->tickets[i] = nnt_swap_start(nnt_arena_swap(arena), t->write,
-                                                 nnt_arena_workspace(arena) + t->offset,
-                                                 t->size_bytes, t->file_offset);
+            continue;
+        }
+        uint64_t file_offset =
+            variable ? nnt_arena_file_offset(arena, variable, t->write) : t->file_offset;
+        program->tickets[i] =
+            nnt_swap_start(nnt_arena_swap(arena), t->write, nnt_arena_workspace(arena) + t->offset,
+                           t->size_bytes, file_offset);
     }
 }
 

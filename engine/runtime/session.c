@@ -83,7 +83,7 @@ const nnt_machine *nnt_session_machine(const nnt_session *session)
 void nnt_session_initialize(nnt_session *session, uint64_t seed)
 {
     nnt_machine machine = session->machine;
-    if (nnt_arena_homes(machine.arena)->swapped_bytes)
+    if (nnt_arena_homes(machine.arena)->staging_bytes)
         machine.pool = NULL;
     const nnt_variables *variables = &session->model->variables;
     for (size_t i = 0; i < variables->count; i++) {

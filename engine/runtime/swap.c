@@ -24,9 +24,14 @@ typedef struct {
     uint64_t file_offset;
 } transfer;
 
-struct nnt_swap {
+typedef struct {
     int fd;
     bool direct;
+} uncached_file;
+
+struct nnt_swap {
+    uncached_file file;
+    uncached_file cache;
     char *folder;
     uint64_t reserved_bytes;
     nnt_swap_traffic traffic;
@@ -51,18 +56,28 @@ bool nnt_folder_is_in_memory(const char *folder)
 
 static int move(const nnt_swap *swap, const transfer *t)
 {
-    size_t piece_bytes = swap->direct ? t->size_bytes : CACHED_BYTES;
+    const uncached_file *file = t->file_offset & NNT_IN_CACHE ? &swap->cache : &swap->file;
+    size_t piece_bytes = file->direct ? t->size_bytes : CACHED_BYTES;
     for (size_t done = 0; done < t->size_bytes; done += piece_bytes) {
         size_t size_bytes = nnt_min(piece_bytes, t->size_bytes - done);
-        uint64_t offset = t->file_offset + done;
-        NNT_TRY(t->write ? nnt_pwrite_all(swap->fd, t->memory + done, size_bytes, offset)
-                         : nnt_pread_all(swap->fd, t->memory + done, size_bytes, offset));
-        if (!swap->direct && t->write && fdatasync(swap->fd) < 0)
+        uint64_t offset = (t->file_offset & ~NNT_IN_CACHE) + done;
+        NNT_TRY(t->write ? nnt_pwrite_all(file->fd, t->memory + done, size_bytes, offset)
+                         : nnt_pread_all(file->fd, t->memory + done, size_bytes, offset));
+        if (!file->direct && t->write && fdatasync(file->fd) < 0)
             return -errno;
-        if (!swap->direct)
-            posix_fadvise(swap->fd, (off_t)offset, (off_t)size_bytes, POSIX_FADV_DONTNEED);
+        if (!file->direct)
+            posix_fadvise(file->fd, (off_t)offset, (off_t)size_bytes, POSIX_FADV_DONTNEED);
     }
     return 0;
+}
+
+static void describe_failure(const nnt_swap *swap, const transfer *t, nnt_error *failure)
+{
+    const char *verb = t->write ? "write" : "read";
+    if (t->file_offset & NNT_IN_CACHE)
+        nnt_error_set_errno(failure, "cannot %s the file of frozen weights", verb);
+    else
+        nnt_error_set_errno(failure, "cannot %s the swap file in %s", verb, swap->folder);
 }
 
 static void *serve(void *context)
@@ -78,8 +93,7 @@ static void *serve(void *context)
         nnt_error failure = {swap->failure.code, ""};
         pthread_mutex_unlock(&swap->lock);
         if (!failure.code && move(swap, &t) < 0)
-            nnt_error_set_errno(&failure, "cannot %s the swap file in %s",
-                                t.write ? "write" : "read", swap->folder);
+            describe_failure(swap, &t, &failure);
         pthread_mutex_lock(&swap->lock);
         if (!swap->failure.code)
             swap->failure = failure;
@@ -90,21 +104,27 @@ static void *serve(void *context)
     return NULL;
 }
 
-/* Not every file system has O_TMPFILE or O_DIRECT. */
+/* Not every file system has O_DIRECT. */
+static void bypass_page_cache(uncached_file *file)
+{
+    file->direct = fcntl(file->fd, F_SETFL, O_DIRECT) == 0;
+    if (!file->direct)
+        posix_fadvise(file->fd, 0, 0, POSIX_FADV_RANDOM);
+}
+
+/* Nor has every one O_TMPFILE. */
 static int open_file(nnt_swap *swap, nnt_error *err)
 {
-    swap->fd = open(swap->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (swap->fd < 0 && errno == EOPNOTSUPP) {
+    swap->file.fd = open(swap->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (swap->file.fd < 0 && errno == EOPNOTSUPP) {
         NNT_AUTO_FREE char *path = nnt_format("%s/swap-XXXXXX", swap->folder);
-        swap->fd = path ? mkostemp(path, O_CLOEXEC) : -1;
-        if (swap->fd >= 0)
+        swap->file.fd = path ? mkostemp(path, O_CLOEXEC) : -1;
+        if (swap->file.fd >= 0)
             unlink(path);
     }
-    if (swap->fd < 0)
+    if (swap->file.fd < 0)
         return nnt_fail_errno(err, "cannot make a swap file in %s", swap->folder);
-    swap->direct = fcntl(swap->fd, F_SETFL, O_DIRECT) == 0;
-    if (!swap->direct)
-        posix_fadvise(swap->fd, 0, 0, POSIX_FADV_RANDOM);
+    bypass_page_cache(&swap->file);
     return 0;
 }
 
@@ -126,7 +146,8 @@ int nnt_swap_new(const char *folder, nnt_swap **out, nnt_error *err)
     nnt_swap *swap = nnt_calloc(1, sizeof *swap);
     if (!swap)
         return nnt_fail_memory(err);
-    swap->fd = -1;
+    swap->file.fd = -1;
+    swap->cache.fd = -1;
     pthread_mutex_init(&swap->lock, NULL);
     pthread_cond_init(&swap->changed, NULL);
     int rc = start(swap, folder, err);
@@ -149,7 +170,8 @@ void nnt_swap_free(nnt_swap *swap)
         pthread_join(swap->thread, NULL);
     pthread_cond_destroy(&swap->changed);
     pthread_mutex_destroy(&swap->lock);
-    nnt_close(&swap->fd);
+    nnt_close(&swap->file.fd);
+    nnt_close(&swap->cache.fd);
     free(swap->folder);
     free(swap);
 }
@@ -158,12 +180,26 @@ int nnt_swap_reserve(nnt_swap *swap, uint64_t size_bytes, nnt_error *err)
 {
     if (size_bytes <= swap->reserved_bytes)
         return 0;
-    if (fallocate(swap->fd, 0, 0, (off_t)size_bytes) < 0 &&
-        (errno != EOPNOTSUPP || ftruncate(swap->fd, (off_t)size_bytes) < 0))
+    off_t end = (off_t)swap->reserved_bytes;
+    if (fallocate(swap->file.fd, 0, end, (off_t)size_bytes - end) < 0 &&
+        (errno != EOPNOTSUPP || ftruncate(swap->file.fd, (off_t)size_bytes) < 0))
         return nnt_fail_errno(err, "cannot reserve %.1f MiB for swap in %s",
                               (double)size_bytes / (1 << 20), swap->folder);
     swap->reserved_bytes = size_bytes;
     return 0;
+}
+
+void nnt_swap_release(nnt_swap *swap, uint64_t file_offset, uint64_t size_bytes)
+{
+    fallocate(swap->file.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)file_offset,
+              (off_t)size_bytes);
+}
+
+void nnt_swap_take_cache(nnt_swap *swap, int fd)
+{
+    nnt_close(&swap->cache.fd);
+    swap->cache.fd = fd;
+    bypass_page_cache(&swap->cache);
 }
 
 static void wait_locked(nnt_swap *swap, uint64_t ended)

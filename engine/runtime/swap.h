@@ -23,6 +23,15 @@ bool nnt_folder_is_in_memory(const char *folder);
  */
 int nnt_swap_reserve(nnt_swap *swap, uint64_t size_bytes, nnt_error *err);
 
+/* Gives back the space of a range that will not be used, where the file system can. */
+void nnt_swap_release(nnt_swap *swap, uint64_t file_offset, uint64_t size_bytes);
+
+/* Added to an offset, it names a place in the cache file rather than the swap file. */
+#define NNT_IN_CACHE ((uint64_t)1 << 63)
+
+/* Takes over a cache file, in place of any before it. No transfer may be under way. */
+void nnt_swap_take_cache(nnt_swap *swap, int fd);
+
 /* Queues a transfer of whole pages, waiting only if the queue is full. Returns its ticket. */
 uint64_t nnt_swap_start(nnt_swap *swap, bool write, void *memory, size_t size_bytes,
                         uint64_t file_offset);

@@ -1,0 +1,1 @@
+&nnt_op_widen,
