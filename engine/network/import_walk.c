@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/network/fuse.h"
+
 enum {
     MAX_LISTED_TYPES = 64,
     MAX_LISTED_NODES = 3, /* Of one type. */
@@ -208,6 +210,7 @@ static void run_operator(nnt_import *im)
     check_outputs(im);
     if (!nnt_import_failed(im))
         nnt_batch_place_outputs(im);
+    nnt_import_fuse(im);
 }
 
 static void lower_node(nnt_import *im, const nnt_network_node *node)
