@@ -54,7 +54,9 @@ typedef struct nnt_model_list {
     nnt_model_info **items;
 } nnt_model_list;
 
-/* Stores the model that the INI file at `path` describes, with its backbones. Options:
+/* Stores the model that the INI file at `path` describes, with its backbones. By its extension,
+ * `path` may instead be an ONNX or TFLite file, which becomes a model of one layer called "net", or
+ * a safetensors file that nnt_model_export() wrote. Options:
  *   weights=FILE       its weights, in the format that the extension names
  *   with_weights=true  its weights are in the file that its save_path names
  *   seed=N             for initialising the weights, where neither is given
