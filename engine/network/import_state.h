@@ -11,7 +11,8 @@ enum {
 typedef struct {
     size_t readers_left;
     bool is_setting; /* A shape, bound or scale depends on it, so it never trains. */
-    double *owned;   /* Its known elements, freed after the last reader. */
+    bool feeds_softmax;
+    double *owned; /* Its known elements, freed after the last reader. */
     nnt_batch_place place;
     unsigned repeats; /* A bit for each axis along which a computed value is known to repeat. */
 } nnt_value_notes;

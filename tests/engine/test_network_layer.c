@@ -149,12 +149,13 @@ TEST(weights_that_pytorch_stored_once_train_apart)
     assert_int_equal(model->variables.count, 2);
 }
 
-TEST(an_exporters_scale_does_not_train)
+TEST(an_exporters_scale_and_mask_do_not_train)
 {
     NNT_AUTO(nnt_model)
-    model = network_text_model("input x n,3; weight val_7 1; weight gain 1; s = Mul x val_7;"
-                               "y = Mul s gain; output y",
-                               "[optimizer] type=sgd");
+    model = network_text_model(
+        "input x n,3; weight val_7 1; weight gain 1; s = Mul x val_7;"
+        "weight val_8 1,3; g = Mul s gain; a = Add g val_8; y = Softmax a; output y",
+        "[optimizer] type=sgd");
     assert_int_equal(model->variables.count, 1);
     assert_string_equal(model->variables.items[0]->name, "net:gain");
 }
@@ -291,7 +292,7 @@ int main(void)
         cmocka_unit_test(a_mistake_names_its_node),
         cmocka_unit_test(a_tied_table_is_never_transposed),
         cmocka_unit_test(weights_that_pytorch_stored_once_train_apart),
-        cmocka_unit_test(an_exporters_scale_does_not_train),
+        cmocka_unit_test(an_exporters_scale_and_mask_do_not_train),
         cmocka_unit_test(computed_indices_may_count_from_the_end),
         cmocka_unit_test(shape_operators_pass_gradients),
         cmocka_unit_test(a_fixed_export_gives_each_sample_the_same_at_any_batch),
