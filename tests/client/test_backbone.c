@@ -72,7 +72,7 @@ static void a_cycle_is_refused_however_it_is_spelt(void **state)
 static void what_is_no_ini_file_with_layers_is_refused(void **state)
 {
     const char *place = "model.ini:2: [x] backbone";
-    expect_refusal(*state, "[x]\nbackbone=net.tflite\n", place, "expected the name of an .ini");
+    expect_refusal(*state, "[x]\nbackbone=net.pt\n", place, "expected the name of an .ini");
     expect_refusal(*state, "[x]\nbackbone=\n", place, "expected the name of an .ini");
     expect_refusal(*state, "[x]\nbackbone=gone.ini\n", place, "gone.ini: No such file");
     assert_int_equal(mkfifo(nnt_test_path(*state, "pipe.ini"), 0600), 0);

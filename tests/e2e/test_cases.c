@@ -1,4 +1,4 @@
-/* Outputs, losses and trained weights match those recorded from NNTrainer. */
+/* Outputs, losses and trained weights match those recorded from NNTrainer and PyTorch. */
 #include "tests/e2e/each_file.h"
 #include "tests/e2e/samples.h"
 
@@ -25,15 +25,31 @@ static void assert_losses_match(nnt_test_daemon *d, const char *run, const char 
                      number_at(recorded, text_of(d, "losses.%zu", i)), tolerance);
 }
 
+static void assert_outputs_match(nnt_test_daemon *d, const char *name, const char *folder,
+                                 const char *file)
+{
+    floats outputs = outputs_of(d, name, file_in(d, folder, "input.npy"));
+    floats recorded = read_npy(d, file_in(d, folder, file));
+    assert_int_equal(outputs.count, recorded.count);
+    assert_first_close(outputs, recorded, outputs.count);
+}
+
+static void onnx_case_matches_its_record(nnt_test_daemon *d, const char *name, const char *folder)
+{
+    ctl(d, "model", "add", name, file_in(d, folder, "model.onnx"), "--set", "loss=cross", "--set",
+        "batch_size=4", "--set", "epochs=3", "--set", "optimizer.type=sgd", "--set",
+        "optimizer.learning_rate=0.03");
+    assert_outputs_match(d, name, folder, "output.npy");
+    const char *run = ctl_json(d, "train", name, "--data", file_in(d, folder, "train.npz"));
+    assert_losses_match(d, run, nnt_test_read(d, file_in(d, folder, "case.json"), NULL));
+    assert_outputs_match(d, name, folder, "trained_output.npy");
+}
+
 static void case_matches_its_record(nnt_test_daemon *d, const char *name, const char *folder)
 {
     ctl(d, "model", "add", name, file_in(d, folder, "model.ini"), "--weights",
         file_in(d, folder, "init.bin"));
-
-    floats outputs = outputs_of(d, name, file_in(d, folder, "input.npy"));
-    floats recorded_outputs = read_npy(d, file_in(d, folder, "output.npy"));
-    assert_int_equal(outputs.count, recorded_outputs.count);
-    assert_first_close(outputs, recorded_outputs, outputs.count);
+    assert_outputs_match(d, name, folder, "output.npy");
 
     const char *recorded = nnt_test_read(d, file_in(d, folder, "case.json"), NULL);
     const char *run = ctl_json(d, "train", name, "--data", file_in(d, folder, "train.dat"));
@@ -45,5 +61,6 @@ static void case_matches_its_record(nnt_test_daemon *d, const char *name, const 
 
 int main(void)
 {
-    return test_each_file("cases/nntrainer/*", case_matches_its_record);
+    int status = test_each_file("cases/nntrainer/*", case_matches_its_record);
+    return test_each_file("cases/onnx/*", onnx_case_matches_its_record) || status;
 }
