@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/checked.h"
 #include "engine/ops/broadcast.h"
 
 static nnt_shape with_rank(nnt_shape shape, size_t rank)
@@ -32,8 +33,8 @@ size_t nnt_broadcast_index(const nnt_shape *large, const nnt_shape *small, size_
 {
     size_t found = 0;
     size_t stride = 1;
-    for (size_t back = 1; back <= small->rank; back++) {
-        size_t length = large->dims[large->rank - back];
+    for (size_t back = 1; back <= small->rank && index; back++) {
+        size_t length = nnt_max(large->dims[large->rank - back], 1);
         if (small->dims[small->rank - back] != 1) {
             found += index % length * stride;
             stride *= length;

@@ -37,7 +37,7 @@ static void read_chunk(const nnt_call *call, size_t first, size_t count, chunk *
     const nnt_node *node = call->node;
     for (size_t i = 0; i < NNT_FORMULA_OPERANDS; i++) {
         size_t input = node->n_inputs - NNT_FORMULA_OPERANDS + i;
-        if (node->inputs[input])
+        if (i == 0 || node->inputs[input])
             out->x[i] = nnt_broadcast_view(&node->outputs[0]->type, nnt_input_shape(node, input),
                                            nnt_in(call, input), first, count, out->room[i]);
         else

@@ -79,7 +79,7 @@ GRADIENT(prelu, b, d * AT_MOST(a, 0))
 
 VALUE(clip, CLIPPED(a, b, c))
 GRADIENT(clip, a, BETWEEN(a, b, c) ? d : 0)
-GRADIENT(clip, b, (a <= b) & (b < c) ? d : 0)
+GRADIENT(clip, b, a <= b && b < c ? d : 0)
 GRADIENT(clip, c, AT_LEAST(a, b) >= c ? d : 0)
 
 /* A choice rather than a blend, so that an infinity on the other side makes no NaN. */

@@ -16,9 +16,9 @@ typedef enum {
 
 typedef struct {
     nnt_line_kind kind;
-    size_t axis;
     bool reverse;   /* Goes from the last element to the first. */
     bool exclusive; /* A running sum leaves out the element itself. */
+    size_t axis;
 } nnt_line_attrs;
 
 /* (x) -> y. The second is for places, which have no gradient. */
