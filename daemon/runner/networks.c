@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "daemon/runner/describe.h"
+#include "engine/formats/tflite/tflite.h"
 #include "engine/network/skeleton.h"
 #include "proto/frame.h"
 #include "proto/message.h"
@@ -20,6 +21,7 @@ static const struct {
                 nnt_error *err);
 } formats[] = {
     {".onnx", nnt_onnx_skeleton},
+    {".tflite", nnt_tflite_skeleton},
 };
 
 typedef struct {

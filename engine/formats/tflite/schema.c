@@ -21,6 +21,7 @@ const nnt_tfl_traits nnt_tfl_builtin_traits[NNT_TFL_N_BUILTINS] = {
     [NNT_TFL_FULLY_CONNECTED] = {.options_type = 8, .version = 6, FUSES(0)},
     [NNT_TFL_GATHER] = {.options_type = 23},
     [NNT_TFL_GELU] = {.options_type = 116},
+    [NNT_TFL_L2_NORMALIZATION] = {.options_type = 12, FUSES(0)},
     [NNT_TFL_LEAKY_RELU] = {.options_type = 75},
     [NNT_TFL_MAX_POOL_2D] = {.options_type = 5, FUSES(5)},
     [NNT_TFL_MEAN] = {.options_type = 27},
