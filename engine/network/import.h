@@ -8,6 +8,7 @@
 #include "engine/network/network.h"
 
 /* What a value is once sizes are bound. It is known now, or stored, or computed by the program. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): initialisers start with type and shape.
 typedef struct nnt_value {
     nnt_element element;
     nnt_shape shape;                /* Only a known value may have an axis of length 0. */
