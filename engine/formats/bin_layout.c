@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+bool nnt_bin_holds(const nnt_variable *variable)
+{
+    return variable->role != NNT_OPTIMIZER_STATE && !variable->adapter;
+}
+
 size_t nnt_bin_element_bytes(const nnt_variable *variable)
 {
     return variable->half ? sizeof(uint16_t) : sizeof(float);
@@ -10,7 +15,7 @@ size_t nnt_bin_element_bytes(const nnt_variable *variable)
 
 bool nnt_bin_has_moments(const nnt_variable *variable)
 {
-    return (variable->trained || variable->adapted) && !variable->shared;
+    return (variable->trained || variable->adapted) && !variable->shared && !variable->adapter;
 }
 
 static const nnt_variable *find_state(const nnt_variable *weight, const char *suffix)

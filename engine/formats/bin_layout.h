@@ -16,6 +16,9 @@ typedef struct {
     uint32_t iteration;
 } nnt_bin_trailer;
 
+/* Whether it is among the weights. The tuning keys never change what a file holds. */
+bool nnt_bin_holds(const nnt_variable *variable);
+
 /* The bytes of one of its elements in the file. */
 size_t nnt_bin_element_bytes(const nnt_variable *variable);
 

@@ -39,7 +39,7 @@ static model_sizes sizes_of(const nnt_variables *variables)
     for (size_t i = 0; i < variables->count; i++) {
         const nnt_variable *variable = variables->items[i];
         uint64_t count = nnt_shape_count(&variable->type.shape);
-        if (variable->role != NNT_OPTIMIZER_STATE)
+        if (nnt_bin_holds(variable))
             sizes.weight_bytes += count * nnt_bin_element_bytes(variable);
         if (nnt_bin_has_moments(variable))
             sizes.moment_bytes += NNT_BIN_MOMENTS * moment_bytes_of(variable);
@@ -149,7 +149,7 @@ int nnt_bin_read(nnt_session *session, int fd, nnt_bin_tail *tail, nnt_error *er
     NNT_TRY(find_parts(&in, file_bytes, &parts, err));
 
     for (size_t i = 0; i < in.variables->count; i++) {
-        if (in.variables->items[i]->role != NNT_OPTIMIZER_STATE)
+        if (nnt_bin_holds(in.variables->items[i]))
             NNT_TRY(read_variable(&in, in.variables->items[i], false, err));
     }
     bool moments = false;

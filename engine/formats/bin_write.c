@@ -72,7 +72,7 @@ int nnt_bin_write(const nnt_session *session, const nnt_bin_tail *tail, const nn
     for (size_t i = 0; i < model->variables.count; i++) {
         const nnt_variable *variable = model->variables.items[i];
         size_t total = nnt_shape_count(&variable->type.shape);
-        if (variable->role != NNT_OPTIMIZER_STATE)
+        if (nnt_bin_holds(variable))
             NNT_TRY(write_values(machine, variable, total, writer, err));
     }
     if (adam)

@@ -1,6 +1,7 @@
 /* The batch normalisation layer. */
 #include "engine/layers/layer.h"
 
+#include "engine/model/tuning.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/movement.h"
 #include "engine/ops/update.h"
@@ -59,7 +60,9 @@ static nnt_tensor *normalize(nnt_lowering *at, const norm_config *norm, nnt_tens
     inputs[NNT_NORM_GAMMA] = declare(at, length, gamma);
     inputs[NNT_NORM_BETA] = declare(at, length, beta);
 
-    bool learns = (at->mode & NNT_LEARNS) && !norm->freeze_statistics;
+    const nnt_variable *scale = inputs[NNT_NORM_GAMMA]->variable;
+    bool frozen = norm->freeze_statistics || (scale && nnt_tuning_freezes(at->model, scale));
+    bool learns = (at->mode & NNT_LEARNS) && !frozen;
     nnt_batch_norm_attrs attrs = {axis, (float)norm->epsilon, learns};
     if (attrs.batch_statistics) {
         nnt_tensor *moments = NNT_EMIT(at->graph, &nnt_op_moments, &attrs, x);

@@ -1,6 +1,7 @@
 /* The fully connected layer, with an optional low-rank adapter (LoRA). */
 #include "engine/layers/layer.h"
 
+#include "engine/layers/adapter.h"
 #include "engine/layers/tiles.h"
 #include "engine/model/model.h"
 #include "engine/ops/arithmetic.h"
@@ -28,30 +29,38 @@ static void freeze_under_adapter(nnt_variables *variables, size_t first)
 {
     for (size_t i = first; i < variables->count; i++) {
         nnt_variable *variable = variables->items[i];
+        if (variable->adapter)
+            continue;
         variable->adapted = variable->trained;
         variable->trained = false;
     }
 }
 
-/* A starts as zeros, so a new adapter changes nothing. */
-static nnt_tensor *lower_adapter(nnt_lowering *at, const dense_config *dense, nnt_tensor *x)
+/* Adds its result to y. A starts as zeros, so a new adapter changes nothing. */
+static nnt_tensor *lower_adapter(nnt_lowering *at, const dense_config *dense, nnt_tensor *x,
+                                 const nnt_tensor *weight, nnt_tensor *y)
 {
     nnt_shape a_shape = NNT_SHAPE(nnt_shape_last(&x->type.shape), dense->lora_rank);
     nnt_shape b_shape = NNT_SHAPE(dense->lora_rank, dense->unit);
     size_t first = at->model->variables.count;
     nnt_tensor *a = nnt_lower_weight(at, "lora_a", a_shape, NNT_ROW_MAJOR);
     nnt_tensor *b = nnt_lower_weight(at, "lora_b", b_shape, NNT_ROW_MAJOR);
+    bool scales = nnt_section_find(at->layer->section, "lora_alpha");
+    float scale = scales ? (float)(dense->lora_alpha / (double)dense->lora_rank) : 1;
     if (at->survey && at->model->variables.count == first + 2) {
         at->survey->variables.items[first]->initializer = NNT_INIT_ZEROS;
         at->survey->variables.items[first + 1]->initializer = NNT_INIT_LECUN_NORMAL;
+        nnt_lower_list_adapter(at, &(nnt_adapter){weight->variable, NNT_INPUTS_FIRST, a->variable,
+                                                  b->variable, scale, .of_layer = true});
     }
+    const nnt_adapter *listed = nnt_adapter_with_factor(at->model, a->variable);
+    if (listed && listed->merged)
+        return y;
 
     nnt_tensor *narrow = nnt_emit_matmul(at->graph, x, a, NULL);
-    if (nnt_section_find(at->layer->section, "lora_alpha")) {
-        double scale = dense->lora_alpha / (double)dense->lora_rank;
-        narrow = nnt_emit_affine(at->graph, narrow, (float)scale, 0);
-    }
-    return nnt_emit_matmul(at->graph, narrow, b, NULL);
+    if (scales)
+        narrow = nnt_emit_affine(at->graph, narrow, scale, 0);
+    return NNT_EMIT(at->graph, &nnt_op_add, NULL, y, nnt_emit_matmul(at->graph, narrow, b, NULL));
 }
 
 static nnt_tensor *dense_lower(nnt_lowering *at, const void *config)
@@ -70,7 +79,7 @@ static nnt_tensor *dense_lower(nnt_lowering *at, const void *config)
     }
     if (at->survey)
         freeze_under_adapter(&at->survey->variables, first);
-    return NNT_EMIT(at->graph, &nnt_op_add, NULL, y, lower_adapter(at, dense, x));
+    return lower_adapter(at, dense, x, weight, y);
 }
 
 const nnt_layer_def nnt_layer_fully_connected = {

@@ -2,6 +2,7 @@
  * the weight, so the survey itself sees it whole. */
 #include "engine/layers/tiles.h"
 
+#include "engine/layers/adapter.h"
 #include "engine/model/model.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/lookup.h"
@@ -29,7 +30,7 @@ const nnt_variable *nnt_lower_matrix_tiles(nnt_lowering *at, const nnt_tensor *w
     return weight->type.shape.rank == 2 ? tiled(at, weight, LARGE_MATRIX_BYTES) : NULL;
 }
 
-nnt_tensor *nnt_lower_product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight, nnt_tensor *bias)
+static nnt_tensor *product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight, nnt_tensor *bias)
 {
     const nnt_variable *whole = nnt_lower_matrix_tiles(at, weight);
     if (!whole)
@@ -47,8 +48,13 @@ nnt_tensor *nnt_lower_product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weigh
     return sum;
 }
 
-nnt_tensor *nnt_lower_product_transposed(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight,
-                                         nnt_tensor *bias)
+nnt_tensor *nnt_lower_product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight, nnt_tensor *bias)
+{
+    return nnt_adapt_product(at, product(at, x, weight, bias), x, weight, NNT_INPUTS_FIRST);
+}
+
+static nnt_tensor *transposed_product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight,
+                                      nnt_tensor *bias)
 {
     const nnt_variable *whole = nnt_lower_matrix_tiles(at, weight);
     if (!whole)
@@ -68,6 +74,13 @@ nnt_tensor *nnt_lower_product_transposed(nnt_lowering *at, nnt_tensor *x, nnt_te
     return nnt_emit_concat(at->graph, parts, whole->n_tiles, x->type.shape.rank - 1);
 }
 
+nnt_tensor *nnt_lower_product_transposed(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight,
+                                         nnt_tensor *bias)
+{
+    nnt_tensor *y = transposed_product(at, x, weight, bias);
+    return nnt_adapt_product(at, y, x, weight, NNT_OUTPUTS_FIRST);
+}
+
 nnt_tensor *nnt_lower_lookup(nnt_lowering *at, nnt_tensor *table, nnt_tensor *indices)
 {
     const nnt_variable *whole = tiled(at, table, LARGE_MATRIX_BYTES);
@@ -84,8 +97,8 @@ nnt_tensor *nnt_lower_lookup(nnt_lowering *at, nnt_tensor *table, nnt_tensor *in
     return found;
 }
 
-nnt_tensor *nnt_lower_convolution(nnt_lowering *at, nnt_window window, nnt_tensor *x,
-                                  nnt_tensor *filter, nnt_tensor *bias)
+static nnt_tensor *convolution(nnt_lowering *at, nnt_window window, nnt_tensor *x,
+                               nnt_tensor *filter, nnt_tensor *bias)
 {
     const nnt_variable *whole = tiled(at, filter, LARGE_FILTER_BYTES);
     if (!whole)
@@ -104,4 +117,10 @@ nnt_tensor *nnt_lower_convolution(nnt_lowering *at, nnt_window window, nnt_tenso
         first += window.out_c;
     }
     return nnt_emit_concat(at->graph, parts, whole->n_tiles, 1);
+}
+
+nnt_tensor *nnt_lower_convolution(nnt_lowering *at, nnt_window window, nnt_tensor *x,
+                                  nnt_tensor *filter, nnt_tensor *bias)
+{
+    return nnt_adapt_convolution(at, convolution(at, window, x, filter, bias), x, filter, window);
 }

@@ -1,5 +1,6 @@
 /* Ops on a layer's weight that, if it is large, take it in tiles along its first axis, so that a
- * budget need not hold it whole. A weight given to one of these must be used in no other way. */
+ * budget need not hold it whole. A weight given to one of these must be used in no other way.
+ * Products and convolutions include any adapter that the key `lora` gives the weight. */
 #pragma once
 
 #include "engine/kernels/kernels.h"

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "engine/model/tuning.h"
 
 static bool is_separator(char c)
 {
@@ -14,7 +15,7 @@ static bool is_separator(char c)
 
 /* Drops brackets, and blanks beside a separator. Other blanks stay, so "1 0" is never read as 10.
  */
-static char *tidy(const char *value, nnt_region *region)
+static char *tidy(const char *value, bool keep_brackets, nnt_region *region)
 {
     char *text = nnt_region_alloc(region, 1, strlen(value) + 1);
     if (!text)
@@ -22,7 +23,7 @@ static char *tidy(const char *value, nnt_region *region)
     size_t length = 0;
     bool blank = false;
     for (; *value; value++) {
-        if (isspace((unsigned char)*value) || *value == '[' || *value == ']') {
+        if (isspace((unsigned char)*value) || (!keep_brackets && strchr("[]", *value))) {
             blank = true;
             continue;
         }
@@ -92,7 +93,7 @@ int nnt_property_read(const nnt_section *section, const nnt_property *property, 
         return nnt_section_fail(section, NULL, err, "the key \"%s\" is missing: %s", property->key,
                                 property->doc);
 
-    char *text = tidy(value, region);
+    char *text = tidy(value, property->kind == &nnt_pattern_list, region);
     if (!text)
         return nnt_fail_memory(err);
     int rc = property->kind->parse(property, text, region, (char *)fields + property->offset);

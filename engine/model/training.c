@@ -9,6 +9,8 @@
 /* NNTrainer takes a smaller norm to mean no clipping. */
 #define LEAST_CLIP_NORM 1e-6
 
+#define MOST_LORA_RANK 1024
+
 /* NNTrainer writes 0 for no scaling. */
 static int parse_scale(const nnt_property *property, char *text, nnt_region *region, void *field)
 {
@@ -24,6 +26,23 @@ static int parse_scale(const nnt_property *property, char *text, nnt_region *reg
 }
 
 static const nnt_value_kind scale = {"a number from 1e-6 to 1e30", parse_scale};
+
+static int parse_lora_rank(const nnt_property *property, char *text, nnt_region *region,
+                           void *field)
+{
+    NNT_TRY(nnt_count.parse(property, text, region, field));
+    return *(size_t *)field <= MOST_LORA_RANK ? 0 : -EINVAL;
+}
+
+static const nnt_value_kind lora_rank = {"a whole number from 1 to 1024", parse_lora_rank};
+
+static int parse_positive(const nnt_property *property, char *text, nnt_region *region, void *field)
+{
+    NNT_TRY(nnt_real.parse(property, text, region, field));
+    return *(double *)field > 0 ? 0 : -EINVAL;
+}
+
+static const nnt_value_kind positive = {"a number above 0, such as 16", parse_positive};
 
 static const char *const best_by_names[] = {"accuracy", "loss", NULL};
 
@@ -53,6 +72,15 @@ const nnt_property nnt_training_properties[] = {
      .doc = "the class number that marks padding, where cross-entropy takes logits"},
     {"stop_gradient", &nnt_word_list, FIELD(stop_gradient), NULL,
      .doc = "layers' outputs, and weights, that count as constants"},
+    {"freeze", &nnt_pattern_list, FIELD(tuning.freeze), NULL, .doc = "weights that do not train"},
+    {"tune", &nnt_pattern_list, FIELD(tuning.tune), NULL, .doc = "the only weights that train"},
+    {"biases_only", &nnt_boolean, FIELD(tuning.biases_only), "false",
+     .doc = "of the pretrained weights, train only the biases"},
+    {"lora", &nnt_pattern_list, FIELD(tuning.lora), NULL,
+     .doc = "weights that get an adapter, which trains in place of the pretrained weights"},
+    {"lora_rank", &lora_rank, FIELD(tuning.lora_rank), "8", .doc = "the rank of those adapters"},
+    {"lora_alpha", &positive, FIELD(tuning.lora_alpha), NULL,
+     .doc = "they are scaled by this over their rank; by default they are not scaled"},
     {0},
 };
 
@@ -93,6 +121,7 @@ int nnt_model_prepare_training(nnt_model *model, nnt_error *err)
 
     if (training->class_weights.count && !model->n_labels)
         return nnt_section_fail(section, "class_weights", err, "the model has no loss to weigh");
+    NNT_TRY(nnt_model_apply_tuning(model, err));
     NNT_TRY(nnt_optimizer_add_state(&model->optimizer, &model->variables, err));
     return training->batches_per_update > 1 ? add_gradient_sums(&model->variables, err) : 0;
 }

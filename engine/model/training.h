@@ -1,9 +1,7 @@
 /* The keys that shape training, beyond the optimizer and its schedule. */
 #pragma once
 
-#include "engine/model/property.h"
-
-typedef struct nnt_model nnt_model;
+#include "engine/model/tuning.h"
 
 #define NNT_LEAST_LOSS_SCALE 1e-6
 #define NNT_MOST_LOSS_SCALE 1e30
@@ -27,6 +25,7 @@ typedef struct {
     nnt_reals class_weights;
     double ignore_label;
     nnt_words stop_gradient;
+    nnt_tuning tuning;
 
     /* These follow from other keys. */
     bool scales_loss;
