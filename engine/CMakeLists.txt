@@ -7,5 +7,8 @@ file(GLOB sources CONFIGURE_DEPENDS
 add_library(nnt_engine STATIC ${sources})
 target_link_libraries(nnt_engine PUBLIC nnt_base nnt_kernels nnt_onnx PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(nnt_engine PUBLIC include)
+if(NOT NNT_ENGINE_ONLY)
+  add_subdirectory(formats/safetensors)
+endif()
 
 install(DIRECTORY include/nnt TYPE INCLUDE)

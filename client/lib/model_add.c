@@ -126,7 +126,10 @@ int nnt_model_add(nnt_client *client, const char *name, const char *path, nnt_op
     if (nnt_path_is_network(path))
         return add_network(client, name, path, options, model, err);
     NNT_AUTO_REGION region = {0};
-    nnt_model_draft draft = {.region = &region, .path = path};
-    NNT_TRY(nnt_description_read(path, &region, &draft.description, err));
+    Nnt__Pb__Description carried = NNT__PB__DESCRIPTION__INIT;
+    carried.carrier = (char *)path;
+    nnt_model_draft draft = {.region = &region, .description = &carried, .path = path};
+    if (!nnt_path_has_extension(path, ".safetensors"))
+        NNT_TRY(nnt_description_read(path, &region, &draft.description, err));
     return nnt_model_add_draft(client, name, &draft, options, model, err);
 }

@@ -265,6 +265,18 @@ static const ctl_option option_moments = {
     .key = "moments",
 };
 
+static const ctl_option option_adapters = {
+    .name = "adapters",
+    .help = "in a .safetensors file, write only the adapters and what else trains",
+    .key = "adapters",
+};
+
+static const ctl_option option_merge = {
+    .name = "merge",
+    .help = "in a .safetensors file, merge the adapters into their weights",
+    .key = "merge",
+};
+
 static const ctl_option option_checkpoint = {
     .name = "checkpoint",
     .type = CTL_COUNT,
@@ -292,7 +304,9 @@ const ctl_command ctl_export = {
     .min_arguments = 2,
     .max_arguments = 2,
     .summary = "Write a model's weights or description to a file",
-    .details = "The extension of OUT gives the format: NNTrainer's .bin or .ini.",
-    .options = CTL_OPTIONS(&option_write_weights, &option_moments, &option_checkpoint),
+    .details =
+        "The extension of OUT gives the format: NNTrainer's .bin or .ini, .safetensors or .tflite.",
+    .options = CTL_OPTIONS(&option_write_weights, &option_moments, &option_adapters, &option_merge,
+                           &option_checkpoint),
     .run = export_model,
 };

@@ -2,6 +2,7 @@
 #include "daemon/runner/describe.h"
 
 #include "daemon/runner/networks.h"
+#include "engine/formats/safetensors/safetensors.h"
 #include "engine/model/backbone.h"
 #include "proto/frame.h"
 
@@ -45,6 +46,9 @@ int nnt_model_from_job(const Nnt__Pb__Job *job, nnt_model **out, nnt_error *err)
     NNT_AUTO(nnt_description) description = nnt_description_new();
     if (!description)
         return nnt_fail_memory(err);
+    if (job->description && job->description->carrier)
+        NNT_TRY(nnt_safetensors_read_description(job->files_fd, job->description->carrier,
+                                                 description, err));
     nnt_section *path[NNT_MAX_BACKBONE_DEPTH + 1] = {NULL};
     for (size_t i = 0; job->description && i < job->description->n_sections; i++)
         NNT_TRY(add_section(job, description, job->description->sections[i], path, err));

@@ -7,6 +7,9 @@
 #include "daemon/runner/checkpoint.h"
 #include "engine/formats/bin.h"
 #include "engine/formats/ini.h"
+#include "engine/formats/safetensors/safetensors.h"
+#include "engine/formats/tflite/tflite.h"
+#include "engine/runtime/merge.h"
 
 typedef struct {
     const char *extension;
@@ -31,6 +34,22 @@ static const char *find_option(const Nnt__Pb__Job *job, const char *key)
     return value;
 }
 
+static int read_flag(const Nnt__Pb__Job *job, const char *key, bool *flag, nnt_error *err)
+{
+    const char *value = find_option(job, key);
+    *flag = false;
+    if (value && !nnt_parse_bool(value, flag))
+        return nnt_fail(err, -EINVAL, "%s: found \"%.100s\", expected true or false", key, value);
+    return 0;
+}
+
+/* Loads the weights for a format that knows nothing of adapters. */
+static int load_merged(nnt_task *task, nnt_error *err)
+{
+    NNT_TRY(nnt_task_load(task, NNT_WEIGHTS_ONLY, NULL, err));
+    return nnt_session_merge_adapters(task->session, NNT_MERGE_ALL_ADAPTERS, err);
+}
+
 static int write_bin(nnt_task *task, const nnt_writer *writer, nnt_error *err)
 {
     const char *wanted = find_option(task->job, "moments");
@@ -43,6 +62,7 @@ static int write_bin(nnt_task *task, const nnt_writer *writer, nnt_error *err)
     Nnt__Pb__TrainingState state;
     NNT_TRY(
         nnt_task_load(task, moments ? NNT_WITH_OPTIMIZER_STATE : NNT_WEIGHTS_ONLY, &state, err));
+    NNT_TRY(nnt_session_merge_adapters(task->session, NNT_MERGE_MODEL_ADAPTERS, err));
     nnt_bin_tail tail = {state.epoch, state.iteration, moments};
     return nnt_bin_write(task->session, &tail, writer, err);
 }
@@ -53,9 +73,35 @@ static int write_ini(nnt_task *task, const nnt_writer *writer, nnt_error *err)
                          err);
 }
 
+static int write_safetensors(nnt_task *task, const nnt_writer *writer, nnt_error *err)
+{
+    bool adapters;
+    bool merge;
+    NNT_TRY(read_flag(task->job, "adapters", &adapters, err));
+    NNT_TRY(read_flag(task->job, "merge", &merge, err));
+    if (adapters && merge)
+        return nnt_fail(err, -EINVAL, "adapters can be written alone or merged, but not both");
+    NNT_TRY(merge ? load_merged(task, err) : nnt_task_load(task, NNT_WEIGHTS_ONLY, NULL, err));
+    nnt_safetensors_part part = adapters ? NNT_SAFETENSORS_ADAPTERS : NNT_SAFETENSORS_MODEL;
+    return nnt_safetensors_write(task->session, part, writer, err);
+}
+
+static int write_tflite(nnt_task *task, const nnt_writer *writer, nnt_error *err)
+{
+    const char *wanted = find_option(task->job, "batch_size");
+    uint64_t batch = 1;
+    if (wanted && (!nnt_parse_u64(wanted, &batch) || batch < 1 || batch > NNT_MAX_ELEMENTS))
+        return nnt_fail(err, -EINVAL, "batch_size: found \"%.100s\", expected a number from 1",
+                        wanted);
+    NNT_TRY(load_merged(task, err));
+    return nnt_tflite_write(task->session, (size_t)batch, writer, err);
+}
+
 static const export_format formats[] = {
     {"bin", {"moments"}, write_bin},
     {"ini", {"save_path"}, write_ini},
+    {"safetensors", {"adapters", "merge"}, write_safetensors},
+    {"tflite", {"batch_size"}, write_tflite},
 };
 
 typedef struct {

@@ -1,0 +1,61 @@
+/* What reading and writing a safetensors file share. */
+#pragma once
+
+#include <jansson.h>
+
+#include "engine/formats/safetensors/safetensors.h"
+
+NNT_DEFINE_AUTO(json_t, json_decref)
+
+#define NNT_SAFETENSORS_METADATA "__metadata__"
+
+/* Our keys in the metadata, whose values are all strings. */
+#define NNT_METADATA_DESCRIPTION "nnt.description"
+#define NNT_METADATA_PART "nnt.part"
+#define NNT_METADATA_LORA "nnt.lora"
+#define NNT_METADATA_LORA_SCALE "nnt.lora_scale"
+
+enum {
+    NNT_SAFETENSORS_MAX_HEADER_BYTES = 32 << 20,
+    NNT_SAFETENSORS_BLOCK_ELEMENTS = 8192, /* So many are converted at a time. */
+};
+
+typedef struct {
+    const char *name;
+    size_t element_bytes;
+    /* NULL for a type that weights cannot have. */
+    void (*to_floats)(const nnt_kernels *kernels, size_t count, const void *data, float *out);
+} nnt_safetensors_dtype;
+
+typedef struct {
+    const nnt_safetensors_dtype *dtype;
+    nnt_shape shape;
+    uint64_t offset_bytes; /* In the file. */
+    uint64_t size_bytes;
+} nnt_safetensors_entry;
+
+typedef struct {
+    json_t *tensors;  /* An object, by name. */
+    json_t *metadata; /* May be NULL. */
+    uint64_t data_offset_bytes;
+    uint64_t data_bytes;
+} nnt_safetensors_header;
+
+/* Checks every entry against the file's size. Clear the header even after a failure. */
+int nnt_safetensors_header_read(int fd, nnt_safetensors_header *header, nnt_error *err);
+void nnt_safetensors_header_clear(nnt_safetensors_header *header);
+#define NNT_AUTO_SAFETENSORS_HEADER                                                                \
+    __attribute__((cleanup(nnt_safetensors_header_clear))) nnt_safetensors_header
+
+int nnt_safetensors_entry_read(const nnt_safetensors_header *header, const char *name,
+                               nnt_safetensors_entry *entry, nnt_error *err);
+
+/* NULL if the file has none. */
+const char *nnt_safetensors_metadata(const nnt_safetensors_header *header, const char *key);
+
+/* What files call a variable, and its shape in them. */
+const char *nnt_safetensors_name(const nnt_model *model, const nnt_variable *variable);
+nnt_shape nnt_safetensors_shape(const nnt_model *model, const nnt_variable *variable);
+
+/* The model's description as JSON text, for the caller to free(). */
+int nnt_safetensors_describe(const nnt_model *model, char **out, nnt_error *err);

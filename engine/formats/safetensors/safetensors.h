@@ -1,0 +1,29 @@
+/* safetensors files: a JSON header that names each tensor, and then their bytes. Ours also carry
+ * the model's description. docs/files.md has the details. */
+#pragma once
+
+#include "engine/formats/writer.h"
+#include "engine/runtime/session.h"
+
+typedef enum {
+    NNT_SAFETENSORS_MODEL,   /* Everything but the adapters that are merged. */
+    NNT_SAFETENSORS_ADAPTERS /* Only what trains, and no description. */
+} nnt_safetensors_part;
+
+int nnt_safetensors_write(const nnt_session *session, nnt_safetensors_part part,
+                          const nnt_writer *writer, nnt_error *err);
+
+/* Each lists names, or has an empty message. */
+typedef struct {
+    nnt_error missing;
+    nnt_error unexpected;
+} nnt_safetensors_warnings;
+
+/* Loads over the session's values, by name. `over_base` says that those are pretrained, so that the
+ * file may hold only some; otherwise it may lack nothing but adapters. */
+int nnt_safetensors_read(nnt_session *session, int fd, bool over_base,
+                         nnt_safetensors_warnings *warnings, nnt_error *err);
+
+/* Adds the sections that a file carries to a description. `file` is its name, for messages. */
+int nnt_safetensors_read_description(int fd, const char *file, nnt_description *description,
+                                     nnt_error *err);
