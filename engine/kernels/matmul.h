@@ -23,7 +23,6 @@ typedef struct {
 typedef struct {
     const float *addend; /* Laid out as c, and may be c. It takes the place of `accumulate`. */
     const float *bias;
-    const float *relu_output; /* Laid out as c, which becomes relu's gradient at that output. */
 } nnt_matmul_extras;
 
 enum {

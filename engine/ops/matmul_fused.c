@@ -18,8 +18,7 @@ static double product_flops(const nnt_node *node)
 static int fused_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
     (void)err;
-    const nnt_tensor *addend = node->inputs[NNT_PRODUCT_ADDEND];
-    outputs[0] = (addend ? addend : node->inputs[NNT_PRODUCT_RELU_OUTPUT])->type;
+    outputs[0] = node->inputs[NNT_PRODUCT_ADDEND]->type;
     return 1;
 }
 
@@ -31,7 +30,6 @@ static void fused_run(const nnt_call *call)
     nnt_matmul_extras extras = {
         .addend = call->in[NNT_PRODUCT_ADDEND],
         .bias = call->in[NNT_PRODUCT_BIAS],
-        .relu_output = call->in[NNT_PRODUCT_RELU_OUTPUT],
     };
     call->kernels->matmul->run_fused(&call->workers, &shape,
                                      nnt_in(call, NNT_PRODUCT_A) + attrs->a_offset,

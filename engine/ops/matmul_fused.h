@@ -11,17 +11,16 @@ typedef struct {
     const void *update_attrs;
 } nnt_fused_product_attrs;
 
-/* All but a and b are optional. */
+/* The bias is optional. */
 enum {
     NNT_PRODUCT_ADDEND,
     NNT_PRODUCT_A,
     NNT_PRODUCT_B,
     NNT_PRODUCT_BIAS,
-    NNT_PRODUCT_RELU_OUTPUT,
     NNT_PRODUCT_INPUTS,
 };
 
-/* -> addend + a b + bias, times relu's slope at that output */
+/* -> addend + a b + bias */
 extern const nnt_op_def nnt_op_matmul_fused;
 
 /* (a, b, w, up to two of its states): the optimizer's step for the gradient a b, which is never

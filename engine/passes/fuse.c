@@ -47,11 +47,22 @@ typedef struct {
     size_t position; /* Of its producer in the list. */
 } tensor_facts;
 
+static void take_outputs(nnt_node *producer, const nnt_node *node)
+{
+    producer->n_outputs = node->n_outputs;
+    if (node->n_outputs == 0)
+        return;
+    producer->outputs[0] = node->outputs[0];
+    producer->outputs[0]->producer = producer;
+}
+
 /* The fused node runs where the later of the two stood, since it may have gained an input. */
 static void fuse_at(nnt_graph *graph, nnt_nodes *nodes, size_t position, const tensor_facts *facts,
                     nnt_fusion_rule *const *rules)
 {
     const nnt_node *node = nodes->items[position];
+    if (node->n_outputs && !node->outputs[0])
+        return;
     for (size_t input = 0; input < node->n_inputs; input++) {
         const nnt_tensor *between = node->inputs[input];
         nnt_node *producer = between ? between->producer : NULL;
@@ -60,10 +71,7 @@ static void fuse_at(nnt_graph *graph, nnt_nodes *nodes, size_t position, const t
         for (nnt_fusion_rule *const *rule = rules; *rule; rule++) {
             if (!(*rule)(&(nnt_fusion){graph, producer, node, input}))
                 continue;
-            producer->outputs = node->outputs;
-            producer->n_outputs = node->n_outputs;
-            for (size_t i = 0; i < node->n_outputs; i++)
-                producer->outputs[i]->producer = producer;
+            take_outputs(producer, node);
             nodes->items[facts[between->id].position] = NULL;
             nodes->items[position] = producer;
             return;

@@ -14,5 +14,6 @@ typedef struct {
 /* A rule changes the producer so that it also does the work of the node, or returns false. */
 typedef bool nnt_fusion_rule(const nnt_fusion *fusion);
 
-/* `rules` ends with NULL. A fused node takes the later node's outputs, and its place. */
+/* `rules` ends with NULL. A fused node takes the later node's place, and its one output if it
+ * has any. */
 void nnt_fuse_by_rules(nnt_graph *graph, nnt_fusion_rule *const *rules);

@@ -2,7 +2,6 @@
  *
  * A weight gradient that is clipped, unscaled, summed or shared has another reader before the
  * optimizer's node, so it is left alone. */
-#include "engine/ops/activation.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/matmul_fused.h"
@@ -31,37 +30,24 @@ static bool become(const nnt_fusion *fusion, const nnt_op_def *op, nnt_fused_pro
     return true;
 }
 
-/* Makes the node's other input the product's input `role`, unless something that the kernel does
- * later is there already. */
-static bool take_other_input(const nnt_fusion *fusion, size_t role)
-{
-    nnt_node *product = fusion->producer;
-    if (product->relu)
-        return false;
-    if (product->op == &nnt_op_matmul) {
-        nnt_tensor **operands = product->inputs;
-        nnt_fused_product_attrs attrs = {.shape = nnt_matmul_of(product)};
-        if (!become(fusion, &nnt_op_matmul_fused, attrs))
-            return false;
-        product->inputs[NNT_PRODUCT_A] = operands[0];
-        product->inputs[NNT_PRODUCT_B] = operands[1];
-        product->inputs[NNT_PRODUCT_BIAS] = operands[2];
-    }
-    if (product->op != &nnt_op_matmul_fused || product->inputs[role] ||
-        product->inputs[NNT_PRODUCT_RELU_OUTPUT])
-        return false;
-    product->inputs[role] = fusion->node->inputs[1 - fusion->input];
-    product->relu = fusion->node->relu;
-    return true;
-}
-
 /* Only the later of two terms takes the sum: waiting for the other would keep its operands. */
 static bool absorb_sum(const nnt_fusion *fusion)
 {
-    const nnt_node *node = fusion->node;
-    return node->op == &nnt_op_add &&
-           node->inputs[fusion->input]->id > node->inputs[1 - fusion->input]->id &&
-           take_other_input(fusion, NNT_PRODUCT_ADDEND);
+    const nnt_node *sum = fusion->node;
+    nnt_node *product = fusion->producer;
+    if (sum->op != &nnt_op_add || product->op != &nnt_op_matmul || product->relu)
+        return false;
+    nnt_tensor *addend = sum->inputs[1 - fusion->input];
+    nnt_tensor **operands = product->inputs;
+    nnt_fused_product_attrs attrs = {.shape = nnt_matmul_of(product)};
+    if (addend->id > product->outputs[0]->id || !become(fusion, &nnt_op_matmul_fused, attrs))
+        return false;
+    product->inputs[NNT_PRODUCT_ADDEND] = addend;
+    product->inputs[NNT_PRODUCT_A] = operands[0];
+    product->inputs[NNT_PRODUCT_B] = operands[1];
+    product->inputs[NNT_PRODUCT_BIAS] = operands[2];
+    product->relu = sum->relu;
+    return true;
 }
 
 /* An operand that is a variable may have been updated by the time the fused node runs. */

@@ -63,8 +63,7 @@ void nnt_pass_shrink_relu(nnt_graph *graph, const nnt_compile_options *options);
 /* Keeps FP16 activations in 16 bits until the backward pass reads them. */
 void nnt_pass_store_half(nnt_graph *graph, const nnt_compile_options *options);
 
-/* Gives matrix products the sum, relu gradient or optimizer step that follows them. It comes after
- * the passes that would rather keep less for a relu. */
+/* Gives matrix products the sum or the optimizer step that follows them. */
 void nnt_pass_fuse_products(nnt_graph *graph, const nnt_compile_options *options);
 
 /* Moves each update as early, and each input as late, as it can go. */

@@ -39,8 +39,6 @@ static void run_fused(const nnt_workers *workers, const nnt_matmul *shape, const
                 sum += extras->addend[at];
             if (extras->bias)
                 sum += extras->bias[column];
-            if (extras->relu_output && !(extras->relu_output[at] > 0))
-                sum *= nnt_ref_relu(extras->relu_output[at]);
             c[at] = shape->relu ? nnt_ref_relu((float)sum) : (float)sum;
         }
     }

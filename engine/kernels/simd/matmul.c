@@ -37,15 +37,6 @@ static void copy_addend(const nnt_product *p)
     }
 }
 
-static void apply_relu_gradient(const nnt_product *p)
-{
-    const float *y = p->extras.relu_output;
-    for (size_t row = 0; y && row < p->shape.m; row++) {
-        size_t at = row * p->shape.c_stride;
-        NNT_ISA_SYMBOL(nnt_span).relu_grad(p->shape.n, p->c + at, y + at, p->c + at);
-    }
-}
-
 /* All that follows the addend, for a route that has left it out. */
 static void finish(const nnt_product *p)
 {
@@ -57,7 +48,6 @@ static void finish(const nnt_product *p)
         else if (p->shape.relu)
             span->relu(p->shape.n, c, c);
     }
-    apply_relu_gradient(p);
 }
 
 static void multiply_directly(const nnt_workers *workers, const nnt_product *p)
@@ -87,7 +77,6 @@ static void multiply_directly(const nnt_workers *workers, const nnt_product *p)
     };
     copy_addend(p);
     NNT_ISA_SYMBOL(nnt_direct_conv_run)(workers, &conv);
-    apply_relu_gradient(p);
 }
 
 static bool is_thin(const nnt_matmul *shape)
@@ -185,8 +174,8 @@ static size_t matmul_scratch(const nnt_matmul *shape, size_t threads)
 
 static bool suits_blas(const nnt_matmul *shape)
 {
-    size_t least_side = nnt_min(nnt_min(shape->m, shape->n), shape->k);
-    return VEC_LANES == 4 && least_side >= BLAS_MIN_SIDE && nnt_blas_accepts(shape);
+    return VEC_LANES == 4 && nnt_min(nnt_min(shape->m, shape->n), shape->k) >= BLAS_MIN_SIDE &&
+           nnt_blas_accepts(shape);
 }
 
 static void multiply_with_blas(nnt_pool *pool, const nnt_product *p)

@@ -13,7 +13,6 @@
 #include "engine/kernels/simd/span.h"
 
 enum {
-    TILE_COLUMNS = NNT_STRIP_VECTORS * VEC_LANES,
     /* Half of a 512 KiB cache. */
     BLOCK_FLOATS = 64 * 1024,
     MAX_BLOCK_COLUMNS = 1024,
@@ -60,7 +59,7 @@ static size_t group_floats(const nnt_matmul *shape)
 
 static size_t widest_block(const nnt_matmul *shape)
 {
-    return nnt_min(nnt_round_up(shape->n, TILE_COLUMNS), MAX_BLOCK_COLUMNS);
+    return nnt_min(nnt_round_up(shape->n, NNT_STRIP_TILE_COLUMNS), MAX_BLOCK_COLUMNS);
 }
 
 static size_t handed_floats(const nnt_matmul *shape)
@@ -85,7 +84,7 @@ static nnt_strip_lookahead look_ahead(const float *start, size_t down, size_t ac
         .row_floats = transposed ? down : across,
         .row_step = stride,
     };
-    return (nnt_strip_lookahead){what, nnt_div_up(nnt_lookahead_lines(&what), tiles)};
+    return (nnt_strip_lookahead){what, nnt_div_up(nnt_lookahead_lines(&what), nnt_max(tiles, 1))};
 }
 
 static size_t count_tiles(const blocked_task *task, size_t rows)
@@ -146,7 +145,6 @@ static void store_strip(blocked_task *task, size_t at)
     strip->extras = (nnt_matmul_extras){
         .addend = addend ? addend + at : NULL,
         .bias = last && p->extras.bias ? p->extras.bias + task->columns.first : NULL,
-        .relu_output = last && p->extras.relu_output ? p->extras.relu_output + at : NULL,
     };
     strip->relu = last && p->shape.relu;
     strip->n_ahead = AHEAD_RECEIVER;
@@ -216,8 +214,8 @@ static void run_task(void *context, size_t index, size_t thread)
     blocked_task task = {
         .product = plan->product,
         .rows = nnt_range_part(shape->m, NNT_STRIP_ROWS, index / plan->column_parts, plan->shares),
-        .columns =
-            nnt_range_part(shape->n, TILE_COLUMNS, index % plan->column_parts, plan->column_parts),
+        .columns = nnt_range_part(shape->n, NNT_STRIP_TILE_COLUMNS, index % plan->column_parts,
+                                  plan->column_parts),
         .next_depth = nnt_range_block(0, plan->block_depth, shape->k),
         .group = (float *)(plan->scratch + thread * plan->scratch_step),
     };
@@ -254,7 +252,7 @@ static void choose_blocks(blocked_plan *plan)
     plan->block_depth = even_depth(shape->k, depth);
 
     size_t floats = plan->streamed ? STREAMED_FLOATS : BLOCK_FLOATS;
-    size_t tiles = nnt_min(floats / plan->block_depth, MAX_BLOCK_COLUMNS) / TILE_COLUMNS;
+    size_t tiles = nnt_min(floats / plan->block_depth, MAX_BLOCK_COLUMNS) / NNT_STRIP_TILE_COLUMNS;
     plan->column_parts = nnt_div_up(nnt_strip_tiles(shape->n), tiles);
 }
 

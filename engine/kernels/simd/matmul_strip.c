@@ -44,18 +44,12 @@ VEC_INLINE void add_products(tile_sums sums, size_t height, size_t vectors, nnt_
         strip->ahead[i].what.row = what.row;
         strip->ahead[i].what.done = what.done;
     }
-    for (; end - a >= 2; a += 2, b += 2 * NNT_PANEL_WIDTH) {
+    for (; end - a >= 2; a += 2, b += (size_t)2 * NNT_PANEL_WIDTH) {
         add_step(sums, height, vectors, a, b, panel_step);
         add_step(sums, height, vectors, a + 1, b + NNT_PANEL_WIDTH, panel_step);
     }
     if (a != end)
         add_step(sums, height, vectors, a, b, panel_step);
-}
-
-/* As the span kernel has it, which lets a NaN in either through. */
-VEC_INLINE vec relu_gradient(vec dy, vec y)
-{
-    return vec_mul(dy, vec_select(vec_less(vec_zero(), y), vec_broadcast(1), vec_relu(y)));
 }
 
 /* For a tile that lies wholly within c. */
@@ -73,13 +67,6 @@ VEC_INLINE void store_sums(tile_sums sums, size_t height, size_t vectors, const 
     if (extras.bias) {
         FOR_EACH_SUM(row, v)
         sums[row][v] = vec_add(sums[row][v], vec_load(extras.bias + column + v * VEC_LANES));
-    }
-    if (extras.relu_output) {
-        FOR_EACH_SUM(row, v)
-        {
-            vec y = vec_load(extras.relu_output + column + row * stride + v * VEC_LANES);
-            sums[row][v] = relu_gradient(sums[row][v], y);
-        }
     }
     if (strip->relu) {
         FOR_EACH_SUM(row, v)
@@ -103,10 +90,6 @@ static void store_edge(tile_sums sums, size_t vectors, const nnt_strip *strip, s
                 sum = vec_add(sum, vec_load_upto(extras->addend + at, lanes));
             if (extras->bias)
                 sum = vec_add(sum, vec_load_upto(extras->bias + column, lanes));
-            if (extras->relu_output) {
-                vec y = vec_load_upto(extras->relu_output + at, lanes);
-                sum = relu_gradient(sum, y);
-            }
             vec_store_upto(strip->c + at, strip->relu ? vec_relu(sum) : sum, lanes);
         }
     }
@@ -146,7 +129,7 @@ DEFINE_TILE_KERNEL(half_panel, NNT_STRIP_ROWS, 1)
 /* The lines of an array laid out as c that the tile will want once its sums are complete. */
 VEC_INLINE void fetch_tile(const float *array, const nnt_strip *strip, size_t column)
 {
-    size_t last = nnt_min(column + NNT_STRIP_VECTORS * VEC_LANES, strip->b.columns) - 1;
+    size_t last = nnt_min(column + NNT_STRIP_TILE_COLUMNS, strip->b.columns) - 1;
     for (size_t row = 0; array && row < strip->rows; row++) {
         __builtin_prefetch(array + row * strip->c_stride + last);
         if (VEC_LANES == NNT_LINE_FLOATS)
@@ -159,7 +142,6 @@ VEC_INLINE void fetch_results(const nnt_strip *strip, size_t column)
     fetch_tile(strip->c, strip, column);
     if (strip->extras.addend != strip->c)
         fetch_tile(strip->extras.addend, strip, column);
-    fetch_tile(strip->extras.relu_output, strip, column);
 }
 
 void NNT_ISA_SYMBOL(nnt_strip_multiply)(nnt_strip *strip)
@@ -168,8 +150,8 @@ void NNT_ISA_SYMBOL(nnt_strip_multiply)(nnt_strip *strip)
     tile_kernel *wide = by_height[(strip->rows - 1) / (NNT_STRIP_ROWS / 3)];
     size_t columns = strip->b.columns;
     size_t column = 0;
-    for (; column + (NNT_STRIP_VECTORS - 1) * VEC_LANES < columns;
-         column += NNT_STRIP_VECTORS * VEC_LANES) {
+    for (; column + NNT_STRIP_TILE_COLUMNS - VEC_LANES < columns;
+         column += NNT_STRIP_TILE_COLUMNS) {
         fetch_results(strip, column);
         wide(strip, column);
     }

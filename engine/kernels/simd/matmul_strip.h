@@ -14,6 +14,7 @@
 
 enum {
     NNT_STRIP_VECTORS = VEC_LANES == 4 ? 4 : 2,
+    NNT_STRIP_TILE_COLUMNS = NNT_STRIP_VECTORS * VEC_LANES,
     NNT_STRIP_ROWS = VEC_REGISTERS * 3 / 4 / NNT_STRIP_VECTORS,
     NNT_STRIP_DEPTH = NNT_MAX_HANDED_DEPTH,
     /* The spare line spreads the rows over the sets of the cache. */
@@ -41,7 +42,7 @@ typedef struct {
 
 static inline size_t nnt_strip_tiles(size_t columns)
 {
-    return nnt_div_up(columns, NNT_STRIP_VECTORS * VEC_LANES);
+    return nnt_div_up(columns, NNT_STRIP_TILE_COLUMNS);
 }
 
 /* It advances the lookaheads. */

@@ -143,13 +143,13 @@ static float *multiply_fused(const nnt_kernels *table, const matmul_case *c,
     return result;
 }
 
-TEST(every_route_takes_an_addend_and_a_relu_gradient)
+TEST(every_route_takes_an_addend_that_is_not_c)
 {
     const size_t sizes[][3] = {{2, 45, 19}, {20, 9, 30}, {27, 77, 270}, {8, 35, 800}};
     for (size_t i = 0; i < 2 * NNT_COUNT(sizes); i++) {
         const size_t *size = sizes[i / 2];
         matmul_case c = make_case(size[0], size[1], size[2], i % 2 ? TRANSPOSE_B | GAPS : BIAS);
-        nnt_matmul_extras extras = {harness_random(c.c_count), c.bias, harness_random(c.c_count)};
+        nnt_matmul_extras extras = {harness_random(c.c_count), c.bias};
         const float *want = multiply_fused(&nnt_kernels_ref, &c, &extras);
         FOR_EACH_VECTOR_TABLE (table)
             harness_compare(multiply_fused(table, &c, &extras), want, c.c_count, 3e-4,
@@ -261,7 +261,7 @@ int main(void)
         cmocka_unit_test(a_long_sum_matches_the_reference),
         cmocka_unit_test(an_empty_sum_leaves_the_bias),
         cmocka_unit_test(openblas_products_match_the_reference),
-        cmocka_unit_test(every_route_takes_an_addend_and_a_relu_gradient),
+        cmocka_unit_test(every_route_takes_an_addend_that_is_not_c),
         cmocka_unit_test(a_product_that_is_handed_over_has_the_same_bits),
         cmocka_unit_test(a_packed_operand_gives_the_same_product),
         cmocka_unit_test(a_task_can_multiply_without_a_pool),
