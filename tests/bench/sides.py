@@ -20,6 +20,7 @@ SAMPLES = 1_000_000
 # A run's first step also pays for its memory's first use; among three, the median ignores it.
 LEAST_STEPS = 3
 LEAST_PEER_STEPS = 2
+PEAK_ATTEMPTS = 6
 
 
 class BenchError(Exception):
@@ -42,8 +43,10 @@ def json_of(*command, env=None):
 
 def measure_peak(threads):
     """The kernels' name, and the GFLOP/s of their multiply-adds, which is None for plain C."""
-    peak = json_of("bench_peak", threads)
-    return peak["kernels"], peak["gflop_per_second"]
+    # A virtual machine may lose a core for a second or more, so one attempt is not enough.
+    peaks = [json_of("bench_peak", threads) for _ in range(PEAK_ATTEMPTS)]
+    best = max(peaks, key=lambda peak: peak["gflop_per_second"] or 0)
+    return best["kernels"], best["gflop_per_second"]
 
 
 class Nnt:
