@@ -1,6 +1,5 @@
 /* The job that answers inference requests from one checkpoint. Each message is one turn, with one
  * answer; the daemon sends a request again until its samples are done. */
-#include <assert.h>
 
 #include "base/checked.h"
 #include "base/clock.h"
@@ -149,8 +148,7 @@ static int compute(nnt_task *task, const request *r, turn *t, nnt_error *err)
 {
     const nnt_model *model = task->model;
     size_t most = nnt_max(1, NNT_SERVED_BYTES / (all_output_bytes(model) + 1));
-    size_t batch = nnt_min(model->batch_size, most);
-    assert(batch > 0);
+    size_t batch = nnt_max(1, nnt_min(model->batch_size, most));
     t->capacity = nnt_min(most / batch * batch, r->samples - t->first);
     NNT_TRY(allocate_values(model, t, err));
     float **places = nnt_region_alloc(&t->region, model->n_outputs, sizeof *places);

@@ -115,7 +115,8 @@ DAEMON_TEST(an_idle_inference_runner_gives_way)
 
 DAEMON_TEST(a_job_that_waits_for_memory_ends_with_its_client)
 {
-    allow(d, 1.125);
+    /* Enough for inference, whose buffers outweigh the least step of so small a model. */
+    allow(d, 1.25);
     start_endless_run(d, "a");
     nnt_test_process clients[] = {
         nnt_test_spawn(d, NNT_TEST_ARGV("nntctl", "infer", "b", "blobs.npy")),
