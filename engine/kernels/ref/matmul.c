@@ -27,8 +27,11 @@ static double row_times_column(const nnt_matmul *shape, const float *a, const fl
     return sum;
 }
 
-static void run_fused(const nnt_workers *workers, const nnt_matmul *shape, const float *a,
-                      const float *b, const nnt_matmul_extras *extras, float *c)
+/* The attribute tells the analyser that `c` is there, even where the addend that it gave is not. */
+__attribute__((nonnull(6))) static void run_fused(const nnt_workers *workers,
+                                                  const nnt_matmul *shape, const float *a,
+                                                  const float *b, const nnt_matmul_extras *extras,
+                                                  float *c)
 {
     (void)workers;
     for (size_t row = 0; row < shape->m; row++) {
