@@ -1,4 +1,4 @@
-/* The list of all ops, in the order of their headers. */
+/* The list of all ops, by family. */
 #include "engine/ops/activation.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/attention.h"
@@ -9,12 +9,19 @@
 #include "engine/ops/broadcast.h"
 #include "engine/ops/centroid.h"
 #include "engine/ops/chain.h"
+#include "engine/ops/class_scores.h"
+#include "engine/ops/constant.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/dropout.h"
+#include "engine/ops/form.h"
+#include "engine/ops/formula.h"
 #include "engine/ops/gradient.h"
 #include "engine/ops/grouped_conv.h"
 #include "engine/ops/half.h"
+#include "engine/ops/integer.h"
+#include "engine/ops/labels.h"
 #include "engine/ops/layer_norm.h"
+#include "engine/ops/line.h"
 #include "engine/ops/lookup.h"
 #include "engine/ops/loss.h"
 #include "engine/ops/loss_weights.h"
@@ -31,18 +38,12 @@
 #include "engine/ops/preprocess.h"
 #include "engine/ops/recurrence.h"
 #include "engine/ops/relu_mask.h"
+#include "engine/ops/resample.h"
 #include "engine/ops/rescale.h"
 #include "engine/ops/stretch.h"
 #include "engine/ops/unary.h"
 #include "engine/ops/update.h"
 #include "engine/ops/zoneout.h"
-// clang-format off
-#include "pending/core/ops.h"
-#include "pending/operators/ops.h"
-#include "pending/text/ops.h"
-#include "pending/adapt/ops.h"
-#include "pending/frozen/ops.h"
-// clang-format on
 
 const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_relu,
@@ -220,12 +221,28 @@ const nnt_op_def *const nnt_op_table[] = {
 
     &nnt_op_zoneout,
 
-// clang-format off
-#include "pending/core/op_rows.h"
-#include "pending/operators/op_rows.h"
-#include "pending/text/op_rows.h"
-#include "pending/adapt/op_rows.h"
-#include "pending/frozen/op_rows.h"
-    // clang-format on
+    &nnt_op_constant,
+    &nnt_op_truncate,
+    &nnt_op_nonzero,
+    &nnt_op_wrap_index,
+
+    &nnt_op_formula,
+    &nnt_op_flat_formula,
+    &nnt_op_formula_grad,
+    &nnt_op_line,
+    &nnt_op_line_place,
+    &nnt_op_line_grad,
+    &nnt_op_resample,
+    &nnt_op_resample_grad,
+
+    &nnt_op_label_weights,
+    &nnt_op_count_labels,
+    &nnt_op_class_scores,
+    &nnt_op_class_scores_grad,
+    &nnt_op_class_loss,
+    &nnt_op_class_loss_grad,
+
+    &nnt_op_widen,
+
     NULL,
 };

@@ -5,17 +5,9 @@
 #include "engine/ops/loss.h"
 #include "tests/engine/op_cases/cases.h"
 
-static const op_case *const tables[] = {
-// clang-format off
-#include "pending/core/case_rows.h"
-#include "pending/operators/case_rows.h"
-#include "pending/text/case_rows.h"
-#include "pending/adapt/case_rows.h"
-#include "pending/frozen/case_rows.h"
-// clang-format on
-core_cases,      tensor_cases,    image_cases,
-                                        attention_cases, recurrent_cases, training_cases,
-                                        precision_cases};
+static const op_case *const tables[] = {general_cases,   logits_cases,   core_cases,
+                                        tensor_cases,    image_cases,    attention_cases,
+                                        recurrent_cases, training_cases, precision_cases};
 
 static nnt_tensor *add_variable(case_builder *b, nnt_variable variable)
 {

@@ -30,10 +30,5 @@ extern const op_case attention_cases[];
 extern const op_case recurrent_cases[];
 extern const op_case training_cases[];
 extern const op_case precision_cases[];
-// clang-format off
-#include "pending/core/cases.h"
-#include "pending/operators/cases.h"
-#include "pending/text/cases.h"
-#include "pending/adapt/cases.h"
-#include "pending/frozen/cases.h"
-// clang-format on
+extern const op_case general_cases[];
+extern const op_case logits_cases[];

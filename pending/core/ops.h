@@ -1,2 +1,0 @@
-#include "engine/ops/constant.h"
-#include "engine/ops/integer.h"

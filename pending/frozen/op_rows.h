@@ -1,1 +1,0 @@
-&nnt_op_widen,

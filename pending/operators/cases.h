@@ -1,1 +1,0 @@
-extern const op_case general_cases[];

@@ -1,8 +1,0 @@
-&nnt_op_formula,
-&nnt_op_flat_formula,
-&nnt_op_formula_grad,
-&nnt_op_line,
-&nnt_op_line_place,
-&nnt_op_line_grad,
-&nnt_op_resample,
-&nnt_op_resample_grad,

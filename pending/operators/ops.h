@@ -1,3 +1,0 @@
-#include "engine/ops/formula.h"
-#include "engine/ops/line.h"
-#include "engine/ops/resample.h"

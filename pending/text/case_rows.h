@@ -1,1 +1,0 @@
-logits_cases,

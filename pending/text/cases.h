@@ -1,1 +1,0 @@
-extern const op_case logits_cases[];

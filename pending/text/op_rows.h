@@ -1,6 +1,0 @@
-&nnt_op_label_weights,
-&nnt_op_count_labels,
-&nnt_op_class_scores,
-&nnt_op_class_scores_grad,
-&nnt_op_class_loss,
-&nnt_op_class_loss_grad,

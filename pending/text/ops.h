@@ -1,2 +1,0 @@
-#include "engine/ops/class_scores.h"
-#include "engine/ops/labels.h"
