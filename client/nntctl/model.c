@@ -277,6 +277,14 @@ static const ctl_option option_merge = {
     .key = "merge",
 };
 
+static const ctl_option option_export_batch = {
+    .name = "batch-size",
+    .type = CTL_COUNT,
+    .value_name = "N",
+    .help = "in a .tflite file, the samples that it takes at once (1)",
+    .key = "batch_size",
+};
+
 static const ctl_option option_checkpoint = {
     .name = "checkpoint",
     .type = CTL_COUNT,
@@ -304,9 +312,9 @@ const ctl_command ctl_export = {
     .min_arguments = 2,
     .max_arguments = 2,
     .summary = "Write a model's weights or description to a file",
-    .details =
-        "The extension of OUT gives the format: NNTrainer's .bin or .ini, .safetensors or .tflite.",
+    .details = "The extension of OUT gives the format: NNTrainer's .bin or .ini, .safetensors, "
+               ".onnx or .tflite.",
     .options = CTL_OPTIONS(&option_write_weights, &option_moments, &option_adapters, &option_merge,
-                           &option_checkpoint),
+                           &option_export_batch, &option_checkpoint),
     .run = export_model,
 };

@@ -7,6 +7,7 @@
 #include "daemon/runner/checkpoint.h"
 #include "engine/formats/bin.h"
 #include "engine/formats/ini.h"
+#include "engine/formats/onnx/onnx.h"
 #include "engine/formats/safetensors/safetensors.h"
 #include "engine/formats/tflite/tflite.h"
 #include "engine/runtime/merge.h"
@@ -86,6 +87,12 @@ static int write_safetensors(nnt_task *task, const nnt_writer *writer, nnt_error
     return nnt_safetensors_write(task->session, part, writer, err);
 }
 
+static int write_onnx(nnt_task *task, const nnt_writer *writer, nnt_error *err)
+{
+    NNT_TRY(load_merged(task, err));
+    return nnt_onnx_export(task->session, writer, err);
+}
+
 static int write_tflite(nnt_task *task, const nnt_writer *writer, nnt_error *err)
 {
     const char *wanted = find_option(task->job, "batch_size");
@@ -101,6 +108,7 @@ static const export_format formats[] = {
     {"bin", {"moments"}, write_bin},
     {"ini", {"save_path"}, write_ini},
     {"safetensors", {"adapters", "merge"}, write_safetensors},
+    {"onnx", {NULL}, write_onnx},
     {"tflite", {"batch_size"}, write_tflite},
 };
 
@@ -138,7 +146,7 @@ static int check_option(const export_format *format, const char *option, nnt_err
         add_word(&known, "", *key);
     }
     return nnt_fail(err, -EINVAL, "unknown option \"%.200s\" for a .%s file, which takes %s",
-                    option, format->extension, known.text);
+                    option, format->extension, *known.text ? known.text : "none");
 }
 
 static int send_output(void *context, const void *data, size_t size_bytes, nnt_error *err)
