@@ -74,6 +74,14 @@ char *nnt_region_format(nnt_region *region, const char *format, ...)
     return text;
 }
 
+size_t nnt_region_bytes(const nnt_region *region)
+{
+    size_t size_bytes = 0;
+    for (const nnt_region_block *block = region->newest; block; block = block->older)
+        size_bytes += sizeof *block + block->size_bytes;
+    return size_bytes;
+}
+
 void nnt_region_clear(nnt_region *region)
 {
     while (region->newest) {

@@ -15,6 +15,9 @@ void *nnt_region_copy(nnt_region *region, const void *data, size_t size_bytes);
 char *nnt_region_format(nnt_region *region, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* All that it has taken from the heap. */
+size_t nnt_region_bytes(const nnt_region *region);
+
 void nnt_region_clear(nnt_region *region);
 
 #define NNT_AUTO_REGION __attribute__((cleanup(nnt_region_clear))) nnt_region

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "engine/layers/network.h"
 #include "engine/runtime/stepper.h"
 
 #define MIB ((uint64_t)1 << 20)
@@ -21,6 +22,12 @@
  * for evaluation. */
 #define BYTES_PER_SERVED_NODE ((uint64_t)12 << 10)
 #define BYTES_PER_LAYER ((uint64_t)4 << 10)
+/* For each value of a network: what a walk knows of it, and a graph that is thrown away. */
+#define BYTES_PER_NETWORK_VALUE ((uint64_t)1 << 10)
+/* The job's message and the description each hold a network's skeleton. */
+#define SKELETON_COPIES 2
+/* A graph's nodes take less than this each. The rest of it is constants, in every program. */
+#define GRAPH_BYTES_PER_NODE ((uint64_t)2 << 10)
 
 /* Counted whether or not they are given, so that a plan holds for any run. */
 #define DATASETS_OF_A_RUN 3
@@ -47,6 +54,25 @@ static uint64_t buffer_bytes(const Nnt__Pb__Job *job, const nnt_model *model, si
            sample_bytes(model->slots, model->n_inputs + model->n_labels);
 }
 
+static uint64_t network_bytes(const nnt_fit *fit)
+{
+    const nnt_model *model = fit->request.model;
+    uint64_t size_bytes = 0;
+    for (size_t i = 0; i < model->n_layers; i++) {
+        const nnt_layer *layer = model->layers[i];
+        if (layer->def != &nnt_layer_network)
+            continue;
+        const nnt_network *network = ((const nnt_network_layer *)layer->config)->network;
+        size_bytes += SKELETON_COPIES * (uint64_t)layer->section->network.size_bytes +
+                      nnt_region_bytes(&network->region) +
+                      network->n_values * BYTES_PER_NETWORK_VALUE;
+    }
+    uint64_t node_bytes = fit->n_nodes * GRAPH_BYTES_PER_NODE;
+    if (size_bytes && fit->graph_bytes > node_bytes)
+        size_bytes += NNT_KEPT_PROGRAMS * (fit->graph_bytes - node_bytes);
+    return size_bytes;
+}
+
 static uint64_t process_bytes(const Nnt__Pb__Job *job, const nnt_fit *fit)
 {
     const nnt_model *model = fit->request.model;
@@ -56,7 +82,8 @@ static uint64_t process_bytes(const Nnt__Pb__Job *job, const nnt_fit *fit)
     bool serves = job->kind == NNT__PB__JOB__KIND__SERVE || job->kind == NNT__PB__JOB__KIND__STEP;
     uint64_t per_node = serves ? BYTES_PER_SERVED_NODE : BYTES_PER_NODE;
     return BASE_BYTES + threads * per_thread + fit->n_nodes * per_node +
-           model->n_layers * BYTES_PER_LAYER + buffer_bytes(job, model, threads);
+           model->n_layers * BYTES_PER_LAYER + network_bytes(fit) +
+           buffer_bytes(job, model, threads);
 }
 
 /* `fsu_path` comes from a user, so it may only narrow the administrator's choice. */

@@ -212,6 +212,7 @@ static int measure_unlimited(const attempt *a, nnt_error *err)
     NNT_AUTO(nnt_agenda) agenda = NULL;
     NNT_TRY(nnt_agenda_from_plan(a->graph, &a->plan, &agenda, err));
     fit->unlimited_seconds = nnt_cost_of_step(agenda, 1, fit->request.target.threads).seconds;
+    fit->graph_bytes = nnt_region_bytes(&a->graph->region);
     fit->n_nodes = a->graph->nodes.count;
     for (size_t n = 0; n < fit->n_nodes; n++) {
         const nnt_node *node = a->graph->nodes.items[n];

@@ -27,6 +27,7 @@ typedef struct {
     size_t unlimited_live_bytes, unlimited_scratch_bytes; /* At the peak of its workspace. */
     double unlimited_seconds;
     size_t n_nodes;
+    size_t graph_bytes;  /* Of the whole batch's graph, with its constants and its plan. */
     bool large_products; /* Some op may call OpenBLAS. */
 
     /* The choice. `homes` is NULL if nothing fits. */

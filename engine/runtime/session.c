@@ -4,12 +4,6 @@
 #include "base/checked.h"
 #include "engine/runtime/initialize.h"
 
-enum {
-    /* A run needs at most a full and a short part for each of training, validation and test, and
-     * one more for a batch that its parts do not divide. */
-    KEPT_PROGRAMS = 8,
-};
-
 typedef struct {
     nnt_program *program;
     nnt_mode mode;
@@ -24,7 +18,7 @@ struct nnt_session {
     nnt_machine machine;
     size_t parts[NNT_N_MODES]; /* The most samples at once in each mode; 0 until it is known. */
     float **outputs;           /* Where a part's outputs go. */
-    kept_program programs[KEPT_PROGRAMS];
+    kept_program programs[NNT_KEPT_PROGRAMS];
     uint64_t uses;
 };
 
@@ -62,7 +56,7 @@ void nnt_session_free(nnt_session *session)
 {
     if (!session)
         return;
-    for (size_t i = 0; i < KEPT_PROGRAMS; i++)
+    for (size_t i = 0; i < NNT_KEPT_PROGRAMS; i++)
         nnt_program_free(session->programs[i].program);
     nnt_arena_free(session->machine.arena);
     nnt_pool_free(session->machine.pool);
@@ -126,7 +120,8 @@ static int find_program(nnt_session *session, nnt_mode mode, size_t samples, nnt
 {
     kept_program *found = NULL;
     kept_program *oldest = &session->programs[0];
-    for (kept_program *kept = session->programs; kept < session->programs + KEPT_PROGRAMS; kept++) {
+    for (kept_program *kept = session->programs; kept < session->programs + NNT_KEPT_PROGRAMS;
+         kept++) {
         if (kept->program && kept->mode == mode && kept->samples == samples)
             found = kept;
         if (kept->last_used < oldest->last_used)

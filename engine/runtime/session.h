@@ -4,6 +4,12 @@
 #include "engine/plan/fit.h"
 #include "engine/runtime/program.h"
 
+enum {
+    /* A run needs at most a full and a short part for each of training, validation and test, and
+     * one more for a batch that its parts do not divide. */
+    NNT_KEPT_PROGRAMS = 8,
+};
+
 typedef struct nnt_session nnt_session;
 
 typedef struct {
