@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "base/paths.h"
 #include "client/lib/launch.h"
+#include "client/lib/model_networks.h"
 #include "tests/client/fixture.h"
 
 enum {
@@ -179,6 +180,13 @@ static void what_an_old_daemon_would_ignore_is_not_sent(void **state)
     link.protocol = NNT_PROTOCOL_PROFILE - 1;
     assert_refused(nnt_link_send(&link, TRAIN_WITH(.profile = true), &err), err, "too old");
     assert_ok(nnt_link_send(&link, TRAIN_WITH(.background = true), &err), err);
+
+    link.protocol = NNT_PROTOCOL_FILES - 1;
+    Nnt__Pb__Description with_file = NNT__PB__DESCRIPTION__INIT;
+    with_file.carrier = "m.safetensors";
+    Nnt__Pb__ModelAdd add = NNT__PB__MODEL_ADD__INIT;
+    add.description = &with_file;
+    assert_refused(nnt_networks_send(NULL, &link, &add, &server->region, &err), err, "too old");
 }
 
 #define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, setup, nnt_test_daemon_teardown)
