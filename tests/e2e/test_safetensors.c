@@ -1,6 +1,7 @@
 /* safetensors files, and the adapters that travel in them. */
 #include "tests/e2e/ctl.h"
 
+#include "tests/e2e/each_file.h"
 #include "tests/e2e/samples.h"
 
 #define ENTRY(name, dtype, shape, begin, end)                                                      \
@@ -155,6 +156,38 @@ DAEMON_TEST(adapters_are_written_apart_alone_or_merged)
     assert_true(same_bits(outputs_of(d, "new", "blobs.npy"), after));
 }
 
+static void adapted_network_travels(nnt_test_daemon *d, const char *name, const char *folder)
+{
+    const char *network = text_of(d, "%s/model.onnx", folder);
+    const char *input = text_of(d, "%s/input.npy", folder);
+    ctl(d, "model", "add", name, network, "--set", "loss=cross", "--set",
+        "lora=/block/qkv/*,head.*", "--set", "learning_rate=0.01");
+    ctl(d, "dataset", "add", name, text_of(d, "%s/train.npz", folder));
+    floats before = outputs_of(d, name, input);
+    ctl(d, "train", name, "--data", name);
+    floats after = outputs_of(d, name, input);
+    assert_false(same_bits(after, before));
+
+    ctl(d, "export", name, "alone.safetensors", "--adapters");
+    assert_mentions(header_of(d, "alone.safetensors"), "\"/block/qkv/MatMul.lora_A\"",
+                    "\"head.lora_B.weight\"");
+    assert_null(strstr(header_of(d, "alone.safetensors"), "bias"));
+    ctl(d, "model", "add", "carried", network, "--set", "lora=/block/qkv/*,head.*", "--weights",
+        "alone.safetensors");
+    assert_true(same_bits(outputs_of(d, "carried", input), after));
+
+    ctl(d, "export", name, "merged.safetensors", "--merge");
+    ctl(d, "model", "add", "merged", "merged.safetensors");
+    expect_near(outputs_of(d, "merged", input), after);
+
+    write_file(
+        d, "some.safetensors",
+        "{" ENTRY("head.bias", "F32", "[5]", 0, 20) "," ENTRY("ids", "I32", "[1]", 20, 24) "}",
+        (float[6]){0}, 24);
+    assert_mentions(ctl_json(d, "model", "add", "some", network, "--weights", "some.safetensors"),
+                    "missing", "embed.weight", "unexpected", "ids");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,5 +196,6 @@ int main(void)
         cmocka_unit_test(one_file_restores_a_whole_model_but_not_its_paths),
         cmocka_unit_test(adapters_are_written_apart_alone_or_merged),
     };
-    return cmocka_run_group_tests(tests, set_up, nnt_test_daemon_teardown);
+    int status = cmocka_run_group_tests(tests, set_up, nnt_test_daemon_teardown);
+    return test_each_file("cases/onnx/text_encoder", adapted_network_travels) || status;
 }
