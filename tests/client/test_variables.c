@@ -114,7 +114,7 @@ TEST(a_weight_larger_than_a_frame_makes_the_round_trip)
     nnt_tensor got;
     assert_ok(nnt_variable_read(nnt, "wide", "fc:weight", NULL, &got, &err), err);
     assert_int_equal(nnt_shape_count(&got.shape), rows * columns);
-    assert_int_equal(memcmp(got.data, data, rows * columns * sizeof *data), 0);
+    assert_int_equal(memcmp(got.data, sent.data, rows * columns * sizeof *data), 0);
     nnt_tensor_clear(&got);
 }
 

@@ -23,7 +23,7 @@ TEST(an_unfinished_run_is_found_after_a_restart)
         .threads = 3,
         .budget_bytes = 100,
         .data = {.dataset = data.id, .name = "d", .samples = 5},
-        .test = {0, "random:9", 9},
+        .test = {.name = "random:9", .samples = 9},
     };
     OK(nnt_store_run_add(store, &run, &err));
     assert_int_equal(run.state, NNT_STORED_RUN_QUEUED);
