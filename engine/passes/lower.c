@@ -175,7 +175,7 @@ static int lower_layer(nnt_lowering *at, const nnt_lowering *lowered, nnt_error 
     gather_inputs(at, lowered);
     if (!graph->failure.code)
         emit_layer(at);
-    if (!graph->failure.code && !at->layer->consumed)
+    if (!graph->failure.code && at->outputs && !at->layer->consumed)
         emit_results(at);
     if (nnt_graph_status(graph, err) < 0)
         return nnt_negative(nnt_section_locate(at->layer->section, NULL, err));
