@@ -154,9 +154,10 @@ static void add_inputs(nnt_draft *draft, const nnt_model *model, size_t batch)
             .type = port->integer ? NNT_ONNX_INT64 : NNT_ONNX_FLOAT,
             .shape = nnt_shape_of_batch(&port->shape, batch),
         };
-        if (name_is_taken(model, i))
+        if (name_is_taken(model, i)) {
             input.name = nnt_region_format(&draft->region, "%s/input%zu", port->name, i);
-        draft->out_of_memory |= !input.name;
+            draft->out_of_memory |= !input.name;
+        }
         draft->inputs[draft->n_inputs++] = nnt_draft_add(draft, input);
     }
 }
