@@ -46,6 +46,19 @@ bool nnt_shape_fits(const nnt_shape *a, const nnt_shape *b)
     return nnt_shape_equal(&a_squeezed, &b_squeezed);
 }
 
+bool nnt_shape_keeps_order(const nnt_shape *shape, const size_t *axes)
+{
+    size_t last = 0;
+    for (size_t i = 0; i < shape->rank; i++) {
+        if (shape->dims[axes[i]] == 1)
+            continue;
+        if (axes[i] < last)
+            return false;
+        last = axes[i];
+    }
+    return true;
+}
+
 nnt_shape nnt_shape_of_sample(const nnt_shape *batch)
 {
     nnt_shape sample = {0};

@@ -42,6 +42,9 @@ bool nnt_shape_equal(const nnt_shape *a, const nnt_shape *b);
 /* Whether two shapes differ only by axes of length 1. */
 bool nnt_shape_fits(const nnt_shape *a, const nnt_shape *b);
 
+/* Whether a transpose by `axes` moves only axes of length 1. */
+bool nnt_shape_keeps_order(const nnt_shape *shape, const size_t *axes);
+
 /* The shape without its first axis. */
 nnt_shape nnt_shape_of_sample(const nnt_shape *batch);
 

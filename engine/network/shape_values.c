@@ -91,19 +91,6 @@ nnt_value nnt_value_reshape(nnt_import *im, const nnt_value *x, nnt_shape shape)
     return computed(im, x, nnt_emit_reshape(im->graph, nnt_value_tensor(im, x), shape));
 }
 
-static bool keeps_order(const nnt_shape *shape, const size_t *axes)
-{
-    size_t last = 0;
-    for (size_t i = 0; i < shape->rank; i++) {
-        if (shape->dims[axes[i]] == 1)
-            continue;
-        if (axes[i] < last)
-            return false;
-        last = axes[i];
-    }
-    return true;
-}
-
 nnt_value nnt_value_permute(nnt_import *im, const nnt_value *x, const size_t *axes)
 {
     nnt_shape shape = x->shape;
@@ -114,7 +101,7 @@ nnt_value nnt_value_permute(nnt_import *im, const nnt_value *x, const size_t *ax
         shape.dims[i] = x->shape.dims[axes[i]];
         strides[i] = nnt_shape_span(&x->shape, axes[i] + 1, shape.rank);
     }
-    if (keeps_order(&x->shape, axes))
+    if (nnt_shape_keeps_order(&x->shape, axes))
         return nnt_value_reshape(im, x, shape);
     if (folds(x, &shape))
         return fold_strided(im, x, shape, strides);

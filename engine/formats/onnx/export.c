@@ -1,9 +1,9 @@
 /* Walks a model's inference graph through the rules. */
 #include "engine/formats/onnx/onnx.h"
 
-#include <stdio.h>
 #include <string.h>
 
+#include "engine/formats/export_nodes.h"
 #include "engine/formats/onnx/rules.h"
 #include "engine/ops/boundary.h"
 #include "engine/passes/lower.h"
@@ -164,18 +164,12 @@ static void add_inputs(nnt_draft *draft, const nnt_model *model, size_t batch)
 
 static int check_refusals(const nnt_draft *draft, nnt_error *err)
 {
-    char list[sizeof err->message] = "";
+    nnt_refused_nodes refused = {0};
     for (size_t i = 0; i < draft->count; i++) {
-        const nnt_node *node = draft->values[i]->refused;
-        if (!node || !draft->values[i]->needed)
-            continue;
-        char entry[300];
-        snprintf(entry, sizeof entry, "%s in layer \"%.200s\"", node->op->name, node->layer);
-        size_t used = strlen(list);
-        if (!strstr(list, entry))
-            snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", entry);
+        if (draft->values[i]->refused && draft->values[i]->needed)
+            nnt_refused_nodes_add(&refused, draft->values[i]->refused);
     }
-    return *list ? nnt_fail(err, -ENOTSUP, "cannot export to ONNX: %s", list) : 0;
+    return *refused.text ? nnt_fail(err, -ENOTSUP, "cannot export to ONNX: %s", refused.text) : 0;
 }
 
 static int make_draft(const nnt_session *session, size_t batch, nnt_draft *draft, nnt_error *err)

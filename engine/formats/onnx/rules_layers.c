@@ -1,6 +1,7 @@
 /* Exports products, windows and norms. A weight that is cut into tiles becomes whole again. */
 #include "engine/formats/onnx/rules.h"
 
+#include "engine/formats/export_nodes.h"
 #include "engine/ops/batch_matmul.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/conv.h"
@@ -8,7 +9,6 @@
 #include "engine/ops/layer_norm.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/matmul_tile.h"
-#include "engine/ops/parts.h"
 #include "engine/ops/pooling.h"
 
 /* Its axes before the last count as one. */
@@ -33,9 +33,9 @@ static nnt_draft_value *product(const nnt_onnx_step *at, nnt_matmul_attrs attrs,
     return nnt_onnx_result(at, y, matrix_of(&at->node->outputs[0]->type.shape));
 }
 
-static nnt_draft_value *whole_of(const nnt_onnx_step *at, const nnt_variable *tile)
+static nnt_draft_value *as_matrix(const nnt_onnx_step *at, const nnt_variable *whole)
 {
-    return nnt_onnx_weight(at, tile->whole, matrix_of(&tile->whole->type.shape));
+    return nnt_onnx_weight(at, whole, matrix_of(&whole->type.shape));
 }
 
 static nnt_draft_value *export_matmul(const nnt_onnx_step *at)
@@ -49,35 +49,17 @@ static nnt_draft_value *export_matmul(const nnt_onnx_step *at)
 static nnt_draft_value *export_matmul_tile(const nnt_onnx_step *at)
 {
     nnt_tensor *const *inputs = at->node->inputs;
-    return product(at, (nnt_matmul_attrs){0}, inputs[1], whole_of(at, inputs[2]->variable),
+    return product(at, (nnt_matmul_attrs){0}, inputs[1], as_matrix(at, inputs[2]->variable->whole),
                    inputs[3]);
-}
-
-/* The tile that a node multiplies by the transpose of, or NULL. */
-static const nnt_variable *transposed_tile(const nnt_node *node)
-{
-    if (!node || node->op != &nnt_op_matmul)
-        return NULL;
-    const nnt_variable *tile = node->inputs[1]->variable;
-    bool transposed = ((const nnt_matmul_attrs *)node->attrs)->transpose_b;
-    return transposed && tile && tile->whole ? tile : NULL;
 }
 
 nnt_draft_value *nnt_onnx_join_tiles(const nnt_onnx_step *at)
 {
-    const nnt_node *first = at->node->inputs[0]->producer;
-    const nnt_variable *tile = transposed_tile(first);
-    if (!tile || tile->whole->n_tiles != at->node->n_inputs)
+    nnt_tiled_product found;
+    if (!nnt_find_tiled_product(at->node, &found))
         return NULL;
-    const nnt_node *bias_slice = first->inputs[2] ? first->inputs[2]->producer : NULL;
-    if (first->inputs[2] && (!bias_slice || bias_slice->op != &nnt_op_slice))
-        return NULL;
-    for (size_t i = 0; i < at->node->n_inputs; i++) {
-        if (transposed_tile(at->node->inputs[i]->producer) != tile->whole->tiles[i])
-            return NULL;
-    }
-    return product(at, (nnt_matmul_attrs){.transpose_b = true}, first->inputs[0],
-                   whole_of(at, tile), bias_slice ? bias_slice->inputs[0] : NULL);
+    return product(at, (nnt_matmul_attrs){.transpose_b = true}, found.x,
+                   as_matrix(at, found.weight), found.bias);
 }
 
 static nnt_draft_value *operand(const nnt_onnx_step *at, size_t input, bool transposed)

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "engine/formats/export_taps.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/broadcast.h"
 #include "engine/ops/constant.h"
@@ -132,86 +133,31 @@ static nnt_draft_value *export_gather(const nnt_onnx_step *at)
     return nnt_draft_int(at->draft, x, "axis", *(const size_t *)at->attrs);
 }
 
-static nnt_draft_value *pick(const nnt_onnx_step *at, size_t axis, const int64_t *places)
+static nnt_draft_value *pick(const nnt_onnx_step *at, const nnt_taps *taps, const size_t *places)
 {
-    nnt_draft_value *list = nnt_draft_integers(at->draft, result_shape(at).dims[axis], places);
+    int64_t *numbers = nnt_draft_alloc(at->draft, taps->length, sizeof *numbers);
+    for (size_t i = 0; numbers && i < taps->length; i++)
+        numbers[i] = (int64_t)places[i];
+    nnt_draft_value *list = nnt_draft_integers(at->draft, taps->length, numbers);
     nnt_draft_value *y = NNT_NODE(at->draft, "Gather", nnt_onnx_input(at, 0), list);
-    return nnt_draft_int(at->draft, y, "axis", axis);
+    return nnt_draft_int(at->draft, y, "axis", taps->axis);
 }
 
-/* Where output `i` of an axis is read, among so many inputs. */
-typedef nnt_resample_tap tap_fn(const void *attrs, size_t inputs, size_t i);
-
-static nnt_draft_value *tapped(const nnt_onnx_step *at, size_t axis, tap_fn *tap_of,
-                               const void *attrs)
+static nnt_draft_value *export_taps(const nnt_onnx_step *at)
 {
     nnt_draft *draft = at->draft;
-    size_t length = result_shape(at).dims[axis];
-    int64_t *places = nnt_draft_alloc(draft, 2 * length, sizeof *places);
-    float *leans = nnt_draft_alloc(draft, length, sizeof *leans);
-    if (!places || !leans)
+    nnt_taps taps;
+    if (!nnt_taps_of(at->node, &draft->region, &taps)) {
+        draft->out_of_memory = true;
         return NULL;
-    bool leaning = false;
-    for (size_t i = 0; i < length; i++) {
-        nnt_resample_tap tap = tap_of(attrs, nnt_input_shape(at->node, 0)->dims[axis], i);
-        places[i] = (int64_t)tap.index;
-        places[length + i] = places[i] + (tap.lean != 0);
-        leans[i] = tap.lean;
-        leaning |= tap.lean != 0;
     }
-    nnt_draft_value *y = pick(at, axis, places);
-    if (!leaning)
+    nnt_draft_value *y = pick(at, &taps, taps.near);
+    if (!taps.leans)
         return y;
-    nnt_shape spread = NNT_SHAPE(length, 1, 1, 1, 1, 1);
-    spread.rank = result_shape(at).rank - axis;
-    nnt_draft_value *rise = NNT_NODE(draft, "Sub", pick(at, axis, places + length), y);
-    rise = NNT_NODE(draft, "Mul", rise, nnt_draft_floats(draft, spread, leans));
+    nnt_shape spread = nnt_taps_spread(&taps, taps.axis, result_shape(at).rank);
+    nnt_draft_value *rise = NNT_NODE(draft, "Sub", pick(at, &taps, taps.far), y);
+    rise = NNT_NODE(draft, "Mul", rise, nnt_draft_floats(draft, spread, taps.leans));
     return NNT_NODE(draft, "Add", y, rise);
-}
-
-static nnt_resample_tap resample_tap(const void *attrs, size_t inputs, size_t i)
-{
-    return nnt_resample_tap_of(attrs, inputs, i);
-}
-
-static nnt_resample_tap cycle_tap(const void *attrs, size_t inputs, size_t i)
-{
-    (void)attrs;
-    return (nnt_resample_tap){.index = i % inputs};
-}
-
-static nnt_resample_tap shuffle_tap(const void *attrs, size_t inputs, size_t i)
-{
-    size_t groups = *(const size_t *)attrs;
-    return (nnt_resample_tap){.index = i % groups * (inputs / groups) + i / groups};
-}
-
-static nnt_draft_value *export_resample(const nnt_onnx_step *at)
-{
-    return tapped(at, ((const nnt_resample_attrs *)at->attrs)->axis, resample_tap, at->attrs);
-}
-
-static nnt_draft_value *export_cycle(const nnt_onnx_step *at)
-{
-    return tapped(at, 0, cycle_tap, NULL);
-}
-
-static nnt_draft_value *export_channel_shuffle(const nnt_onnx_step *at)
-{
-    return tapped(at, 1, shuffle_tap, at->attrs);
-}
-
-static nnt_draft_value *export_stretch(const nnt_onnx_step *at)
-{
-    const nnt_stretch_attrs *attrs = at->attrs;
-    nnt_resample_attrs resample = {
-        .method = attrs->linear ? NNT_RESAMPLE_LINEAR : NNT_RESAMPLE_FLOOR,
-        .lead = 0.5,
-        .span = 1,
-        .steps = (double)attrs->factor,
-        .shift = attrs->linear ? -0.5 : 0,
-    };
-    return tapped(at, attrs->axis, resample_tap, &resample);
 }
 
 const nnt_onnx_rule nnt_onnx_movement_rules[] = {
@@ -229,9 +175,9 @@ const nnt_onnx_rule nnt_onnx_movement_rules[] = {
     {&nnt_op_slice, export_slice, NULL},
     {&nnt_op_embedding, export_embedding, NULL},
     {&nnt_op_gather, export_gather, NULL},
-    {&nnt_op_resample, export_resample, NULL},
-    {&nnt_op_cycle, export_cycle, NULL},
-    {&nnt_op_channel_shuffle, export_channel_shuffle, NULL},
-    {&nnt_op_stretch, export_stretch, NULL},
+    {&nnt_op_resample, export_taps, NULL},
+    {&nnt_op_cycle, export_taps, NULL},
+    {&nnt_op_channel_shuffle, export_taps, NULL},
+    {&nnt_op_stretch, export_taps, NULL},
     {0},
 };

@@ -1,10 +1,11 @@
-/* Exports attention, and recurrences with their steps written out, which suits any activation. */
+/* Exports attention, and recurrences with their steps written out. */
 #include "engine/formats/onnx/rules.h"
 
 #include <float.h>
 #include <math.h>
 
 #include "base/checked.h"
+#include "engine/formats/export_steps.h"
 #include "engine/ops/attention_block.h"
 
 /* Minus infinity for the keys after each query. */
@@ -60,78 +61,33 @@ static nnt_draft_value *export_attention(const nnt_onnx_step *at)
     return nnt_onnx_result(at, y, NNT_SHAPE(n.samples, n.queries, n.heads, n.value_width));
 }
 
-/* Between steps. The states are [N,1,U], or [1,1,U] while they are zeros. */
-typedef struct {
-    nnt_draft *draft;
-    const nnt_recurrence_attrs *attrs;
-    size_t units;
-    nnt_draft_value *weight, *bias;
-    nnt_draft_value *hidden, *cell;
-} cell_state;
-
-static nnt_draft_value *gate_of(const cell_state *at, nnt_draft_value *gates, size_t gate)
+static void *slice(void *draft, void *x, size_t axis, size_t start, size_t length)
 {
-    return nnt_draft_slice(at->draft, gates, 2, gate * at->units, at->units);
+    return nnt_draft_slice(draft, x, axis, start, length);
 }
 
-static nnt_draft_value *opened(const cell_state *at, nnt_draft_value *gates, size_t gate)
+static void *activate(void *draft, nnt_cell_activation activation, void *x)
 {
-    return nnt_onnx_activate(at->draft, at->attrs->gate_activation, gate_of(at, gates, gate));
+    return nnt_onnx_activate(draft, activation, x);
 }
 
-static nnt_draft_value *squashed(const cell_state *at, nnt_draft_value *x)
+static void *combine(void *draft, nnt_step_arithmetic arithmetic, void *a, void *b)
 {
-    return nnt_onnx_activate(at->draft, at->attrs->state_activation, x);
+    static const char *const op_types[] = {
+        [NNT_STEP_ADD] = "Add",
+        [NNT_STEP_SUBTRACT] = "Sub",
+        [NNT_STEP_MULTIPLY] = "Mul",
+    };
+    return NNT_NODE(draft, op_types[arithmetic], a, b);
 }
 
-static nnt_draft_value *times(const cell_state *at, nnt_draft_value *a, nnt_draft_value *b)
+static void *weigh(void *draft, void *x, void *weight, void *bias)
 {
-    return NNT_NODE(at->draft, "Mul", a, b);
+    nnt_draft_value *y = NNT_NODE(draft, "MatMul", x, weight);
+    return bias ? NNT_NODE(draft, "Add", y, bias) : y;
 }
 
-static nnt_draft_value *plus(const cell_state *at, nnt_draft_value *a, nnt_draft_value *b)
-{
-    return NNT_NODE(at->draft, "Add", a, b);
-}
-
-static nnt_draft_value *weighed(const cell_state *at, nnt_draft_value *state)
-{
-    nnt_draft_value *y = NNT_NODE(at->draft, "MatMul", state, at->weight);
-    return at->bias ? plus(at, y, at->bias) : y;
-}
-
-static void step_lstm(cell_state *at, nnt_draft_value *sums)
-{
-    nnt_draft_value *input = opened(at, sums, 0);
-    nnt_draft_value *kept = times(at, opened(at, sums, 1), at->cell);
-    at->cell = plus(at, kept, times(at, input, squashed(at, gate_of(at, sums, 2))));
-    nnt_draft_value *output = opened(at, sums, 3);
-    at->hidden = times(at, output, squashed(at, at->cell));
-}
-
-static void step_gru(cell_state *at, nnt_draft_value *x, nnt_draft_value *product)
-{
-    nnt_draft_value *sums = plus(at, x, product);
-    nnt_draft_value *update = opened(at, sums, 0);
-    nnt_draft_value *reset = opened(at, sums, 1);
-    nnt_draft_value *term = at->attrs->cell == NNT_CELL_GRU_RESET_AFTER
-                                ? times(at, reset, gate_of(at, product, 2))
-                                : gate_of(at, weighed(at, times(at, reset, at->hidden)), 2);
-    nnt_draft_value *candidate = squashed(at, plus(at, gate_of(at, x, 2), term));
-    nnt_draft_value *change = NNT_NODE(at->draft, "Sub", at->hidden, candidate);
-    at->hidden = plus(at, candidate, times(at, update, change));
-}
-
-static void step(cell_state *at, nnt_draft_value *x)
-{
-    nnt_draft_value *product = weighed(at, at->hidden);
-    if (at->attrs->cell == NNT_CELL_RNN)
-        at->hidden = squashed(at, plus(at, x, product));
-    else if (at->attrs->cell == NNT_CELL_LSTM)
-        step_lstm(at, plus(at, x, product));
-    else
-        step_gru(at, x, product);
-}
+static const nnt_step_builder step_builder = {slice, activate, combine, weigh};
 
 static nnt_draft_value *first_state(const nnt_onnx_step *at, size_t input, size_t samples,
                                     size_t units)
@@ -152,33 +108,27 @@ static void set_state(const nnt_onnx_step *at, size_t output, nnt_draft_value *s
 static nnt_draft_value *export_recurrence(const nnt_onnx_step *at)
 {
     nnt_draft *draft = at->draft;
-    const nnt_recurrence_attrs *attrs = at->attrs;
-    const nnt_shape *shape = nnt_input_shape(at->node, NNT_RECURRENCE_PROJECTED);
-    size_t samples = shape->dims[0];
-    size_t width = nnt_shape_last(shape);
-    size_t steps = nnt_shape_count(shape) / samples / width;
-    size_t units = width / nnt_cell_gates(attrs->cell);
-    cell_state state = {.draft = draft, .attrs = attrs, .units = units};
-    state.weight = nnt_onnx_input_as(at, NNT_RECURRENCE_WEIGHT, NNT_SHAPE(units, width));
-    state.bias = nnt_onnx_input_as(at, NNT_RECURRENCE_BIAS, NNT_SHAPE(width));
-    state.hidden = first_state(at, NNT_RECURRENCE_FIRST_HIDDEN, samples, units);
-    state.cell = first_state(at, NNT_RECURRENCE_FIRST_CELL, samples, units);
-    nnt_draft_value *projected =
-        nnt_onnx_input_as(at, NNT_RECURRENCE_PROJECTED, NNT_SHAPE(samples, steps, width));
-    nnt_draft_value **sequence = nnt_draft_alloc(draft, steps, sizeof *sequence);
+    nnt_steps steps = nnt_steps_of(at->node, &step_builder, draft);
+    steps.weight =
+        nnt_onnx_input_as(at, NNT_RECURRENCE_WEIGHT, NNT_SHAPE(steps.units, steps.width));
+    steps.bias = nnt_onnx_input_as(at, NNT_RECURRENCE_BIAS, NNT_SHAPE(steps.width));
+    steps.hidden = first_state(at, NNT_RECURRENCE_FIRST_HIDDEN, steps.samples, steps.units);
+    steps.cell = first_state(at, NNT_RECURRENCE_FIRST_CELL, steps.samples, steps.units);
+    steps.projected = nnt_onnx_input_as(at, NNT_RECURRENCE_PROJECTED,
+                                        NNT_SHAPE(steps.samples, steps.count, steps.width));
+    nnt_draft_value **sequence = nnt_draft_alloc(draft, steps.count, sizeof *sequence);
     if (!sequence)
         return NULL;
-    for (size_t i = 0; i < steps; i++) {
-        size_t time = attrs->reverse ? steps - 1 - i : i;
-        step(&state, nnt_draft_slice(draft, projected, 1, time, 1));
-        sequence[time] = state.hidden;
+    for (size_t i = 0; i < steps.count; i++) {
+        size_t time = nnt_steps_take(&steps, i);
+        sequence[time] = steps.hidden;
     }
-    set_state(at, NNT_RECURRENCE_LAST_HIDDEN, state.hidden);
-    if (attrs->cell == NNT_CELL_LSTM)
-        set_state(at, NNT_RECURRENCE_LAST_CELL, state.cell);
-    nnt_draft_value *y = nnt_draft_node(draft, "Concat", sequence, steps);
+    set_state(at, NNT_RECURRENCE_LAST_HIDDEN, steps.hidden);
+    if (steps.attrs->cell == NNT_CELL_LSTM)
+        set_state(at, NNT_RECURRENCE_LAST_CELL, steps.cell);
+    nnt_draft_value *y = nnt_draft_node(draft, "Concat", sequence, steps.count);
     return nnt_onnx_result(at, nnt_draft_int(draft, y, "axis", 1),
-                           NNT_SHAPE(samples, steps, units));
+                           NNT_SHAPE(steps.samples, steps.count, steps.units));
 }
 
 const nnt_onnx_rule nnt_onnx_sequence_rules[] = {

@@ -94,26 +94,12 @@ nnt_tfl_tensor *nnt_tfl_reshape(nnt_tfl_graph *graph, nnt_tfl_tensor *x, nnt_sha
     return nnt_tfl_viewed(graph, x->type, shape, &view);
 }
 
-/* Whether only axes of length 1 change places. */
-static bool keeps_order(const nnt_shape *shape, const size_t *axes)
-{
-    size_t last = 0;
-    for (size_t i = 0; i < shape->rank; i++) {
-        if (shape->dims[axes[i]] == 1)
-            continue;
-        if (axes[i] < last)
-            return false;
-        last = axes[i];
-    }
-    return true;
-}
-
 nnt_tfl_tensor *nnt_tfl_transpose(nnt_tfl_graph *graph, nnt_tfl_tensor *x, const size_t *axes)
 {
     if (graph->failure.code)
         return x;
     nnt_shape shape = nnt_tfl_shape_transposed(&x->shape, axes);
-    if (keeps_order(&x->shape, axes))
+    if (nnt_shape_keeps_order(&x->shape, axes))
         return nnt_tfl_reshape(graph, x, shape);
     nnt_shape seen = nnt_tfl_shape_transposed(&x->view.shape, x->view.axes);
     if (!nnt_tfl_is_constant(x) || !nnt_shape_equal(&seen, &x->shape))

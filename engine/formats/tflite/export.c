@@ -1,9 +1,9 @@
 /* Walks a model's inference graph through the rules. */
 #include "engine/formats/tflite/export.h"
 
-#include <stdio.h>
 #include <string.h>
 
+#include "engine/formats/export_nodes.h"
 #include "engine/formats/tflite/tflite.h"
 #include "engine/ops/boundary.h"
 #include "engine/passes/lower.h"
@@ -133,18 +133,13 @@ static int drop_unneeded(nnt_graph *source, nnt_error *err)
 
 static int check_ops(const nnt_nodes *nodes, nnt_error *err)
 {
-    char list[sizeof err->message] = "";
+    nnt_refused_nodes refused = {0};
     for (size_t n = 0; n < nodes->count; n++) {
-        const nnt_node *node = nodes->items[n];
-        if (!node || find_rule(node->op))
-            continue;
-        char entry[300];
-        snprintf(entry, sizeof entry, "%s in layer \"%.200s\"", node->op->name, node->layer);
-        size_t used = strlen(list);
-        if (!strstr(list, entry))
-            snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", entry);
+        if (nodes->items[n] && !find_rule(nodes->items[n]->op))
+            nnt_refused_nodes_add(&refused, nodes->items[n]);
     }
-    return *list ? nnt_fail(err, -ENOTSUP, "TFLite has no operator for %s", list) : 0;
+    return *refused.text ? nnt_fail(err, -ENOTSUP, "TFLite has no operator for %s", refused.text)
+                         : 0;
 }
 
 static void add_ports(nnt_tfl_graph *graph, const nnt_model *model, size_t batch)

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "engine/formats/export_taps.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/broadcast.h"
 #include "engine/ops/constant.h"
@@ -137,73 +138,28 @@ static void export_gather(nnt_tfl_export *ex)
     nnt_tfl_set(ex, 0, NNT_ROW_MAJOR, nnt_tfl_gather(graph, flat, places, 0));
 }
 
-/* Where output `i` of an axis is read, among so many inputs. */
-typedef nnt_resample_tap tap_fn(const void *attrs, size_t inputs, size_t i);
-
-static void export_taps(nnt_tfl_export *ex, size_t our_axis, tap_fn *tap_of, const void *attrs)
+static void export_taps(nnt_tfl_export *ex)
 {
     nnt_tfl_graph *graph = ex->graph;
-    const nnt_shape *shape = &ex->node->outputs[0]->type.shape;
-    size_t length = shape->dims[our_axis];
-    size_t *places = nnt_tfl_alloc(graph, 2 * length, sizeof *places);
-    float *leans = nnt_tfl_alloc(graph, length, sizeof *leans);
-    if (!places || !leans)
+    nnt_taps taps;
+    if (!nnt_taps_of(ex->node, &graph->region, &taps)) {
+        nnt_tfl_fail(graph, -ENOMEM, "out of memory");
         return;
-    bool leaning = false;
-    for (size_t i = 0; i < length; i++) {
-        nnt_resample_tap tap = tap_of(attrs, nnt_input_shape(ex->node, 0)->dims[our_axis], i);
-        places[i] = tap.index;
-        places[length + i] = tap.index + (tap.lean != 0);
-        leans[i] = tap.lean;
-        leaning |= tap.lean != 0;
     }
     nnt_layout layout = nnt_tfl_shared_layout(ex);
-    size_t axis = nnt_tfl_axis_in(layout, our_axis);
-    nnt_shape line = NNT_SHAPE(length);
+    size_t axis = nnt_tfl_axis_in(layout, taps.axis);
+    nnt_shape line = NNT_SHAPE(taps.length);
     nnt_tfl_tensor *x = nnt_tfl_input(ex, 0, layout);
-    nnt_tfl_tensor *y = nnt_tfl_gather(graph, x, nnt_tfl_integers(graph, line, places), axis);
-    if (leaning) {
-        nnt_shape spread = NNT_SHAPE(length, 1, 1, 1, 1, 1);
-        spread.rank = shape->rank - axis;
-        x = nnt_tfl_gather(graph, x, nnt_tfl_integers(graph, line, places + length), axis);
+    nnt_tfl_tensor *y = nnt_tfl_gather(graph, x, nnt_tfl_integers(graph, line, taps.near), axis);
+    if (taps.leans) {
+        nnt_shape spread = nnt_taps_spread(&taps, axis, nnt_input_shape(ex->node, 0)->rank);
+        x = nnt_tfl_gather(graph, x, nnt_tfl_integers(graph, line, taps.far), axis);
         x = nnt_tfl_binary(graph, NNT_TFL_SUB, x, y);
         x = nnt_tfl_binary(graph, NNT_TFL_MUL, x,
-                           nnt_tfl_constant(graph, NNT_TFL_FLOAT32, spread, leans));
+                           nnt_tfl_constant(graph, NNT_TFL_FLOAT32, spread, taps.leans));
         y = nnt_tfl_binary(graph, NNT_TFL_ADD, y, x);
     }
     nnt_tfl_set(ex, 0, layout, y);
-}
-
-static nnt_resample_tap resample_tap(const void *attrs, size_t inputs, size_t i)
-{
-    return nnt_resample_tap_of(attrs, inputs, i);
-}
-
-static nnt_resample_tap cycle_tap(const void *attrs, size_t inputs, size_t i)
-{
-    (void)attrs;
-    return (nnt_resample_tap){.index = i % inputs};
-}
-
-static nnt_resample_tap shuffle_tap(const void *attrs, size_t inputs, size_t i)
-{
-    size_t groups = *(const size_t *)attrs;
-    return (nnt_resample_tap){.index = i % groups * (inputs / groups) + i / groups};
-}
-
-static void export_resample(nnt_tfl_export *ex)
-{
-    export_taps(ex, ((const nnt_resample_attrs *)ex->attrs)->axis, resample_tap, ex->attrs);
-}
-
-static void export_cycle(nnt_tfl_export *ex)
-{
-    export_taps(ex, 0, cycle_tap, NULL);
-}
-
-static void export_channel_shuffle(nnt_tfl_export *ex)
-{
-    export_taps(ex, 1, shuffle_tap, ex->attrs);
 }
 
 static void resize_images(nnt_tfl_export *ex, bool linear)
@@ -221,18 +177,10 @@ static void resize_images(nnt_tfl_export *ex, bool linear)
 static void export_stretch(nnt_tfl_export *ex)
 {
     const nnt_stretch_attrs *attrs = ex->attrs;
-    if (nnt_input_shape(ex->node, 0)->rank == 4 && attrs->axis >= 2) {
+    if (nnt_input_shape(ex->node, 0)->rank == 4 && attrs->axis >= 2)
         resize_images(ex, attrs->linear);
-        return;
-    }
-    nnt_resample_attrs resample = {
-        .method = attrs->linear ? NNT_RESAMPLE_LINEAR : NNT_RESAMPLE_FLOOR,
-        .lead = 0.5,
-        .span = 1,
-        .steps = (double)attrs->factor,
-        .shift = attrs->linear ? -0.5 : 0,
-    };
-    export_taps(ex, attrs->axis, resample_tap, &resample);
+    else
+        export_taps(ex);
 }
 
 const nnt_tfl_rule nnt_tfl_movement_rules[] = {
@@ -242,7 +190,7 @@ const nnt_tfl_rule nnt_tfl_movement_rules[] = {
     {&nnt_op_reshape, export_reshape, 0},     {&nnt_op_permute, export_permute, 0},
     {&nnt_op_expand, export_expand, 0},       {&nnt_op_concat, export_concat, 0},
     {&nnt_op_slice, export_slice, 0},         {&nnt_op_embedding, export_embedding, 0},
-    {&nnt_op_gather, export_gather, 0},       {&nnt_op_resample, export_resample, 0},
-    {&nnt_op_cycle, export_cycle, 0},         {&nnt_op_channel_shuffle, export_channel_shuffle, 0},
+    {&nnt_op_gather, export_gather, 0},       {&nnt_op_resample, export_taps, 0},
+    {&nnt_op_cycle, export_taps, 0},          {&nnt_op_channel_shuffle, export_taps, 0},
     {&nnt_op_stretch, export_stretch, 0},     {0},
 };

@@ -1,9 +1,9 @@
 /* Exports matrix products. A weight that is cut into tiles becomes whole again. */
 #include "engine/formats/tflite/export.h"
 
+#include "engine/formats/export_nodes.h"
 #include "engine/ops/batch_matmul.h"
 #include "engine/ops/matmul_tile.h"
-#include "engine/ops/parts.h"
 
 /* Its axes before the last count as one. */
 static nnt_tfl_tensor *as_matrix(nnt_tfl_graph *graph, nnt_tfl_tensor *x, bool transposed)
@@ -34,33 +34,14 @@ static void export_matmul_tile(nnt_tfl_export *ex)
     nnt_tfl_set(ex, 0, NNT_ROW_MAJOR, y);
 }
 
-/* The tile that a node multiplies by the transpose of, or NULL. */
-static const nnt_variable *transposed_tile(const nnt_node *node)
-{
-    if (!node || node->op != &nnt_op_matmul)
-        return NULL;
-    const nnt_variable *tile = node->inputs[1]->variable;
-    bool transposed = ((const nnt_matmul_attrs *)node->attrs)->transpose_b;
-    return transposed && tile && tile->whole ? tile : NULL;
-}
-
 bool nnt_tfl_join_tiles(nnt_tfl_export *ex)
 {
-    const nnt_node *first = ex->node->inputs[0]->producer;
-    const nnt_variable *tile = transposed_tile(first);
-    if (!tile || tile->whole->n_tiles != ex->node->n_inputs)
+    nnt_tiled_product found;
+    if (!nnt_find_tiled_product(ex->node, &found))
         return false;
-    const nnt_node *bias_slice = first->inputs[2] ? first->inputs[2]->producer : NULL;
-    if (first->inputs[2] && (!bias_slice || bias_slice->op != &nnt_op_slice))
-        return false;
-    for (size_t i = 0; i < ex->node->n_inputs; i++) {
-        if (transposed_tile(ex->node->inputs[i]->producer) != tile->whole->tiles[i])
-            return false;
-    }
-    nnt_tfl_tensor *x = nnt_tfl_held(ex, first->inputs[0], NNT_ROW_MAJOR);
-    nnt_tfl_tensor *weight = nnt_tfl_variable(ex->graph, tile->whole);
-    nnt_tfl_tensor *bias =
-        nnt_tfl_held(ex, bias_slice ? bias_slice->inputs[0] : NULL, NNT_ROW_MAJOR);
+    nnt_tfl_tensor *x = nnt_tfl_held(ex, found.x, NNT_ROW_MAJOR);
+    nnt_tfl_tensor *weight = nnt_tfl_variable(ex->graph, found.weight);
+    nnt_tfl_tensor *bias = nnt_tfl_held(ex, found.bias, NNT_ROW_MAJOR);
     nnt_tfl_set(ex, 0, NNT_ROW_MAJOR, nnt_tfl_dense(ex->graph, x, weight, bias));
     return true;
 }

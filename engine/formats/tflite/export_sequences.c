@@ -4,6 +4,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "engine/formats/export_steps.h"
 #include "engine/ops/attention_block.h"
 
 static const size_t swap_heads_and_steps[] = {0, 2, 1, 3};
@@ -58,76 +59,32 @@ static void export_attention(nnt_tfl_export *ex)
     nnt_tfl_set(ex, 1, NNT_ROW_MAJOR, weights);
 }
 
-/* Between steps. The states are [N,1,U], or [1,1,U] while they are zeros. */
-typedef struct {
-    nnt_tfl_graph *graph;
-    const nnt_recurrence_attrs *attrs;
-    size_t units;
-    nnt_tfl_tensor *weight, *bias; /* [G U,U] and [G U], which is optional. */
-    nnt_tfl_tensor *hidden, *cell;
-} cell_state;
-
-static nnt_tfl_tensor *gate_of(const cell_state *at, nnt_tfl_tensor *gates, size_t gate)
+static void *slice(void *graph, void *x, size_t axis, size_t start, size_t length)
 {
-    return nnt_tfl_slice(at->graph, gates, 2, gate * at->units, at->units);
+    return nnt_tfl_slice(graph, x, axis, start, length);
 }
 
-static nnt_tfl_tensor *opened(const cell_state *at, nnt_tfl_tensor *gates, size_t gate)
+static void *activate(void *graph, nnt_cell_activation activation, void *x)
 {
-    return nnt_tfl_activate(at->graph, at->attrs->gate_activation, gate_of(at, gates, gate));
+    return nnt_tfl_activate(graph, activation, x);
 }
 
-static nnt_tfl_tensor *squashed(const cell_state *at, nnt_tfl_tensor *x)
+static void *combine(void *graph, nnt_step_arithmetic arithmetic, void *a, void *b)
 {
-    return nnt_tfl_activate(at->graph, at->attrs->state_activation, x);
+    static const nnt_tfl_builtin builtins[] = {
+        [NNT_STEP_ADD] = NNT_TFL_ADD,
+        [NNT_STEP_SUBTRACT] = NNT_TFL_SUB,
+        [NNT_STEP_MULTIPLY] = NNT_TFL_MUL,
+    };
+    return nnt_tfl_binary(graph, builtins[arithmetic], a, b);
 }
 
-static nnt_tfl_tensor *times(const cell_state *at, nnt_tfl_tensor *a, nnt_tfl_tensor *b)
+static void *weigh(void *graph, void *x, void *weight, void *bias)
 {
-    return nnt_tfl_binary(at->graph, NNT_TFL_MUL, a, b);
+    return nnt_tfl_dense(graph, x, weight, bias);
 }
 
-static nnt_tfl_tensor *plus(const cell_state *at, nnt_tfl_tensor *a, nnt_tfl_tensor *b)
-{
-    return nnt_tfl_binary(at->graph, NNT_TFL_ADD, a, b);
-}
-
-static void step_lstm(cell_state *at, nnt_tfl_tensor *sums)
-{
-    nnt_tfl_tensor *input = opened(at, sums, 0);
-    nnt_tfl_tensor *kept = times(at, opened(at, sums, 1), at->cell);
-    at->cell = plus(at, kept, times(at, input, squashed(at, gate_of(at, sums, 2))));
-    nnt_tfl_tensor *output = opened(at, sums, 3);
-    at->hidden = times(at, output, squashed(at, at->cell));
-}
-
-static void step_gru(cell_state *at, nnt_tfl_tensor *x, nnt_tfl_tensor *product)
-{
-    nnt_tfl_tensor *sums = plus(at, x, product);
-    nnt_tfl_tensor *update = opened(at, sums, 0);
-    nnt_tfl_tensor *reset = opened(at, sums, 1);
-    nnt_tfl_tensor *term;
-    if (at->attrs->cell == NNT_CELL_GRU_RESET_AFTER) {
-        term = times(at, reset, gate_of(at, product, 2));
-    } else {
-        term = nnt_tfl_dense(at->graph, times(at, reset, at->hidden), at->weight, at->bias);
-        term = gate_of(at, term, 2);
-    }
-    nnt_tfl_tensor *candidate = squashed(at, plus(at, gate_of(at, x, 2), term));
-    nnt_tfl_tensor *change = nnt_tfl_binary(at->graph, NNT_TFL_SUB, at->hidden, candidate);
-    at->hidden = plus(at, candidate, times(at, update, change));
-}
-
-static void step(cell_state *at, nnt_tfl_tensor *x)
-{
-    nnt_tfl_tensor *product = nnt_tfl_dense(at->graph, at->hidden, at->weight, at->bias);
-    if (at->attrs->cell == NNT_CELL_RNN)
-        at->hidden = squashed(at, plus(at, x, product));
-    else if (at->attrs->cell == NNT_CELL_LSTM)
-        step_lstm(at, plus(at, x, product));
-    else
-        step_gru(at, x, product);
-}
+static const nnt_step_builder step_builder = {slice, activate, combine, weigh};
 
 static nnt_tfl_tensor *first_state(nnt_tfl_export *ex, size_t input, size_t samples, size_t units)
 {
@@ -139,33 +96,27 @@ static nnt_tfl_tensor *first_state(nnt_tfl_export *ex, size_t input, size_t samp
 static void export_recurrence(nnt_tfl_export *ex)
 {
     nnt_tfl_graph *graph = ex->graph;
-    const nnt_recurrence_attrs *attrs = ex->attrs;
-    const nnt_shape *shape = nnt_input_shape(ex->node, NNT_RECURRENCE_PROJECTED);
-    size_t samples = shape->dims[0];
-    size_t width = nnt_shape_last(shape);
-    size_t steps = nnt_shape_count(shape) / samples / width;
-    cell_state at = {.graph = graph, .attrs = attrs, .units = width / nnt_cell_gates(attrs->cell)};
-    at.weight = nnt_tfl_reshape(graph, nnt_tfl_plain(ex, NNT_RECURRENCE_WEIGHT),
-                                NNT_SHAPE(at.units, width));
-    at.weight = nnt_tfl_transpose(graph, at.weight, (size_t[]){1, 0});
-    at.bias = nnt_tfl_plain(ex, NNT_RECURRENCE_BIAS);
-    at.hidden = first_state(ex, NNT_RECURRENCE_FIRST_HIDDEN, samples, at.units);
-    at.cell = first_state(ex, NNT_RECURRENCE_FIRST_CELL, samples, at.units);
-    nnt_tfl_tensor *projected = nnt_tfl_reshape(graph, nnt_tfl_plain(ex, NNT_RECURRENCE_PROJECTED),
-                                                NNT_SHAPE(samples, steps, width));
-    nnt_tfl_tensor **sequence = nnt_tfl_alloc(graph, steps, sizeof *sequence);
+    nnt_steps steps = nnt_steps_of(ex->node, &step_builder, graph);
+    nnt_tfl_tensor *weight = nnt_tfl_reshape(graph, nnt_tfl_plain(ex, NNT_RECURRENCE_WEIGHT),
+                                             NNT_SHAPE(steps.units, steps.width));
+    steps.weight = nnt_tfl_transpose(graph, weight, (size_t[]){1, 0});
+    steps.bias = nnt_tfl_plain(ex, NNT_RECURRENCE_BIAS);
+    steps.hidden = first_state(ex, NNT_RECURRENCE_FIRST_HIDDEN, steps.samples, steps.units);
+    steps.cell = first_state(ex, NNT_RECURRENCE_FIRST_CELL, steps.samples, steps.units);
+    steps.projected = nnt_tfl_reshape(graph, nnt_tfl_plain(ex, NNT_RECURRENCE_PROJECTED),
+                                      NNT_SHAPE(steps.samples, steps.count, steps.width));
+    nnt_tfl_tensor **sequence = nnt_tfl_alloc(graph, steps.count, sizeof *sequence);
     if (!sequence)
         return;
-    for (size_t i = 0; i < steps; i++) {
-        size_t time = attrs->reverse ? steps - 1 - i : i;
-        step(&at, nnt_tfl_slice(graph, projected, 1, time, 1));
-        sequence[time] = at.hidden;
+    for (size_t i = 0; i < steps.count; i++) {
+        size_t time = nnt_steps_take(&steps, i);
+        sequence[time] = steps.hidden;
     }
     nnt_tfl_set(ex, NNT_RECURRENCE_SEQUENCE, NNT_ROW_MAJOR,
-                nnt_tfl_concat(graph, sequence, steps, 1));
-    nnt_tfl_set(ex, NNT_RECURRENCE_LAST_HIDDEN, NNT_ROW_MAJOR, at.hidden);
-    if (attrs->cell == NNT_CELL_LSTM)
-        nnt_tfl_set(ex, NNT_RECURRENCE_LAST_CELL, NNT_ROW_MAJOR, at.cell);
+                nnt_tfl_concat(graph, sequence, steps.count, 1));
+    nnt_tfl_set(ex, NNT_RECURRENCE_LAST_HIDDEN, NNT_ROW_MAJOR, steps.hidden);
+    if (steps.attrs->cell == NNT_CELL_LSTM)
+        nnt_tfl_set(ex, NNT_RECURRENCE_LAST_CELL, NNT_ROW_MAJOR, steps.cell);
 }
 
 const nnt_tfl_rule nnt_tfl_sequence_rules[] = {
