@@ -3,7 +3,7 @@
 usage: exports.py [--format onnx|tflite] [CASE_FOLDER...]
 
 It starts a daemon of its own, with the nntd and nntctl on PATH. The folders are by default those
-in tests/data/cases.
+in tests/data/cases. Each model is exported after training, and one from ONNX again with LoRA.
 """
 
 import argparse
@@ -83,17 +83,23 @@ def run_tflite(path: Path, samples: np.ndarray) -> tuple[np.ndarray, str]:
 RUNTIMES = {"onnx": run_onnx, "tflite": run_tflite}
 
 
-def check(case: Path, extension: str, scratch: Path) -> str:
-    """Returns what was seen, or raises."""
-    name = f"{case.name}_{extension}"
+def train(name: str, case: Path, *settings: str) -> None:
+    options = [word for setting in settings for word in ("--set", setting)]
     if (case / "model.ini").exists():
-        ctl("model", "add", name, case / "model.ini", "--weights", case / "init.bin")
+        ctl("model", "add", name, case / "model.ini", "--weights", case / "init.bin", *options)
+        if (case / "train.dat").exists():
+            ctl("train", name, "--data", case / "train.dat")
     else:
-        ctl("model", "add", name, case / "model.onnx")
+        ctl("model", "add", name, case / "model.onnx", "--set", "loss=cross", *options)
+        ctl("train", name, "--data", case / "train.npz", "--batch-size", 4, "--epochs", 3)
+
+
+def check(name: str, case: Path, extension: str, scratch: Path) -> str:
+    """Returns what was seen, or raises."""
     exported = scratch / f"{name}.{extension}"
-    ctl("infer", name, case / "input.npy", "-o", scratch / f"{name}.npy")
+    ctl("infer", name, case / "input.npy", "-o", scratch / "ours.npy")
     ctl("export", name, exported)
-    ours = np.load(scratch / f"{name}.npy")
+    ours = np.load(scratch / "ours.npy")
     theirs, shape = RUNTIMES[extension](exported, np.load(case / "input.npy"))
     difference = np.abs(theirs[: len(ours)].reshape(ours.shape) - ours).max()
     if not difference <= TOLERANCE:
@@ -101,20 +107,35 @@ def check(case: Path, extension: str, scratch: Path) -> str:
     return f"input {shape}, within {difference:.1g}"
 
 
+def failures_of(name: str, case: Path, extensions: list[str], scratch: Path, *settings: str) -> int:
+    try:
+        train(name, case, *settings)
+    except RuntimeError as error:
+        print(f"FAILED  {name}: {error}")
+        return 1
+    failures = 0
+    for extension in extensions:
+        try:
+            print(f"ok      {name}.{extension}: {check(name, case, extension, scratch)}")
+        except Exception as error:  # noqa: BLE001 (each runtime has its own kinds)
+            print(f"FAILED  {name}.{extension}: {error}")
+            failures += 1
+    return failures
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description="Checks exports in other runtimes.")
     parser.add_argument("--format", choices=RUNTIMES)
     parser.add_argument("cases", nargs="*", type=Path, default=sorted(CASES.glob("*/*/")))
     arguments = parser.parse_args()
+    extensions = [arguments.format] if arguments.format else list(RUNTIMES)
     failures = 0
     with private_daemon() as scratch:
         for case in arguments.cases:
-            for extension in [arguments.format] if arguments.format else RUNTIMES:
-                try:
-                    print(f"ok      {case.name}.{extension}: {check(case, extension, scratch)}")
-                except Exception as error:  # noqa: BLE001 (each runtime has its own kinds)
-                    print(f"FAILED  {case.name}.{extension}: {error}")
-                    failures += 1
+            failures += failures_of(case.name, case, extensions, scratch)
+            if (case / "model.onnx").exists():
+                failures += failures_of(f"{case.name}_lora", case, extensions, scratch, "lora=*")
+    print(f"{failures} failed")
     return 1 if failures else 0
 
 
