@@ -304,6 +304,94 @@ TEST(float16_weights_are_read_through_dequantize)
     assert_close(y[0], -7, 0);
 }
 
+/* Describes a computed tensor as TensorFlow's converter does: an axis that is -1 in the signature
+ * is said to have length 1. */
+static void make_dynamic(bytes *file, size_t index, const int32_t *signature, size_t rank)
+{
+    nnt_flat_reader reader = {file->data, file->size_bytes, false};
+    nnt_flat_vector graphs = nnt_flat_list(nnt_flat_root(&reader), NNT_TFL_MODEL_SUBGRAPHS);
+    nnt_flat_vector tensors = nnt_flat_list(nnt_flat_table_at(graphs, 0), NNT_TFL_SUBGRAPH_TENSORS);
+    int32_t stated[NNT_MAX_RANK];
+    for (size_t axis = 0; axis < rank; axis++)
+        stated[axis] = abs(signature[axis]);
+    nnt_flat_writer writer = {file->data, file->size_bytes, file->capacity, false};
+    uint32_t fields[NNT_TFL_TENSOR_SHAPE_SIGNATURE + 1] = {0};
+    size_t table =
+        nnt_flat_add_table(&writer, nnt_flat_slot(tensors.at, index), fields, NNT_COUNT(fields),
+                           1U << NNT_TFL_TENSOR_SHAPE | 1U << NNT_TFL_TENSOR_SHAPE_SIGNATURE);
+    nnt_flat_add_list(&writer, nnt_flat_slot(table, NNT_TFL_TENSOR_SHAPE), stated, rank);
+    nnt_flat_add_list(&writer, nnt_flat_slot(table, NNT_TFL_TENSOR_SHAPE_SIGNATURE), signature,
+                      rank);
+    assert_false(writer.failed);
+    *file = (bytes){writer.data, writer.size_bytes, writer.capacity};
+}
+
+static nnt_tfl_tensor *numbers(nnt_tfl_graph *graph, nnt_shape shape, const int32_t *elements)
+{
+    return nnt_tfl_constant(graph, NNT_TFL_INT32, shape, elements);
+}
+
+/* Runs two samples of six numbers, counting from 1, through a file that is made for one. */
+static void expect_outputs(bytes file, const float *want, size_t want_count)
+{
+    AUTO_LOADED copy = load("made", file);
+    harness_source samples = harness_samples(copy.model->slots);
+    samples.fixed = (const float *const[]){(const float[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}};
+    size_t count;
+    NNT_AUTO_FREE float *got = infer(copy.session, &samples, 2, &count);
+    assert_int_equal(count, want_count);
+    for (size_t i = 0; i < count; i++)
+        assert_close(got[i], want[i], 0);
+}
+
+TEST(the_stated_lengths_of_dynamic_axes_are_not_believed)
+{
+    static const int32_t pairs[] = {-1, 2};
+    static const float swap[] = {0, 1, 1, 0};
+    nnt_tfl_graph graph = {0};
+    nnt_tfl_tensor *x = add_input(&graph, NNT_TFL_FLOAT32, NNT_SHAPE(1, 3, 2));
+    nnt_tfl_tensor *sizes =
+        NNT_TFL_EMIT(&graph, NNT_TFL_SHAPE, NNT_TFL_NO_OPTIONS, NNT_SHAPE(3), x);
+    sizes->type = NNT_TFL_INT32;
+    nnt_tfl_tensor *y = NNT_TFL_EMIT(&graph, NNT_TFL_RESHAPE, NNT_TFL_NO_OPTIONS, NNT_SHAPE(3, 2),
+                                     x, numbers(&graph, NNT_SHAPE(2), pairs));
+    y = nnt_tfl_dense(&graph, y, nnt_tfl_constant(&graph, NNT_TFL_FLOAT32, NNT_SHAPE(2, 2), swap),
+                      NULL);
+    y = NNT_TFL_EMIT(&graph, NNT_TFL_RESHAPE, NNT_TFL_NO_OPTIONS, x->shape, y, sizes);
+    nnt_tfl_tensor *tens = NNT_TFL_EMIT(&graph, NNT_TFL_FILL, NNT_TFL_NO_OPTIONS, x->shape, sizes,
+                                        nnt_tfl_scalar(&graph, 10));
+    tens->type = NNT_TFL_FLOAT32;
+    y = nnt_tfl_binary(&graph, NNT_TFL_MUL, y, tens);
+    bytes file = file_giving(&graph, y);
+
+    nnt_flat_reader reader = {file.data, file.size_bytes, false};
+    size_t first_rows = 1;
+    while (nnt_flat_list(tensor_table(&reader, first_rows), NNT_TFL_TENSOR_SHAPE).count != 2)
+        first_rows++;
+    make_dynamic(&file, first_rows, (int32_t[]){-1, -1}, 2);
+    make_dynamic(&file, first_rows + 2, (int32_t[]){-1, 2}, 2);
+    make_dynamic(&file, first_rows + 3, (int32_t[]){-1, -1, -1}, 3);
+    expect_outputs(file, (float[]){20, 10, 40, 30, 60, 50, 80, 70, 100, 90, 120, 110}, 12);
+}
+
+TEST(blocks_go_to_the_batch_and_back)
+{
+    static const int32_t block[] = {2};
+    static const int32_t pads[] = {2, 0};
+    static const int32_t crops[] = {0, 1};
+    static const int32_t time_axis[] = {1};
+    nnt_tfl_graph graph = {0};
+    nnt_tfl_tensor *y = add_input(&graph, NNT_TFL_FLOAT32, NNT_SHAPE(1, 6, 1));
+    y = NNT_TFL_EMIT(&graph, NNT_TFL_SPACE_TO_BATCH_ND, NNT_TFL_NO_OPTIONS, NNT_SHAPE(2, 4, 1), y,
+                     numbers(&graph, NNT_SHAPE(1), block), numbers(&graph, NNT_SHAPE(1, 2), pads));
+    y = NNT_TFL_EMIT(&graph, NNT_TFL_REVERSE_V2, NNT_TFL_NO_OPTIONS, y->shape, y,
+                     numbers(&graph, NNT_SHAPE(1), time_axis));
+    y = NNT_TFL_EMIT(&graph, NNT_TFL_BATCH_TO_SPACE_ND, NNT_TFL_NO_OPTIONS, NNT_SHAPE(1, 7, 1), y,
+                     numbers(&graph, NNT_SHAPE(1), block), numbers(&graph, NNT_SHAPE(1, 2), crops));
+    expect_outputs(file_giving(&graph, y), (float[]){5, 6, 3, 4, 1, 2, 0, 11, 12, 9, 10, 7, 8, 0},
+                   14);
+}
+
 TEST(unsupported_operators_are_all_listed)
 {
     nnt_tfl_graph graph = {0};
@@ -358,6 +446,8 @@ int main(void)
         cmocka_unit_test(the_weights_of_a_loaded_file_train),
         cmocka_unit_test(ops_that_cannot_be_exported_are_all_listed),
         cmocka_unit_test(float16_weights_are_read_through_dequantize),
+        cmocka_unit_test(the_stated_lengths_of_dynamic_axes_are_not_believed),
+        cmocka_unit_test(blocks_go_to_the_batch_and_back),
         cmocka_unit_test(unsupported_operators_are_all_listed),
         cmocka_unit_test(a_cut_file_is_refused),
         cmocka_unit_test(a_corrupted_file_loads_or_is_refused),

@@ -63,6 +63,15 @@ static int read_shape(const parser *p, nnt_flat_vector dims, nnt_tfl_file_tensor
     return 0;
 }
 
+static unsigned read_dynamic_axes(nnt_flat_table tensor, size_t rank)
+{
+    nnt_flat_vector signature = nnt_flat_list(tensor, NNT_TFL_TENSOR_SHAPE_SIGNATURE);
+    unsigned axes = 0;
+    for (size_t axis = 0; axis < nnt_min(rank, signature.count); axis++)
+        axes |= (unsigned)(nnt_flat_int32_at(signature, axis) < 0) << axis;
+    return axes;
+}
+
 static void find_data(const parser *p, nnt_flat_table table, nnt_tfl_file_tensor *tensor)
 {
     nnt_flat_reader *reader = &p->file->reader;
@@ -106,6 +115,7 @@ static int read_tensors(const parser *p)
         if (!tensor->name)
             return nnt_fail_memory(p->err);
         NNT_TRY(read_shape(p, nnt_flat_list(table, NNT_TFL_TENSOR_SHAPE), tensor));
+        tensor->dynamic_axes = read_dynamic_axes(table, tensor->shape.rank);
         find_data(p, table, tensor);
     }
     return 0;
@@ -241,14 +251,21 @@ static int make_names_unique(const parser *p)
     return 0;
 }
 
-/* The file states every shape, so an input that only computes the result's is not needed. */
+/* Where the file states a result's shape, an input that only computes it is not needed. */
 static bool only_gives_shape(const nnt_tfl_file_operator *op, size_t input)
 {
-    if (op->builtin == NNT_TFL_TRANSPOSE_CONV)
+    switch (op->builtin) {
+    case NNT_TFL_TRANSPOSE_CONV:
         return input == 0;
-    return input == 1 && (op->builtin == NNT_TFL_RESHAPE || op->builtin == NNT_TFL_BROADCAST_TO ||
-                          op->builtin == NNT_TFL_RESIZE_BILINEAR ||
-                          op->builtin == NNT_TFL_RESIZE_NEAREST_NEIGHBOR);
+    case NNT_TFL_RESIZE_BILINEAR:
+    case NNT_TFL_RESIZE_NEAREST_NEIGHBOR:
+        return input == 1;
+    case NNT_TFL_RESHAPE:
+    case NNT_TFL_BROADCAST_TO:
+        return input == 1 && !op->outputs[0]->dynamic_axes;
+    default:
+        return false;
+    }
 }
 
 static void mark_needed(const nnt_tfl_file *file)

@@ -11,6 +11,9 @@ typedef struct {
     const char *name; /* Unique, and never empty. */
     size_t index;
     nnt_shape shape;
+    /* A bit for each axis whose length depends on the inputs'. The file then says 1, true or not.
+     */
+    unsigned dynamic_axes;
     nnt_tfl_type type;
     const uint8_t *data; /* Of a constant. */
     size_t size_bytes;

@@ -16,7 +16,11 @@ enum {
 static const nnt_tfl_translation *find_translation(int64_t builtin)
 {
     static const nnt_tfl_translation *const families[] = {
-        nnt_tfl_math_translations, nnt_tfl_layer_translations, nnt_tfl_movement_translations};
+        nnt_tfl_math_translations,
+        nnt_tfl_layer_translations,
+        nnt_tfl_shape_translations,
+        nnt_tfl_movement_translations,
+    };
     for (size_t i = 0; i < NNT_COUNT(families); i++) {
         if (builtin >= 0 && builtin < NNT_TFL_N_BUILTINS && families[i][builtin].translate)
             return &families[i][builtin];

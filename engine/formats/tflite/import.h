@@ -45,6 +45,7 @@ struct nnt_tfl_import {
 /* By builtin. Each operator is in one of them at most. */
 extern const nnt_tfl_translation nnt_tfl_math_translations[NNT_TFL_N_BUILTINS];
 extern const nnt_tfl_translation nnt_tfl_layer_translations[NNT_TFL_N_BUILTINS];
+extern const nnt_tfl_translation nnt_tfl_shape_translations[NNT_TFL_N_BUILTINS];
 extern const nnt_tfl_translation nnt_tfl_movement_translations[NNT_TFL_N_BUILTINS];
 
 /* import_nodes.c: ONNX's messages. */

@@ -126,27 +126,51 @@ static void translate_blocks(nnt_tfl_import *im)
     nnt_tfl_give(im, 0, NNT_TFL_CHANNELS_FIRST, y);
 }
 
+/* Input 0 as rows of this width. */
+static const char *rows_of(nnt_tfl_import *im, size_t width)
+{
+    const nnt_tfl_file_tensor *given = nnt_tfl_operand(im, 0);
+    const char *x = nnt_tfl_take(im, 0, NNT_TFL_AS_STATED);
+    if (given->shape.rank == 2 && given->shape.dims[1] == width)
+        return x;
+    if (given->dynamic_axes)
+        return NNT_TFL_NODE(im, "Reshape", x,
+                            nnt_tfl_list(im, NNT_TFL_NUMBERS(-1, (int64_t)width)));
+    return nnt_tfl_reshaped(im, x, NNT_SHAPE(nnt_shape_count(&given->shape) / width, width));
+}
+
+/* Rows of so many units, with the other axes of input 0 again. */
+static const char *with_kept_axes(nnt_tfl_import *im, const char *rows, size_t units)
+{
+    const nnt_tfl_file_tensor *result = im->op->outputs[0];
+    if (!result->dynamic_axes)
+        return nnt_tfl_reshaped(im, rows, result->shape);
+    const char *kept = NNT_TFL_NODE(im, "Shape", nnt_tfl_take(im, 0, NNT_TFL_AS_STATED));
+    nnt_tfl_set_integer(im, "end", -1);
+    const char *sizes =
+        NNT_TFL_NODE(im, "Concat", kept, nnt_tfl_list(im, NNT_TFL_NUMBERS((int64_t)units)));
+    nnt_tfl_set_integer(im, "axis", 0);
+    return NNT_TFL_NODE(im, "Reshape", rows, sizes);
+}
+
 static void translate_fully_connected(nnt_tfl_import *im)
 {
-    const nnt_shape *given = &nnt_tfl_operand(im, 0)->shape;
+    const nnt_tfl_file_tensor *given = nnt_tfl_operand(im, 0);
     const nnt_shape *weight = &nnt_tfl_operand(im, 1)->shape;
-    const nnt_shape *result = &im->op->outputs[0]->shape;
     if (nnt_tfl_byte_option(im, NNT_TFL_DENSE_WEIGHTS_FORMAT))
         nnt_tfl_refuse(im, "its weights are shuffled, expected the default format");
-    if (weight->rank != 2 || !weight->dims[1] || nnt_shape_count(given) % weight->dims[1]) {
-        nnt_tfl_refuse(im, "cannot multiply %s by the transpose of %s", NNT_SHAPE_TEXT(*given),
-                       NNT_SHAPE_TEXT(*weight));
+    if (weight->rank != 2 || !weight->dims[1] ||
+        (!given->dynamic_axes && nnt_shape_count(&given->shape) % weight->dims[1])) {
+        nnt_tfl_refuse(im, "cannot multiply %s by the transpose of %s",
+                       NNT_SHAPE_TEXT(given->shape), NNT_SHAPE_TEXT(*weight));
         return;
     }
-    nnt_shape rows = NNT_SHAPE(nnt_shape_count(given) / weight->dims[1], weight->dims[1]);
-    const char *x = nnt_tfl_take(im, 0, NNT_TFL_AS_STATED);
-    if (!nnt_shape_equal(given, &rows))
-        x = nnt_tfl_reshaped(im, x, rows);
+    const char *x = rows_of(im, weight->dims[1]);
     const char *matrix = nnt_tfl_take(im, 1, NNT_TFL_AS_STATED);
     const char *y = NNT_TFL_NODE(im, "Gemm", x, matrix, optional_bias(im, 2));
     nnt_tfl_set_integer(im, "transB", 1);
-    if (!nnt_shape_equal(result, &NNT_SHAPE(rows.dims[0], weight->dims[0])))
-        y = nnt_tfl_reshaped(im, y, *result);
+    if (im->op->outputs[0]->shape.rank != 2)
+        y = with_kept_axes(im, y, weight->dims[0]);
     nnt_tfl_give(im, 0, NNT_TFL_AS_STATED, y);
 }
 

@@ -23,13 +23,6 @@ static bool same_numbers(nnt_tfl_numbers a, nnt_tfl_numbers b)
     return a.count == b.count && memcmp(a.items, b.items, a.count * sizeof *a.items) == 0;
 }
 
-static void translate_to_result_shape(nnt_tfl_import *im)
-{
-    const char *x = nnt_tfl_take(im, 0, NNT_TFL_AS_STATED);
-    const char *sizes = nnt_tfl_list(im, nnt_tfl_sizes(&im->op->outputs[0]->shape));
-    nnt_tfl_give(im, 0, NNT_TFL_AS_STATED, NNT_TFL_NODE(im, im->onnx_type, x, sizes));
-}
-
 /* One that only swaps a tensor's two forms costs nothing. */
 static void translate_transpose(nnt_tfl_import *im)
 {
@@ -95,15 +88,22 @@ static const char *squeezed(nnt_tfl_import *im, const char *x, nnt_tfl_numbers a
     return axes.count ? NNT_TFL_NODE(im, "Squeeze", x, nnt_tfl_list(im, axes)) : x;
 }
 
+/* The most that an axis may be long. */
+static int64_t reach_of(const nnt_tfl_file_tensor *x, size_t axis)
+{
+    return x->dynamic_axes >> axis & 1 ? INT32_MAX : (int64_t)x->shape.dims[axis];
+}
+
 static void translate_slice(nnt_tfl_import *im)
 {
-    const nnt_shape *from = &nnt_tfl_operand(im, 0)->shape;
+    const nnt_tfl_file_tensor *x = nnt_tfl_operand(im, 0);
+    const nnt_shape *from = &x->shape;
     nnt_tfl_numbers starts = nnt_tfl_known(im, 1);
     nnt_tfl_numbers sizes = nnt_tfl_known(im, 2);
     nnt_tfl_form form = nnt_tfl_shared_form(im);
     ranges cut = {0};
     for (size_t i = 0; i < from->rank; i++) {
-        int64_t length = (int64_t)from->dims[i];
+        int64_t length = reach_of(x, i);
         int64_t end = sizes.items[i] < 0 ? length : starts.items[i] + sizes.items[i];
         if (starts.items[i] < 0 || end > length || end <= starts.items[i])
             nnt_tfl_refuse(im, "it does not lie within %s", NNT_SHAPE_TEXT(*from));
@@ -124,13 +124,13 @@ static void translate_strided_slice(nnt_tfl_import *im)
     if (nnt_tfl_option(im, ELLIPSIS_MASK, 0) || nnt_tfl_option(im, NEW_AXIS_MASK, 0) ||
         nnt_tfl_byte_option(im, END_IS_OFFSET))
         nnt_tfl_refuse(im, "ellipses, new axes and offsets are not supported");
-    const nnt_shape *from = &nnt_tfl_operand(im, 0)->shape;
+    const nnt_tfl_file_tensor *x = nnt_tfl_operand(im, 0);
     nnt_tfl_numbers starts = nnt_tfl_known(im, 1);
     nnt_tfl_numbers ends = nnt_tfl_known(im, 2);
     nnt_tfl_numbers steps = nnt_tfl_known(im, 3);
     ranges cut = {0};
     nnt_tfl_numbers shrunk = {0};
-    for (size_t i = 0; i < starts.count && i < from->rank; i++) {
+    for (size_t i = 0; i < starts.count && i < x->shape.rank; i++) {
         int64_t step = steps.items[i];
         int64_t start = has_bit(im, BEGIN_MASK, i) ? -(step < 0) : starts.items[i];
         int64_t farthest = step < 0 ? INT32_MIN : INT32_MAX;
@@ -138,12 +138,23 @@ static void translate_strided_slice(nnt_tfl_import *im)
         if (has_bit(im, SHRINK_MASK, i)) {
             add_range(&cut, i, start, start == -1 ? INT32_MAX : start + 1, 1);
             add_number(&shrunk, (int64_t)i);
-        } else if (start != 0 || end < (int64_t)from->dims[i] || step != 1) {
+        } else if (start != 0 || end < reach_of(x, i) || step != 1) {
             add_range(&cut, i, start, end, step);
         }
     }
     const char *y = sliced(im, nnt_tfl_take(im, 0, NNT_TFL_AS_STATED), &cut);
     nnt_tfl_give(im, 0, NNT_TFL_AS_STATED, squeezed(im, y, shrunk));
+}
+
+static void translate_reverse(nnt_tfl_import *im)
+{
+    size_t rank = nnt_tfl_operand(im, 0)->shape.rank;
+    nnt_tfl_form form = nnt_tfl_shared_form(im);
+    nnt_tfl_numbers axes = nnt_tfl_known(im, 1);
+    ranges cut = {0};
+    for (size_t i = 0; i < axes.count; i++)
+        add_range(&cut, nnt_tfl_axis(im, axes.items[i], rank, form), -1, INT32_MIN, -1);
+    nnt_tfl_give(im, 0, form, sliced(im, nnt_tfl_take(im, 0, form), &cut));
 }
 
 static void translate_parts(nnt_tfl_import *im)
@@ -215,15 +226,12 @@ static void translate_tile(nnt_tfl_import *im)
 }
 
 const nnt_tfl_translation nnt_tfl_movement_translations[NNT_TFL_N_BUILTINS] = {
-    [NNT_TFL_RESHAPE] = {translate_to_result_shape, "Reshape"},
-    [NNT_TFL_SQUEEZE] = {translate_to_result_shape, "Reshape"},
-    [NNT_TFL_EXPAND_DIMS] = {translate_to_result_shape, "Reshape"},
-    [NNT_TFL_BROADCAST_TO] = {translate_to_result_shape, "Expand"},
     [NNT_TFL_TRANSPOSE] = {translate_transpose, NULL},
     [NNT_TFL_CONCATENATION] = {translate_join, NULL},
     [NNT_TFL_PACK] = {translate_join, NULL},
     [NNT_TFL_SLICE] = {translate_slice, NULL},
     [NNT_TFL_STRIDED_SLICE] = {translate_strided_slice, NULL},
+    [NNT_TFL_REVERSE_V2] = {translate_reverse, NULL},
     [NNT_TFL_SPLIT] = {translate_parts, NULL},
     [NNT_TFL_SPLIT_V] = {translate_parts, NULL},
     [NNT_TFL_UNPACK] = {translate_parts, NULL},
