@@ -110,7 +110,8 @@ static int resolve(job *work, data_argument *argument, nnt_error *err)
         wire->source_case = NNT__PB__DATA_SOURCE__SOURCE_DATASET;
         wire->dataset = (char *)text;
         NNT_TRY(find_dataset(work->client, text, &stored, err));
-        if (!stored && !nnt_source_is_list(text) && access(text, F_OK) < 0 && errno == ENOENT)
+        bool is_path = !nnt_source_is_list(text) && !nnt_source_is_split(text);
+        if (!stored && is_path && access(text, F_OK) < 0 && errno == ENOENT)
             return nnt_fail(err, -ENOENT, "no dataset or file is named \"%s\"", text);
         if (!stored)
             return open_file(work, argument, err);

@@ -334,16 +334,22 @@ static void the_names_in_an_npz_file_tell_inputs_from_labels(void **state)
         nnt_options members;
         const nnt_model_info *model;
         uint8_t input, label;
+        const char *split;
     } cases[] = {
-        {NNT_OPTIONS("x.npy", "y.npy"), NULL, 0, 1},
-        {NNT_OPTIONS("Y.npy", "ids.npy", "notes.txt", "X.npy"), NULL, 3, 0},
-        {NNT_OPTIONS("labels.npy", "images.npy"), NULL, 1, 0},
-        {NNT_OPTIONS("x.npy", "out.npy", "in.npy"), &two_in_three_out, 2, 1},
+        {NNT_OPTIONS("arr_0.npy", "arr_1.npy"), NULL, 0, 1, ""},
+        {NNT_OPTIONS("x_train.npy", "y_train.npy", "X_test.npy", "y_test.npy"), NULL, 2, 3,
+         ":test"},
+        {NNT_OPTIONS("val_labels.npy", "val_images.npy", "valid_x.npy"), NULL, 1, 0, ":val"},
+        {NNT_OPTIONS("x.npy", "y.npy"), NULL, 0, 1, ""},
+        {NNT_OPTIONS("Y.npy", "ids.npy", "notes.txt", "X.npy"), NULL, 3, 0, ""},
+        {NNT_OPTIONS("labels.npy", "images.npy"), NULL, 1, 0, ""},
+        {NNT_OPTIONS("x.npy", "out.npy", "in.npy"), &two_in_three_out, 2, 1, ""},
     };
     for (size_t i = 0; i < NNT_COUNT(cases); i++) {
         const char *path = write_npz(*state, i % 2 ? Z_DEFLATED : 0, cases[i].members);
+        NNT_AUTO_FREE char *name = nnt_format("%s%s", path, cases[i].split);
         NNT_AUTO(nnt_source)
-        source = open_source(path, (nnt_source_options){.model = cases[i].model});
+        source = open_source(name, (nnt_source_options){.model = cases[i].model});
         assert_int_equal(source->n_fields, 2);
         assert_true(source->fields[1].is_label && source->fields[1].scale == 1);
         uint8_t x = cases[i].input;
@@ -361,6 +367,9 @@ static void an_ambiguous_or_cut_npz_file_is_refused(void **state)
     const char *path = write_npz(*state, 0, NNT_OPTIONS("x_train.npy", "y_train.npy"));
     assert_source_refused(path, (nnt_source_options){0},
                           "holds x_train, y_train; expected x and y");
+    assert_source_refused(path, (nnt_source_options){0}, "as in FILE.npz:train");
+    NNT_AUTO_FREE char *absent = nnt_format("%s:test", path);
+    assert_source_refused(absent, (nnt_source_options){0}, "has no split \"test\"");
     assert_int_equal(truncate(path, 200), 0);
     assert_source_refused(path, (nnt_source_options){0}, "truncated");
 }

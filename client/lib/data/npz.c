@@ -18,15 +18,32 @@ typedef struct {
 typedef struct {
     nnt_source *source;
     nnt_region *region; /* The source's. */
+    const char *path;
+    const char *split; /* What follows the path and a colon, or NULL. */
     entry entries[NNT_SOURCE_MAX_FIELDS];
     size_t count;
     const char *listing; /* Their names, for messages. */
 } archive;
 
-static bool has_name(const char *name)
+/* Where the path ends in "FILE.npz" or "FILE.npz:SPLIT", and NULL in any other name. */
+static const char *end_of_path(const char *name)
 {
     const char *extension = strrchr(name, '.');
-    return extension && strcasecmp(extension, ".npz") == 0;
+    if (!extension || strncasecmp(extension, ".npz", strlen(".npz")) != 0)
+        return NULL;
+    const char *end = extension + strlen(".npz");
+    return !*end || (*end == ':' && !strchr(end, '/')) ? end : NULL;
+}
+
+static bool has_name(const char *name)
+{
+    return end_of_path(name) != NULL;
+}
+
+bool nnt_source_is_split(const char *name)
+{
+    const char *end = end_of_path(name);
+    return end && *end;
 }
 
 static int add_entry(archive *all, const char *member, nnt_error *err)
@@ -65,7 +82,7 @@ static int list_entries(archive *all, unzFile file, nnt_error *err)
 
 static int read_directory(archive *all, nnt_error *err)
 {
-    const char *path = all->source->name;
+    const char *path = all->path;
     if (access(path, R_OK) < 0)
         return nnt_fail_errno(err, "cannot read %s", path);
     unzFile file = unzOpen64(path);
@@ -85,15 +102,56 @@ static const entry *find(const archive *all, const char *name)
     return NULL;
 }
 
+/* "x" for "x_train" or "train_x", and "" for an array of another split. */
+static const char *name_in_split(const archive *all, const char *name)
+{
+    size_t length = strlen(all->split);
+    if (strlen(name) <= length)
+        return "";
+    size_t rest = strlen(name) - length - 1;
+    if (name[length] == '_' && strncasecmp(name, all->split, length) == 0)
+        return name + length + 1;
+    if (name[rest] == '_' && strcasecmp(name + rest + 1, all->split) == 0)
+        return nnt_region_format(all->region, "%.*s", (int)rest, name);
+    return "";
+}
+
+static int keep_split(archive *all, nnt_error *err)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        const char *name = name_in_split(all, all->entries[i].name);
+        if (!name)
+            return nnt_fail_memory(err);
+        if (*name)
+            all->entries[kept++] = (entry){all->entries[i].member, name};
+    }
+    all->count = kept;
+    if (kept == 0)
+        return nnt_fail(err, -EINVAL, "%s has no split \"%.100s\"; it holds %.400s", all->path,
+                        all->split, all->listing);
+    return 0;
+}
+
+/* As numpy.savez(file, x, y) writes them. */
+static void name_unnamed_pair(archive *all)
+{
+    if (all->count != 2 || strcmp(all->entries[0].name, "arr_0") != 0 ||
+        strcmp(all->entries[1].name, "arr_1") != 0)
+        return;
+    all->entries[0].name = "x";
+    all->entries[1].name = "y";
+}
+
 static int add_array(archive *all, const entry *array, bool is_label, nnt_error *err)
 {
-    const char *path = all->source->name;
-    const char *name = nnt_region_format(all->region, "%s, array %s", path, array->name);
+    const char *name =
+        nnt_region_format(all->region, "%s, array %s", all->source->name, array->name);
     NNT_AUTO(nnt_source) part = name ? nnt_source_new(name) : NULL;
     if (!part)
         return nnt_fail_memory(err);
     NNT_AUTO(nnt_stream) stream = NULL;
-    NNT_TRY(nnt_stream_open_member(path, array->member, name, &stream, err));
+    NNT_TRY(nnt_stream_open_member(all->path, array->member, name, &stream, err));
     if (!nnt_data_npy.has_magic(stream->magic))
         return nnt_fail(err, -EBADMSG, "%s is not in .npy format", name);
     NNT_TRY(nnt_data_npy.open_stream(part, &stream, err));
@@ -166,8 +224,11 @@ static int add_inputs(archive *all, const nnt_model_info *model, nnt_error *err)
     if (n_inputs == 0 || (n_inputs > 1 && (model || n_labels == 0)))
         return nnt_fail(err, -EINVAL,
                         "%s holds %.400s; expected x and y, or arrays named after the model's "
-                        "inputs and y",
-                        all->source->name, all->listing);
+                        "inputs and y%s",
+                        all->source->name, all->listing,
+                        !all->split && strcasestr(all->listing, "train")
+                            ? "; choose a split as in FILE.npz:train"
+                            : "");
     for (size_t i = 0; i < all->count; i++) {
         if (!is_label_name(all->entries[i].name))
             NNT_TRY(add_named_input(all, &all->entries[i], err));
@@ -192,7 +253,16 @@ static int open_named(nnt_source *source, const nnt_source_options *options, nnt
 {
     archive all = {.source = source, .listing = ""};
     NNT_TRY(nnt_source_begin_joining(source, &all.region, err));
+    const char *end = end_of_path(source->name);
+    all.path = nnt_region_format(all.region, "%.*s", (int)(end - source->name), source->name);
+    all.split = *end ? end + 1 : NULL;
+    if (!all.path)
+        return nnt_fail_memory(err);
     NNT_TRY(read_directory(&all, err));
+    if (all.split)
+        NNT_TRY(keep_split(&all, err));
+    if (!options->model || !has_ports(&all, options->model->inputs, options->model->n_inputs))
+        name_unnamed_pair(&all);
     NNT_TRY(add_inputs(&all, options->model, err));
     return add_labels(&all, options->model, err);
 }

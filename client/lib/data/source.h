@@ -88,6 +88,9 @@ NNT_DEFINE_AUTO(nnt_source, nnt_source_free)
 /* Whether it is several names with commas between them, and not one file's. */
 bool nnt_source_is_list(const char *name);
 
+/* Whether it is "FILE.npz:SPLIT". */
+bool nnt_source_is_split(const char *name);
+
 bool nnt_source_is_random(const char *name);
 
 /* The N of "random:N". */

@@ -75,6 +75,25 @@ static void close_member(nnt_stream *base)
         unzClose(stream->archive);
 }
 
+/* Minizip 1.1 ignores the 64-bit sizes and offsets in a directory, where 64-bit programs run it. */
+static int open_current(member_stream *stream, nnt_error *err)
+{
+    unz_file_info64 about;
+    uint8_t extra_id[2] = {0};
+    if (unzGetCurrentFileInfo64(stream->archive, &about, NULL, 0, extra_id, sizeof extra_id, NULL,
+                                0) != UNZ_OK)
+        return fail_damaged(&stream->base, err);
+    bool is_zip64 = extra_id[0] == 1 && extra_id[1] == 0;
+    bool opened = unzOpenCurrentFile(stream->archive) == UNZ_OK;
+    if (is_zip64 && (!opened || about.uncompressed_size == UINT32_MAX))
+        return nnt_fail(err, -EFBIG,
+                        "%s needs zip64, as past 2 GiB, which is not supported; save the arrays "
+                        "as .npy files",
+                        stream->base.name);
+    stream->size_bytes = about.uncompressed_size;
+    return opened ? 0 : fail_damaged(&stream->base, err);
+}
+
 int nnt_stream_open_member(const char *archive, const char *member, const char *name,
                            nnt_stream **stream, nnt_error *err)
 {
@@ -85,13 +104,10 @@ int nnt_stream_open_member(const char *archive, const char *member, const char *
     NNT_AUTO(nnt_stream) base = &made->base;
     *base = (nnt_stream){.ops = &ops, .name = name};
 
-    unz_file_info64 about;
     made->archive = unzOpen64(archive);
-    if (!made->archive || unzLocateFile(made->archive, member, 1) != UNZ_OK ||
-        unzGetCurrentFileInfo64(made->archive, &about, NULL, 0, NULL, 0, NULL, 0) != UNZ_OK ||
-        unzOpenCurrentFile(made->archive) != UNZ_OK)
+    if (!made->archive || unzLocateFile(made->archive, member, 1) != UNZ_OK)
         return fail_damaged(base, err);
-    made->size_bytes = about.uncompressed_size;
+    NNT_TRY(open_current(made, err));
     NNT_TRY(read_member(base, base->magic, sizeof base->magic, err));
     *stream = NNT_MOVE(base);
     return 0;
