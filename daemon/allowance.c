@@ -126,17 +126,30 @@ static int judge_misfit(const nnt_service *service, const nnt_claim *claim, nnt_
                     mebibytes(service->config->memory_bytes));
 }
 
+static uint64_t swapped_by(const nnt_service *service, uid_t user)
+{
+    uint64_t used_bytes = 0;
+    for (const nnt_claim *claim = service->claims; claim; claim = claim->next) {
+        if (claim->user == user && claim->state != NNT_CLAIM_EVICTED)
+            used_bytes += ((const nnt_reservation *)claim)->swap_bytes;
+    }
+    return used_bytes;
+}
+
+uint64_t nnt_allowance_swap_left(const nnt_service *service, uid_t user)
+{
+    uint64_t quota_bytes = service->config->user_disk_bytes;
+    uint64_t used_bytes = swapped_by(service, user);
+    return used_bytes < quota_bytes ? quota_bytes - used_bytes : 0;
+}
+
 /* Swap is counted apart from what is stored, so that a user at the quota can still infer. */
 static int check_swap(const nnt_service *service, uid_t user, uint64_t size_bytes, nnt_error *err)
 {
     uint64_t quota_bytes = service->config->user_disk_bytes;
     if (!quota_bytes || !size_bytes)
         return 0;
-    uint64_t used_bytes = 0;
-    for (const nnt_claim *claim = service->claims; claim; claim = claim->next) {
-        if (claim->user == user && claim->state != NNT_CLAIM_EVICTED)
-            used_bytes += ((const nnt_reservation *)claim)->swap_bytes;
-    }
+    uint64_t used_bytes = swapped_by(service, user);
     if (size_bytes <= quota_bytes && used_bytes <= quota_bytes - size_bytes)
         return 0;
     return nnt_fail(err, -EDQUOT,

@@ -33,6 +33,9 @@ void nnt_allowance_ask_again(nnt_service *service, nnt_reservation *reservation)
 
 void nnt_allowance_set_idle(nnt_service *service, nnt_reservation *reservation, bool idle);
 
+/* What the swap files of a user's jobs leave of the disk quota, if there is one. */
+uint64_t nnt_allowance_swap_left(const nnt_service *service, uid_t user);
+
 /* Fails with -ENOSPC, naming the least, if the budget is below it. */
 int nnt_allowance_check_budget(uint64_t budget_bytes, uint64_t least_bytes, nnt_error *err);
 

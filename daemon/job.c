@@ -411,6 +411,9 @@ static int spawn_runner(nnt_job *job, nnt_error *err)
     NNT_PB_SET(message.job, budget_bytes, job->memory.claim.budget_bytes);
     NNT_PB_SET(message.job, allowed_bytes, job->memory.claim.offer_bytes);
     NNT_PB_SET(message.job, allowance_bytes, job->service->config->memory_bytes);
+    if (job->service->config->user_disk_bytes)
+        NNT_PB_SET(message.job, disk_left_bytes,
+                   nnt_allowance_swap_left(job->service, job->memory.claim.user));
     return nnt_channel_send(job->channel, &message.base, err);
 }
 

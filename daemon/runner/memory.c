@@ -197,7 +197,7 @@ uint64_t nnt_memory_least_bytes(const nnt_memory *memory)
 }
 
 /* A job that takes no steps has only its variables there. */
-static uint64_t swap_file_bytes(const nnt_fit *fit)
+uint64_t nnt_swap_file_bytes(const nnt_fit *fit)
 {
     return fit->cost.file_bytes ? fit->cost.file_bytes : fit->homes->swapped_bytes;
 }
@@ -209,7 +209,7 @@ int nnt_memory_announce(const nnt_memory *memory, const Nnt__Pb__Job *job, nnt_r
     NNT_PB_SET(&needs, min_memory_bytes, nnt_memory_least_bytes(memory));
     if (memory->fit->homes) {
         NNT_PB_SET(&needs, memory_bytes, nnt_memory_peak_bytes(memory));
-        NNT_PB_SET(&needs, swap_bytes, swap_file_bytes(memory->fit));
+        NNT_PB_SET(&needs, swap_bytes, nnt_swap_file_bytes(memory->fit));
     }
     NNT_TRY(NNT_RUNNER_SEND(link, NEEDS, needs, &needs, err));
     if (memory->fit->homes)

@@ -18,6 +18,8 @@ void nnt_memory_clear(nnt_memory *memory);
 uint64_t nnt_memory_peak_bytes(const nnt_memory *memory);
 uint64_t nnt_memory_least_bytes(const nnt_memory *memory);
 
+uint64_t nnt_swap_file_bytes(const nnt_fit *fit);
+
 /* Tells the daemon those two, and fails, naming the second, if the job cannot fit. */
 int nnt_memory_announce(const nnt_memory *memory, const Nnt__Pb__Job *job, nnt_runner_link *link,
                         nnt_error *err);

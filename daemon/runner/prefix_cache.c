@@ -8,6 +8,7 @@
 
 #include "base/checked.h"
 #include "base/log.h"
+#include "daemon/runner/memory.h"
 #include "engine/ops/prefix.h"
 #include "engine/passes/prefix.h"
 
@@ -163,12 +164,21 @@ static bool has_frozen_weights(const nnt_model *model)
     return false;
 }
 
+static uint64_t file_bytes(const nnt_prefix_cache *cache)
+{
+    return cache ? place_of(cache, nnt_data_samples(cache->data), 0) : 0;
+}
+
 static int open_file(const nnt_task *task, nnt_prefix_cache *cache, nnt_error *err)
 {
     if (nnt_folder_is_in_memory(task->job->swap_dir))
         return nnt_fail(err, -ENOSPC, "the swap folder is on tmpfs, and so takes memory");
+    uint64_t taken_bytes = nnt_swap_file_bytes(task->fit) + file_bytes(task->train_cache);
+    if (task->job->has_disk_left_bytes &&
+        taken_bytes + file_bytes(cache) > task->job->disk_left_bytes)
+        return nnt_fail(err, -EDQUOT, "they would pass the user's disk quota");
     NNT_TRY(nnt_swap_new(task->job->swap_dir, &cache->file, err));
-    return nnt_swap_reserve(cache->file, place_of(cache, nnt_data_samples(cache->data), 0), err);
+    return nnt_swap_reserve(cache->file, file_bytes(cache), err);
 }
 
 int nnt_prefix_cache_new(nnt_task *task, nnt_mode mode, const nnt_data *data,

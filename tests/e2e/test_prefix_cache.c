@@ -50,6 +50,20 @@ DAEMON_TEST(each_sample_is_computed_once_and_training_is_unchanged)
     assert_true(number_at(train(d, "open", "spread.trainable=true"), "swap_written_bytes") == 0);
 }
 
+/* The quota has room for one of the two caches. */
+DAEMON_TEST(caches_stay_within_the_disk_quota)
+{
+    enum {
+        MANY = 100
+    };
+    nnt_test_daemon_stop(d);
+    d->option = "--user-disk=600K";
+    nnt_test_daemon_start(d);
+    nnt_test_write_text(d, "m.ini", model);
+    add_blobs(d, "d", MANY);
+    assert_true(number_at(train(d, "m", "epochs=2"), "swap_written_bytes") == MANY * ENTRY_BYTES);
+}
+
 /* The new runner computes each sample beside others than the first did. */
 DAEMON_TEST(a_resumed_run_fills_its_cache_again_to_the_same_bits)
 {
@@ -72,6 +86,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         with_own_daemon(each_sample_is_computed_once_and_training_is_unchanged),
+        with_own_daemon(caches_stay_within_the_disk_quota),
         with_own_daemon(a_resumed_run_fills_its_cache_again_to_the_same_bits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
