@@ -88,7 +88,7 @@ static bool has_other_use(const nnt_graph *graph, const nnt_tensor *weight, cons
 {
     for (size_t n = 0; n < graph->nodes.count; n++) {
         const nnt_node *node = graph->nodes.items[n];
-        if (node == y->producer || node->op == &nnt_op_permute)
+        if ((y && node == y->producer) || node->op == &nnt_op_permute)
             continue;
         for (size_t i = 0; i < node->n_inputs; i++) {
             if (node->inputs[i] == weight)
@@ -106,7 +106,7 @@ static void declare(nnt_lowering *at, const nnt_variable *weight, nnt_weight_ord
     const nnt_tuning *tuning = &at->model->training.tuning;
     size_t rank = tuning->lora_rank;
     size_t outputs = nnt_shape_count(&weight->type.shape) / nnt_shape_count(&row);
-    bool is_filter = weight->type.shape.rank == 4;
+    bool is_filter = weight->type.shape.rank > 2;
     nnt_adapter adapter = {
         .weight = weight,
         .order = order,
@@ -176,4 +176,26 @@ nnt_tensor *nnt_adapt_convolution(nnt_lowering *at, nnt_tensor *y, nnt_tensor *x
     nnt_tensor *wide =
         NNT_EMIT(graph, &nnt_op_conv, &window, scaled(graph, adapter, narrow), b, NULL);
     return NNT_EMIT(graph, &nnt_op_add, NULL, y, wide);
+}
+
+static nnt_tensor *factor_as_matrix(nnt_graph *graph, const nnt_variable *factor)
+{
+    size_t rows = factor->type.shape.dims[0];
+    nnt_shape shape = NNT_SHAPE(rows, nnt_shape_count(&factor->type.shape) / rows);
+    return nnt_emit_reshape(graph, nnt_graph_variable(graph, factor), shape);
+}
+
+nnt_tensor *nnt_adapt_sequence_weight(nnt_lowering *at, nnt_tensor *weight, size_t output_axes)
+{
+    const nnt_shape *shape = &weight->type.shape;
+    if (!at->model->training.tuning.lora_sequences || shape->rank != 3)
+        return weight;
+    nnt_shape row = NNT_SHAPE(output_axes == 1 ? shape->dims[1] : 1, 1, shape->dims[2]);
+    const nnt_adapter *adapter = find(at, NULL, weight, NNT_OUTPUTS_FIRST, row);
+    if (!adapter)
+        return weight;
+    nnt_graph *graph = at->graph;
+    nnt_tensor *a = scaled(graph, adapter, factor_as_matrix(graph, adapter->a));
+    nnt_tensor *change = nnt_emit_matmul(graph, factor_as_matrix(graph, adapter->b), a, NULL);
+    return NNT_EMIT(graph, &nnt_op_add, NULL, weight, nnt_emit_reshape(graph, change, *shape));
 }

@@ -81,6 +81,8 @@ const nnt_property nnt_training_properties[] = {
     {"lora_rank", &lora_rank, FIELD(tuning.lora_rank), "8", .doc = "the rank of those adapters"},
     {"lora_alpha", &positive, FIELD(tuning.lora_alpha), NULL,
      .doc = "they are scaled by this over their rank; by default they are not scaled"},
+    {"lora_sequences", &nnt_boolean, FIELD(tuning.lora_sequences), "false",
+     .doc = "lora also reaches the recurrent nodes and 1-D convolutions of a network"},
     {0},
 };
 

@@ -191,7 +191,7 @@ static int check_keys(const nnt_model *model, nnt_error *err)
 {
     const nnt_tuning *tuning = &model->training.tuning;
     const nnt_section *section = section_of(model);
-    static const char *const of_lora[] = {"lora_rank", "lora_alpha"};
+    static const char *const of_lora[] = {"lora_rank", "lora_alpha", "lora_sequences"};
     for (size_t i = 0; i < NNT_COUNT(of_lora); i++) {
         if (nnt_section_find(section, of_lora[i]) && !nnt_section_find(section, "lora"))
             return nnt_section_fail(section, of_lora[i], err,
@@ -201,10 +201,9 @@ static int check_keys(const nnt_model *model, nnt_error *err)
     NNT_TRY(check_patterns(
         model, &tuning->tune,
         (chooser){"tune", is_trainable, "are constants or have trainable = false"}, err));
-    return check_patterns(
-        model, &tuning->lora,
-        (chooser){"lora", has_adapter, "are not used by matrix products or convolutions alone"},
-        err);
+    const char *others = "are not used by matrix products or convolutions alone; a network's "
+                         "recurrent nodes and 1-D convolutions need lora_sequences = true";
+    return check_patterns(model, &tuning->lora, (chooser){"lora", has_adapter, others}, err);
 }
 
 int nnt_model_apply_tuning(nnt_model *model, nnt_error *err)

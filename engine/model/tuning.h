@@ -32,6 +32,7 @@ typedef struct {
     nnt_words lora;
     size_t lora_rank;
     double lora_alpha;
+    bool lora_sequences;
 
     nnt_adapter *adapters; /* The survey finds them. */
 } nnt_tuning;

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "engine/layers/adapter.h"
 #include "engine/layers/tiles.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/grouped_conv.h"
@@ -34,7 +35,7 @@ static nnt_tensor *read_filter(nnt_import *im, const nnt_import_window *window)
 {
     if (window->axes == 2)
         return nnt_import_variable(im, 1, NNT_WEIGHT, NNT_FILTERS_LAST);
-    nnt_tensor *filter = nnt_import_tensor(im, 1);
+    nnt_tensor *filter = nnt_adapt_sequence_weight(im->at, nnt_import_tensor(im, 1), 1);
     const size_t *dims = filter->type.shape.dims;
     return nnt_emit_reshape(im->graph, filter, NNT_SHAPE(dims[0], dims[1], 1, dims[2]));
 }

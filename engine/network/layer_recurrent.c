@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "engine/layers/adapter.h"
 #include "engine/layers/tiles.h"
 #include "engine/ops/broadcast.h"
 #include "engine/ops/movement.h"
@@ -147,7 +148,7 @@ static nnt_tensor *in_our_order(const recurrence *r, nnt_tensor *rows)
 
 static nnt_tensor *read_weight(const recurrence *r, size_t input, size_t pass)
 {
-    nnt_tensor *all = nnt_import_tensor(r->im, input);
+    nnt_tensor *all = nnt_adapt_sequence_weight(r->im->at, nnt_import_tensor(r->im, input), 2);
     nnt_shape shape = nnt_shape_of_sample(&all->type.shape);
     return in_our_order(r, part_of(r->im->graph, all, pass, r->passes, shape));
 }

@@ -2,8 +2,10 @@
 #include "tests/engine/harness.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "engine/runtime/merge.h"
+#include "tests/engine/network_text.h"
 
 #define SGD " [optimizer] type=sgd "
 #define DENSE " type=fully_connected unit=3 "
@@ -140,6 +142,44 @@ static const char *const adaptable[] = {
     SGD "[in] type=input input_shape=1:3:4 [x] type=lstm unit=2",
 };
 
+#define STEPS "input x batch,4,3; "
+
+static const char *const of_sequences[] = {
+    STEPS "weight w 6,4,2; y = Conv x w; output y;",
+    STEPS "weight w 6,2,2; y = Conv x w group=2; output y;",
+    STEPS "weight w 4,5,2; y = ConvTranspose x w; output y;",
+    STEPS "weight w 2,8,3; weight r 2,8,2; y = LSTM x w r layout=1 direction=bidirectional; "
+          "output y;",
+    STEPS "weight w 1,6,3; weight r 1,6,2; y = GRU x w r layout=1; output y;",
+};
+
+enum {
+    ADAPTABLE = NNT_COUNT(adaptable) + NNT_COUNT(of_sequences)
+};
+
+static const char *text_of_case(size_t i)
+{
+    return i < NNT_COUNT(adaptable) ? adaptable[i] : of_sequences[i - NNT_COUNT(adaptable)];
+}
+
+static nnt_model *model_of_case(size_t i, bool adapted)
+{
+    if (i < NNT_COUNT(adaptable))
+        return model_with(adapted ? LORA : "", text_of_case(i));
+    return network_text_model(text_of_case(i), adapted ? "[model] loss=mse lora=* lora_rank=2 "
+                                                         "lora_alpha=3 lora_sequences=true" SGD
+                                                       : "[model] loss=mse" SGD);
+}
+
+/* A stored model's patterns must go on choosing the weights that its checkpoints were made for. */
+TEST(weights_of_sequences_are_adapted_only_on_request)
+{
+    NNT_AUTO(nnt_model) model = NULL;
+    nnt_error err;
+    assert_true(network_text_read(of_sequences[0], "[model] lora=*" SGD, &model, &err) < 0);
+    assert_non_null(strstr(err.message, "need lora_sequences = true"));
+}
+
 static void expect_outputs(nnt_session *session, const float *want, double tolerance)
 {
     NNT_AUTO_FREE float *got = run(session, NNT_MODE_INFER);
@@ -150,11 +190,11 @@ static void expect_outputs(nnt_session *session, const float *want, double toler
 
 TEST(a_new_adapter_changes_nothing)
 {
-    for (size_t i = 0; i < NNT_COUNT(adaptable); i++) {
-        NNT_AUTO(nnt_model) plain = model_with("", adaptable[i]);
+    for (size_t i = 0; i < ADAPTABLE; i++) {
+        NNT_AUTO(nnt_model) plain = model_of_case(i, false);
         NNT_AUTO(nnt_session) plain_session = harness_session(plain, false);
         NNT_AUTO_FREE float *want = run(plain_session, NNT_MODE_INFER);
-        NNT_AUTO(nnt_model) model = model_with(LORA, adaptable[i]);
+        NNT_AUTO(nnt_model) model = model_of_case(i, true);
         NNT_AUTO(nnt_session) session = harness_session(model, false);
         expect_outputs(session, want, 0);
     }
@@ -169,22 +209,22 @@ static nnt_session *random_session(const nnt_model *model)
 
 TEST(adapters_follow_their_gradients_and_the_rest_stays)
 {
-    for (size_t i = 0; i < NNT_COUNT(adaptable); i++) {
-        NNT_AUTO(nnt_model) model = model_with(LORA, adaptable[i]);
+    for (size_t i = 0; i < ADAPTABLE; i++) {
+        NNT_AUTO(nnt_model) model = model_of_case(i, true);
         NNT_AUTO(nnt_session) session = random_session(model);
         harness_source samples = harness_samples(model->slots);
         nnt_program *program;
         nnt_error err;
         assert_ok(nnt_session_program(session, NNT_MODE_TRAIN, BATCH, &program, &err), err);
-        harness_check_gradients(adaptable[i], program, nnt_session_machine(session)->arena,
+        harness_check_gradients(text_of_case(i), program, nnt_session_machine(session)->arena,
                                 &model->variables, &samples.source);
     }
 }
 
 TEST(merged_weights_give_what_the_adapters_gave)
 {
-    for (size_t i = 0; i < NNT_COUNT(adaptable); i++) {
-        NNT_AUTO(nnt_model) model = model_with(LORA, adaptable[i]);
+    for (size_t i = 0; i < ADAPTABLE; i++) {
+        NNT_AUTO(nnt_model) model = model_of_case(i, true);
         nnt_session *apart = random_session(model);
         NNT_AUTO_FREE float *want = run(apart, NNT_MODE_INFER);
         nnt_session_free(apart);
@@ -204,6 +244,7 @@ int main(void)
         cmocka_unit_test(a_frozen_batch_norm_keeps_its_statistics),
         cmocka_unit_test(an_adapter_adds_the_scaled_product_of_its_factors),
         cmocka_unit_test(a_starts_within_the_root_of_its_inputs),
+        cmocka_unit_test(weights_of_sequences_are_adapted_only_on_request),
         cmocka_unit_test(a_new_adapter_changes_nothing),
         cmocka_unit_test(adapters_follow_their_gradients_and_the_rest_stays),
         cmocka_unit_test(merged_weights_give_what_the_adapters_gave),

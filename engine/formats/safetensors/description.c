@@ -24,7 +24,7 @@ static bool names_dataset(const char *section)
 static bool is_lora_key(const char *key)
 {
     return strcmp(key, "lora") == 0 || strcmp(key, "lora_rank") == 0 ||
-           strcmp(key, "lora_alpha") == 0;
+           strcmp(key, "lora_alpha") == 0 || strcmp(key, "lora_sequences") == 0;
 }
 
 static json_t *encode(nnt_skeleton skeleton)

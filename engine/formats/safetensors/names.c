@@ -24,7 +24,13 @@ nnt_shape nnt_safetensors_shape(const nnt_model *model, const nnt_variable *vari
     const nnt_shape *shape = &variable->type.shape;
     if (variable->stored)
         return variable->stored->shape;
-    if (variable->adapter && nnt_adapter_with_factor(model, variable)->weight->type.shape.rank == 2)
+    if (!variable->adapter)
+        return *shape;
+    /* A factor has as many axes as its weight. */
+    size_t axes = nnt_adapter_with_factor(model, variable)->weight->type.shape.rank;
+    if (axes == 2)
         return NNT_SHAPE(shape->dims[0], nnt_shape_last(shape));
+    if (axes == 3)
+        return NNT_SHAPE(shape->dims[0], shape->dims[1], nnt_shape_last(shape));
     return *shape;
 }

@@ -80,9 +80,10 @@ static int add_lora(const nnt_model *model, json_t *metadata, nnt_error *err)
         return 0;
     const nnt_section *section = nnt_description_find(model->description, NNT_SECTION_MODEL);
     double scale = adapter->scale;
-    json_t *keys = json_sprintf("lora=%s lora_rank=%zu lora_alpha=%.7g",
+    json_t *keys = json_sprintf("lora=%s lora_rank=%zu lora_alpha=%.7g%s",
                                 nnt_section_find(section, "lora")->value, tuning->lora_rank,
-                                scale * (double)tuning->lora_rank);
+                                scale * (double)tuning->lora_rank,
+                                tuning->lora_sequences ? " lora_sequences=true" : "");
     if (json_object_set_new(metadata, NNT_METADATA_LORA, keys) < 0 ||
         json_object_set_new(metadata, NNT_METADATA_LORA_SCALE, json_sprintf("%.9g", scale)) < 0)
         return nnt_section_fail(section, "lora", err, "a safetensors file needs it to be UTF-8");
