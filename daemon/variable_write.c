@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/checked.h"
+#include "base/variable_name.h"
 #include "daemon/inference.h"
 #include "daemon/requests.h"
 #include "daemon/runner/shared_memory.h"
@@ -36,7 +37,7 @@ static bool find_new_state(const nnt_manifest *manifest, nnt_region *region, con
                            nnt_stored_tensor *out)
 {
     const char *colon = strrchr(name, ':');
-    if (!colon || colon == strchr(name, ':') || !nnt_optimizer_is_state_name(colon + 1))
+    if (!nnt_names_optimizer_state(name) || !nnt_optimizer_is_state_name(colon + 1))
         return false;
     const char *weight_name = nnt_region_format(region, "%.*s", (int)(colon - name), name);
     const nnt_stored_tensor *weight;

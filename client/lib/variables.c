@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "base/variable_name.h"
 #include "client/lib/checkpoints.h"
 #include "client/lib/client.h"
 #include "client/lib/options.h"
@@ -17,7 +18,7 @@ static bool fill_variable(nnt_region *region, const void *message, void *info)
     *(nnt_variable_info *)info = (nnt_variable_info){
         .name = name,
         .shape = nnt_shape_from_wire(variable->dims, variable->n_dims),
-        .is_optimizer_state = strchr(name, ':') != strrchr(name, ':'),
+        .is_optimizer_state = nnt_names_optimizer_state(name),
     };
     return true;
 }

@@ -192,6 +192,11 @@ static double attention_flops(const nnt_node *node)
     return flops_for(node, 1, 1);
 }
 
+static bool attention_is_random(const nnt_node *node)
+{
+    return ((const nnt_attention_attrs *)node->attrs)->dropout.rate > 0;
+}
+
 const nnt_op_def nnt_op_attention = {
     .name = "attention",
     .n_inputs = 4,
@@ -201,6 +206,7 @@ const nnt_op_def nnt_op_attention = {
     .flops = attention_flops,
     .run = attention_run,
     .build_grad = attention_build_grad,
+    .is_random = attention_is_random,
     .optional_outputs = 1,
 };
 

@@ -27,6 +27,7 @@ const nnt_op_def nnt_op_dropout = {
     /* The mask follows memory order, so a fixed layout keeps it the same under every plan. */
     .layout = nnt_layout_image,
     .run = dropout_run,
+    .is_random = nnt_always_random,
     .build_grad = dropout_build_grad,
     .in_place_inputs = 1,
 };

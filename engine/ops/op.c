@@ -11,6 +11,12 @@ int nnt_infer_no_outputs(const nnt_node *node, nnt_type *outputs, nnt_error *err
     return 0;
 }
 
+bool nnt_always_random(const nnt_node *node)
+{
+    (void)node;
+    return true;
+}
+
 int nnt_infer_like_input(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
     (void)err;

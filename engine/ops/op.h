@@ -66,6 +66,9 @@ struct nnt_op_def {
     void (*run)(const nnt_call *call);
     void (*build_grad)(const nnt_grad *grad);
 
+    /* Whether the node draws random numbers. Without it, it does not. */
+    bool (*is_random)(const nnt_node *node);
+
     /* So many inputs after the first are only read, even under NNT_OP_UPDATE. */
     size_t unchanged_inputs;
 
@@ -87,6 +90,8 @@ int nnt_infer_like_input(const nnt_node *node, nnt_type *outputs, nnt_error *err
 
 /* As nnt_infer_like_input, and all inputs must have one shape. */
 int nnt_infer_elementwise(const nnt_node *node, nnt_type *outputs, nnt_error *err);
+
+bool nnt_always_random(const nnt_node *node);
 
 /* Any layout serves, as long as all inputs share it. */
 nnt_layout nnt_layout_shared(const nnt_node *node, size_t input);

@@ -62,6 +62,7 @@ const nnt_op_def nnt_op_plugin = {
     .name = "plugin",
     .attrs_bytes = sizeof(nnt_plugin_attrs),
     .flags = NNT_OP_VARIADIC | NNT_OP_MIXES_SAMPLES,
+    .is_random = nnt_always_random, /* For all that we know. */
     .infer = plugin_infer,
     .scratch = plugin_scratch,
     .run = plugin_run,

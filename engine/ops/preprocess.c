@@ -72,6 +72,7 @@ const nnt_op_def nnt_op_random_flip = {
     .flags = NNT_OP_NO_GRADIENT,
     .infer = nnt_infer_like_input,
     .run = flip_run,
+    .is_random = nnt_always_random,
 };
 
 /* Output i lies `fraction` of the way from input i + `whole` to the next. */
@@ -141,6 +142,7 @@ const nnt_op_def nnt_op_random_translate = {
     .flags = NNT_OP_NO_GRADIENT,
     .infer = nnt_infer_like_input,
     .run = translate_run,
+    .is_random = nnt_always_random,
 };
 
 static size_t sample_elements(const nnt_node *node)

@@ -128,6 +128,11 @@ static double recurrence_flops(const nnt_node *node)
     return (double)nnt_input_count(node, 0) * (double)(2 * units + GATE_FLOPS);
 }
 
+static bool recurrence_is_random(const nnt_node *node)
+{
+    return ((const nnt_recurrence_attrs *)node->attrs)->dropout.rate > 0;
+}
+
 const nnt_op_def nnt_op_recurrence = {
     .name = "recurrence",
     .n_inputs = NNT_RECURRENCE_INPUTS,
@@ -137,6 +142,7 @@ const nnt_op_def nnt_op_recurrence = {
     .flops = recurrence_flops,
     .run = nnt_recurrence_run,
     .build_grad = recurrence_build_grad,
+    .is_random = recurrence_is_random,
     .optional_outputs = NNT_RECURRENCE_OUTPUTS,
     .in_place_inputs = 1,
     .in_place_output = NNT_RECURRENCE_GATES,

@@ -75,5 +75,6 @@ const nnt_op_def nnt_op_zoneout = {
     .attrs_bytes = sizeof(nnt_zoneout_attrs),
     .infer = zoneout_infer,
     .run = zoneout_run,
+    .is_random = nnt_always_random,
     .build_grad = zoneout_build_grad,
 };

@@ -2,6 +2,7 @@
  *
  * The scaled filter is made anew in each run, so it takes no lasting memory and cannot go stale.
  * That pays where the filter is much smaller than the output that the norm would have swept. */
+#include "engine/passes/elementwise.h"
 #include "engine/passes/passes.h"
 
 #include "engine/ops/batch_norm.h"
@@ -56,17 +57,10 @@ static void fold(nnt_graph *graph, nnt_node *norm, nnt_node conv)
 
 void nnt_pass_fold_norms(nnt_graph *graph, const nnt_compile_options *options)
 {
-    size_t *readers = nnt_graph_alloc(graph, graph->n_tensors, sizeof *readers);
+    const size_t *readers = nnt_count_readers(graph);
     if (!readers)
         return;
     nnt_nodes nodes = nnt_graph_take_nodes(graph);
-    for (size_t n = 0; n < nodes.count; n++) {
-        const nnt_node *node = nodes.items[n];
-        for (size_t i = 0; i < node->n_inputs; i++) {
-            if (node->inputs[i])
-                readers[node->inputs[i]->id]++;
-        }
-    }
     for (size_t n = 0; n < nodes.count; n++) {
         const nnt_node *conv = find_convolution(nodes.items[n], readers);
         if (conv)

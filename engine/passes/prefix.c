@@ -4,14 +4,8 @@
 #include <string.h>
 
 #include "base/checked.h"
-#include "engine/ops/attention.h"
 #include "engine/ops/boundary.h"
-#include "engine/ops/dropout.h"
-#include "engine/ops/plugin.h"
 #include "engine/ops/prefix.h"
-#include "engine/ops/preprocess.h"
-#include "engine/ops/recurrence.h"
-#include "engine/ops/zoneout.h"
 #include "engine/passes/lower.h"
 
 /* What a tensor depends on. A node's outputs are of the highest kind among its inputs. */
@@ -29,23 +23,11 @@ typedef struct {
     size_t n_outputs; /* It may be over the limit. */
 } analysis;
 
-/* A plugin may be, for all that we know. */
-static bool is_random(const nnt_node *node)
-{
-    const nnt_op_def *op = node->op;
-    if (op == &nnt_op_attention)
-        return ((const nnt_attention_attrs *)node->attrs)->dropout.rate > 0;
-    if (op == &nnt_op_recurrence)
-        return ((const nnt_recurrence_attrs *)node->attrs)->dropout.rate > 0;
-    return op == &nnt_op_dropout || op == &nnt_op_zoneout || op == &nnt_op_random_flip ||
-           op == &nnt_op_random_translate || op == &nnt_op_plugin;
-}
-
 static dependence dependence_of(const nnt_model *model, const nnt_node *node, const analysis *found)
 {
     if (node->op == &nnt_op_input)
         return ((const nnt_input_attrs *)node->attrs)->slot < model->n_inputs ? OF_SAMPLE : VARYING;
-    if (is_random(node) ||
+    if ((node->op->is_random && node->op->is_random(node)) ||
         (node->op->flags & (NNT_OP_RESULT | NNT_OP_UPDATE | NNT_OP_MIXES_SAMPLES)))
         return VARYING;
     dependence highest = CONSTANT;
