@@ -16,7 +16,8 @@
     "SpaceToDepth"
 
 /* The inputs of these do not line up with each other. */
-#define UNALIGNED BATCH_FIRST " Reshape Expand Tile Slice Split Pad Gather GatherND CastLike"
+#define UNALIGNED                                                                                  \
+    BATCH_FIRST " Reshape Expand Tile Slice Split Pad Gather GatherND ScatterND Einsum CastLike"
 
 enum {
     RESIZE_SIZES_INPUT = 3,

@@ -63,6 +63,7 @@ void nnt_import_set_images(nnt_import *im, const nnt_import_window *window, nnt_
 
 void nnt_import_mat_mul(nnt_import *im);
 void nnt_import_gemm(nnt_import *im);
+void nnt_import_einsum(nnt_import *im);
 void nnt_import_conv(nnt_import *im);
 void nnt_import_conv_transpose(nnt_import *im);
 void nnt_import_max_pool(nnt_import *im);

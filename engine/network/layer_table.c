@@ -7,6 +7,7 @@
 const nnt_operator nnt_layer_operators[] = {
     {"MatMul", 2, 2, nnt_import_mat_mul, "", NULL},
     {"Gemm", 2, 3, nnt_import_gemm, "alpha beta transA transB", NULL},
+    {"Einsum", 1, 2, nnt_import_einsum, "equation", NULL},
     {"Conv", 2, 3, nnt_import_conv, WINDOW "group", NULL},
     {"ConvTranspose", 2, 3, nnt_import_conv_transpose, WINDOW "group output_padding output_shape",
      NULL},

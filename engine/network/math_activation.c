@@ -13,6 +13,7 @@
 #include "engine/ops/chain.h"
 #include "engine/ops/loss_weights.h"
 #include "engine/ops/movement.h"
+#include "engine/ops/unary.h"
 
 enum {
     /* Before it, Softmax takes all the axes from `axis` on as one. */
@@ -97,6 +98,25 @@ void nnt_import_elu(nnt_import *im)
         lower_kernel(im, &nnt_op_elu);
     else
         lower_curve(im, (curve){NNT_FORMULA_SCALED_ELU, alpha, 1});
+}
+
+/* ELU, with both its input and its output in units of alpha. */
+void nnt_import_celu(nnt_import *im)
+{
+    float alpha = parameter(im, "alpha", 1);
+    if (alpha <= 0)
+        nnt_import_fail(im, "alpha is %g, but must be above 0", (double)alpha);
+    nnt_tensor *x = nnt_emit_affine(im->graph, nnt_import_tensor(im, 0), 1 / alpha, 0);
+    nnt_tensor *y = NNT_EMIT(im->graph, &nnt_op_elu, NULL, x);
+    nnt_import_set(im, 0, NNT_ELEMENT_FLOAT, nnt_emit_affine(im->graph, y, alpha, 0));
+}
+
+void nnt_import_softsign(nnt_import *im)
+{
+    nnt_tensor *x = nnt_import_tensor(im, 0);
+    nnt_tensor *size = nnt_emit_formula(im->graph, NNT_FORMULA_ABS, x, NULL, NULL);
+    nnt_tensor *y = nnt_emit_divide(im->graph, x, nnt_emit_affine(im->graph, size, 1, 1));
+    nnt_import_set(im, 0, NNT_ELEMENT_FLOAT, y);
 }
 
 void nnt_import_selu(nnt_import *im)

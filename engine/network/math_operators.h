@@ -58,6 +58,8 @@ void nnt_import_activation(nnt_import *im); /* Its detail is the nnt_op_def. */
 void nnt_import_gelu(nnt_import *im);
 void nnt_import_leaky_relu(nnt_import *im);
 void nnt_import_elu(nnt_import *im);
+void nnt_import_celu(nnt_import *im);
+void nnt_import_softsign(nnt_import *im);
 void nnt_import_selu(nnt_import *im);
 void nnt_import_hard_sigmoid(nnt_import *im);
 void nnt_import_softmax(nnt_import *im);

@@ -78,6 +78,8 @@ const nnt_operator nnt_math_operators[] = {
     {"LeakyRelu", 1, 1, nnt_import_leaky_relu, "alpha", NULL},
     {"PRelu", 2, 2, FORMULA(PRELU)},
     {"Elu", 1, 1, nnt_import_elu, "alpha", NULL},
+    {"Celu", 1, 1, nnt_import_celu, "alpha", NULL},
+    {"Softsign", 1, 1, nnt_import_softsign, "", NULL},
     {"Selu", 1, 1, nnt_import_selu, "alpha gamma", NULL},
     {"HardSigmoid", 1, 1, nnt_import_hard_sigmoid, "alpha beta", NULL},
     {"HardSwish", 1, 1, FORMULA(HARD_SWISH)},

@@ -171,6 +171,7 @@ const nnt_operator nnt_shape_operators[] = {
     {"Pad", 1, 4, nnt_import_pad, .attributes = "mode pads value"},
     {"Range", 3, 3, lower_range, .attributes = ""},
     {"Reshape", 2, 2, nnt_import_reshape, .attributes = "allowzero"},
+    {"ScatterND", 3, 3, nnt_import_scatter_nd, .attributes = "reduction"},
     {"Shape", 1, 1, lower_shape, .attributes = "start end"},
     {"Size", 1, 1, lower_size, .attributes = ""},
     {"Slice", 1, 5, nnt_import_slice, .attributes = "starts ends axes"},

@@ -6,6 +6,9 @@
 /* The shape whose lengths an input lists. */
 nnt_shape nnt_import_shape(nnt_import *im, size_t input);
 
+/* Checks a position along an axis. It counts from the end if it is negative. */
+size_t nnt_import_index(nnt_import *im, double index, size_t length);
+
 /* Sets output 0. */
 void nnt_import_result(nnt_import *im, nnt_value value);
 
@@ -31,3 +34,6 @@ void nnt_import_trilu(nnt_import *im);
 void nnt_import_gather(nnt_import *im);
 void nnt_import_gather_elements(nnt_import *im);
 void nnt_import_gather_nd(nnt_import *im);
+
+/* shape_scatter.c */
+void nnt_import_scatter_nd(nnt_import *im);

@@ -17,13 +17,17 @@
 /* The most positions that floats number exactly. */
 #define MAX_POSITIONS ((size_t)1 << 24)
 
-static size_t known_index(nnt_import *im, size_t place, size_t length)
+size_t nnt_import_index(nnt_import *im, double index, size_t length)
 {
-    double index = nnt_value_at(nnt_import_input(im, 1), place);
     if (index >= -(double)length && index < (double)length)
         return (size_t)(index < 0 ? index + (double)length : index);
     nnt_import_fail(im, "the index %.0f is outside an axis of length %zu", index, length);
     return 0;
+}
+
+static size_t known_index(nnt_import *im, size_t place, size_t length)
+{
+    return nnt_import_index(im, nnt_value_at(nnt_import_input(im, 1), place), length);
 }
 
 /* Tells the model's port, so that generated samples are valid indices. */

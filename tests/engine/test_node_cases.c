@@ -31,6 +31,8 @@ static const struct {
     {"maxpool_2d_dilations", "dilations", "pooling has no dilation"},
     {"maxpool_with_argmax_*", "Indices", "pooling gives no indices"},
     {"batchnorm_*_training_mode", "training_mode", "running statistics never change"},
+    {"einsum_batch_diagonal", "letters that all differ", "Einsum takes no diagonals"},
+    {"scatternd_@(add|multiply)", "reduction", "ScatterND only replaces"},
     {"lstm_with_peepholes", "peepholes", "an LSTM has no peepholes"},
     {"resize_*cubic*", "mode = cubic", "resizing is nearest or linear"},
     {"resize_tf_crop_and_resize", "tf_crop_and_resize", "resizing does not crop"},
