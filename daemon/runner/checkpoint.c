@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "daemon/runner/describe.h"
 #include "daemon/runner/frozen.h"
+#include "engine/network/network.h"
 
 enum {
     CHUNK_ELEMENTS = NNT_CHUNK_BYTES / sizeof(float)
@@ -128,7 +129,7 @@ static int save_variable(nnt_task *task, const nnt_variable *variable, float *ch
     for (size_t first = 0; first < total; first += CHUNK_ELEMENTS) {
         size_t count = nnt_min(CHUNK_ELEMENTS, total - first);
         nnt_arena_read(nnt_session_machine(task->session)->arena, variable, first, count, chunk);
-        if (!all_finite(chunk, count))
+        if (!all_finite(chunk, count) && !nnt_stored_array_is_mask(variable->stored))
             return nnt_fail(
                 err, -ERANGE,
                 "training diverged: %s holds NaN or infinity; try a lower learning rate",

@@ -8,6 +8,7 @@
 
 #include "base/checked.h"
 #include "daemon/runner/describe.h"
+#include "engine/network/network.h"
 
 enum {
     CHUNK_ELEMENTS = NNT_CHUNK_BYTES / sizeof(float)
@@ -181,7 +182,9 @@ static int check_finite(nnt_step_job *job, const chunk *c, nnt_error *err)
 int nnt_step_check_variables(nnt_step_job *job, nnt_error *err)
 {
     const nnt_variables *variables = &job->task->model->variables;
-    for (size_t i = 0; i < variables->count; i++)
-        NNT_TRY(for_each_chunk(job, variables->items[i], check_finite, err));
+    for (size_t i = 0; i < variables->count; i++) {
+        if (!nnt_stored_array_is_mask(variables->items[i]->stored))
+            NNT_TRY(for_each_chunk(job, variables->items[i], check_finite, err));
+    }
     return 0;
 }

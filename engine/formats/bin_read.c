@@ -9,6 +9,7 @@
 #include "base/checked.h"
 #include "base/io.h"
 #include "engine/formats/bin_layout.h"
+#include "engine/network/network.h"
 
 typedef struct {
     const nnt_machine *machine;
@@ -104,11 +105,12 @@ static int read_variable(reader *in, const nnt_variable *variable, bool squares,
 {
     float block[NNT_BIN_BLOCK_ELEMENTS];
     size_t total = nnt_shape_count(&variable->type.shape);
+    bool is_mask = nnt_stored_array_is_mask(variable->stored);
     for (size_t first = 0; first < total; first += NNT_COUNT(block)) {
         size_t count = nnt_min(NNT_COUNT(block), total - first);
         NNT_TRY(read_block(in, variable, count, block, err));
         for (size_t i = 0; i < count; i++) {
-            if (!isfinite(block[i]))
+            if (is_mask ? isnan(block[i]) : !isfinite(block[i]))
                 return nnt_fail(err, -EINVAL, "value %zu of %s is not a finite number", first + i,
                                 variable->name);
             if (squares && block[i] < 0)

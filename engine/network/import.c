@@ -1,7 +1,6 @@
 /* A node's inputs and outputs, and how a value becomes a tensor. */
 #include "engine/network/import_state.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -12,9 +11,6 @@ enum {
     MAX_FOLDED_ELEMENTS = 1 << 20,
     MAX_KNOWN_ELEMENTS = 1 << 24,
 };
-
-/* Only a mask holds numbers so far from 0. */
-#define LEAST_MASK_MAGNITUDE 1e30
 
 const nnt_operator *nnt_import_operator(const nnt_import *im)
 {
@@ -71,20 +67,11 @@ bool nnt_shape_folds(const nnt_shape *shape)
     return nnt_shape_count(shape) <= MAX_FOLDED_ELEMENTS;
 }
 
-static bool is_mask(const nnt_value *value)
-{
-    for (size_t i = 0; value->stored->data && i < nnt_shape_count(&value->shape); i++) {
-        if (fabs(nnt_value_at(value, i)) >= LEAST_MASK_MAGNITUDE)
-            return true;
-    }
-    return false;
-}
-
 nnt_value nnt_value_of_stored(const nnt_stored_array *array, const char *name, bool may_train)
 {
     nnt_value value = {array->element, array->shape, .stored = array, .name = name};
     value.trains = may_train && array->element == NNT_ELEMENT_FLOAT && array->shape.rank > 0 &&
-                   nnt_shape_count(&array->shape) > 0 && !is_mask(&value);
+                   nnt_shape_count(&array->shape) > 0 && !nnt_stored_array_is_mask(array);
     return value;
 }
 

@@ -32,6 +32,10 @@ typedef struct nnt_import_state {
 /* `words` has spaces between them, and may be NULL. */
 bool nnt_words_include(const char *words, const char *word);
 
+/* Whether that input of a node is an initializer whose name shows it to be no weight. */
+bool nnt_import_is_named_constant(const nnt_network *network, const nnt_network_node *node,
+                                  size_t input, const nnt_value_notes *notes);
+
 /* Zeroed memory that lasts until the next node. On NULL, the failure is recorded. */
 void *nnt_import_scratch(nnt_import *im, size_t count, size_t size_bytes);
 

@@ -59,23 +59,6 @@ static bool needs_known(const nnt_network_node *node, size_t input, const nnt_va
            !nnt_words_include("Shape Size CastLike", node->type);
 }
 
-/* PyTorch's newer exporter stores its own constants as initializers too, under names that it makes
- * up: attention's scale and mask, a group norm's unit scale, and a recurrence's first state. */
-static bool is_exporters_constant(const nnt_network_value *value, const nnt_network_node *node,
-                                  size_t input, const nnt_value_notes *notes)
-{
-    if (!value->stored || (strncmp(value->name, "val_", strlen("val_")) != 0 &&
-                           strncmp(value->name, "zeros", strlen("zeros")) != 0))
-        return false;
-    if (strcmp(node->type, "Add") == 0 && node->outputs[0] != NNT_NO_VALUE)
-        return value->stored->shape.rank > 1 && notes[node->outputs[0]].feeds_softmax;
-    if (nnt_words_include("Mul Div Pow", node->type))
-        return nnt_shape_count(&value->stored->shape) == 1;
-    if (nnt_words_include("LSTM GRU RNN", node->type))
-        return input == NNT_FIRST_STATE_INPUT || input == NNT_FIRST_STATE_INPUT + 1;
-    return strcmp(node->type, "InstanceNormalization") == 0;
-}
-
 /* Counts each value's readers among the nodes that `wanted` depends on. The caller frees it. */
 static nnt_value_notes *trace_back(const nnt_network *network, const size_t *wanted, size_t count)
 {
@@ -89,9 +72,8 @@ static nnt_value_notes *trace_back(const nnt_network *network, const size_t *wan
             if (place == NNT_NO_VALUE)
                 continue;
             notes[place].readers_left++;
-            notes[place].is_setting |=
-                needs_known(node, i, notes) ||
-                is_exporters_constant(&network->values[place], node, i, notes);
+            notes[place].is_setting |= needs_known(node, i, notes) ||
+                                       nnt_import_is_named_constant(network, node, i, notes);
             notes[place].feeds_softmax |= strcmp(node->type, "Softmax") == 0;
         }
     }

@@ -272,6 +272,7 @@ int nnt_network_new(const void *skeleton, size_t size_bytes, nnt_network **out, 
     if (!network)
         return nnt_fail_memory(err);
     NNT_TRY(read_opset(network, model, err));
+    network->revision = model->revision;
 
     builder b = {.network = network, .err = err};
     int rc = read_graph(&b, model->graph);

@@ -29,9 +29,13 @@ typedef struct nnt_stored_array {
     /* Without `data`: its location, which is "" in a skeleton, and its offset there. */
     const char *file;
     uint64_t offset_bytes;
+    bool marked_as_mask; /* By the skeleton, which saw the data. Ask nnt_stored_array_is_mask(). */
 } nnt_stored_array;
 
 enum {
+    /* Counts changes to which initializers are weights. A stored model keeps the rules that it was
+     * added under, since its checkpoints hold those weights. */
+    NNT_NETWORK_REVISION = 1,
     NNT_NETWORK_INLINE_FLOATS = 256,
     NNT_NETWORK_MAX_NODES = 1 << 16,
     NNT_NETWORK_MAX_VALUES = 1 << 18,
@@ -40,6 +44,9 @@ enum {
 
 /* Converts elements of an array that has `data`. */
 void nnt_stored_array_read(const nnt_stored_array *array, size_t first, size_t count, double *out);
+
+/* Whether it holds numbers so far from 0 that it can only be a mask. Accepts NULL. */
+bool nnt_stored_array_is_mask(const nnt_stored_array *array);
 
 /* Only the members that suit its type are set. A single number is a list of one. */
 typedef struct {
@@ -88,6 +95,7 @@ typedef struct {
 typedef struct {
     nnt_region region;
     int opset;
+    unsigned revision; /* The NNT_NETWORK_REVISION of its skeleton, which is 0 for version 0.2. */
     nnt_network_node *nodes; /* Each after the nodes that it reads. */
     size_t n_nodes;
     nnt_network_value *values;

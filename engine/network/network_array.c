@@ -2,11 +2,14 @@
 #include "engine/network/network_array.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/checked.h"
 #include "base/parse.h"
 #include "engine/kernels/ref/ref.h"
+
+#define LEAST_MASK_MAGNITUDE 1e30
 
 #define DEFINE_READER(name, type)                                                                  \
     static double read_##name(const void *element)                                                 \
@@ -100,6 +103,20 @@ void nnt_stored_array_read(const nnt_stored_array *array, size_t first, size_t c
         out[i] = types[array->stored_type].read((const char *)array->data + (first + i) * bytes);
 }
 
+bool nnt_stored_array_is_mask(const nnt_stored_array *array)
+{
+    if (!array || !array->data)
+        return array && array->marked_as_mask;
+    size_t count = nnt_shape_count(&array->shape);
+    for (size_t i = 0; i < count; i++) {
+        double element;
+        nnt_stored_array_read(array, i, 1, &element);
+        if (fabs(element) >= LEAST_MASK_MAGNITUDE)
+            return true;
+    }
+    return false;
+}
+
 int nnt_stored_array_describe(nnt_stored_array *array, const Nnt__Onnx__Tensor *tensor,
                               nnt_error *err)
 {
@@ -158,6 +175,7 @@ static int locate(nnt_stored_array *array, const Nnt__Onnx__Tensor *tensor, nnt_
     NNT_TRY(external_number(tensor, "offset", &array->offset_bytes, err));
     NNT_TRY(external_number(tensor, "length", &length_bytes, err));
     NNT_TRY(nnt_stored_array_check_bytes(array, length_bytes, err));
+    array->marked_as_mask = external_entry(tensor, NNT_MASK_ENTRY) != NULL;
     array->file = nnt_region_copy(region, location, strlen(location) + 1);
     return array->file ? 0 : nnt_fail_memory(err);
 }

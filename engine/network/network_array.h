@@ -4,6 +4,9 @@
 #include "engine/network/network.h"
 #include "engine/onnx/onnx.h"
 
+/* The key by which a skeleton marks external data as a mask. */
+#define NNT_MASK_ENTRY "mask"
+
 /* The size of one element, or 0 for a data type that we do not read. */
 size_t nnt_stored_type_bytes(int stored_type);
 

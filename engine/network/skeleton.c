@@ -83,6 +83,20 @@ static int write_message(walk *w, const Nnt__Onnx__Tensor *tensor)
     return 0;
 }
 
+/* A mask shows within its first rows, so the rest of a large tensor is left unread. */
+static int starts_as_mask(walk *w, const nnt_stored_array *array, uint64_t offset_bytes,
+                          bool *is_mask)
+{
+    double raw[BLOCK_ELEMENTS];
+    nnt_stored_array start = *array;
+    start.shape = NNT_SHAPE(nnt_min(BLOCK_ELEMENTS, nnt_shape_count(&array->shape)));
+    start.data = raw;
+    if (nnt_pread_all(w->file->fd, raw, nnt_stored_array_bytes(&start), offset_bytes) < 0)
+        return nnt_fail_errno(w->err, "cannot read its data");
+    *is_mask = nnt_stored_array_is_mask(&start);
+    return 0;
+}
+
 /* Writes the tensor with a reference to its data if that is large, and otherwise with the data. */
 static int write_tensor(walk *w, const Nnt__Onnx__Tensor *from, const nnt_stored_array *array,
                         uint64_t offset_bytes)
@@ -103,13 +117,16 @@ static int write_tensor(walk *w, const Nnt__Onnx__Tensor *from, const nnt_stored
         return nnt_wire_enclose(&w->out, start, raw_data, w->err);
     }
 
+    bool is_mask = false;
+    NNT_TRY(starts_as_mask(w, array, offset_bytes, &is_mask));
     char number[24];
     snprintf(number, sizeof number, "%" PRIu64, offset_bytes);
     Nnt__Onnx__Entry location = {PROTOBUF_C_MESSAGE_INIT(&nnt__onnx__entry__descriptor), "location",
                                  ""};
     Nnt__Onnx__Entry offset = {location.base, "offset", number};
-    to.external_data = (Nnt__Onnx__Entry *[]){&location, &offset};
-    to.n_external_data = 2;
+    Nnt__Onnx__Entry mask = {location.base, NNT_MASK_ENTRY, ""};
+    to.external_data = (Nnt__Onnx__Entry *[]){&location, &offset, &mask};
+    to.n_external_data = is_mask ? 3 : 2;
     to.has_data_location = true;
     to.data_location = NNT_ONNX_EXTERNAL;
     return write_message(w, &to);
@@ -225,10 +242,23 @@ static int check_network(const nnt_wire_buffer *skeleton, nnt_error *err)
     return 0;
 }
 
+/* It comes last, and so overrides any that the file had. */
+static int write_revision(walk *w)
+{
+    Nnt__Onnx__Model model = NNT__ONNX__MODEL__INIT;
+    model.has_revision = true;
+    model.revision = NNT_NETWORK_REVISION;
+    uint8_t *added;
+    NNT_TRY(nnt_wire_extend(&w->out, nnt__onnx__model__get_packed_size(&model), &added, w->err));
+    nnt__onnx__model__pack(&model, added);
+    return 0;
+}
+
 static int make_skeleton(walk *w, nnt_region *region, nnt_skeleton *out)
 {
     NNT_TRY(check_start(w->file, w->err));
     NNT_TRY(copy_message(w, &nnt__onnx__model__descriptor, w->file->range));
+    NNT_TRY(write_revision(w));
     if (!w->lacks_data)
         NNT_TRY(check_network(&w->out, w->err));
     const void *data = nnt_region_copy(region, w->out.data, w->out.size_bytes);

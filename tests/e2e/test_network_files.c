@@ -1,4 +1,5 @@
 /* ONNX files and their external data reach the daemon, but only from the model's folder. */
+#include <math.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -121,6 +122,39 @@ DAEMON_TEST(the_keys_of_the_only_network_need_no_prefix)
     assert_int_equal(length_at(model, "outputs"), 2);
 }
 
+DAEMON_TEST(a_large_mask_may_hold_infinity_and_never_trains)
+{
+    const float mask[WIDTH] = {0, -INFINITY};
+    bytes data = pb_bytes(9, (bytes){(const char *)mask, sizeof mask});
+    bytes softmax = join(pb_text(1, "masked"), pb_text(2, "y"), pb_text(4, "Softmax"));
+    write_data(d, "w.data", 0);
+    bytes graph = join(onnx_initializer("w", 1, WIDTH, onnx_external("w.data", "0")),
+                       onnx_initializer("mask", 1, WIDTH, data), onnx_add("x", "w", "scores"),
+                       onnx_add("scores", "mask", "masked"), pb_bytes(1, softmax));
+    write_bytes(d, "masked.onnx", onnx_model(17, WIDTH, graph));
+    ctl(d, "model", "add", "masked", "masked.onnx", "--set", "loss=mse");
+    assert_mentions(ctl(d, "model", "show", "masked"), "300 are trainable");
+    ctl(d, "train", "masked", "--data", "random:4");
+    ctl(d, "export", "masked", "masked.bin");
+    ctl(d, "model", "add", "reloaded", "masked.onnx", "--weights", "masked.bin");
+
+    static const float zeros[WIDTH];
+    write_npy(d, "zeros.npy", "<f4", "(1, 300)", zeros, sizeof zeros);
+    floats y = outputs_of(d, "reloaded", "zeros.npy");
+    assert_close(y.values[0], 1.0 / (WIDTH - 1), 1e-4);
+    assert_close(y.values[1], 0, 1e-30);
+}
+
+DAEMON_TEST(a_filled_tensor_is_no_weight)
+{
+    write_data(d, "zeros.data", 0);
+    bytes graph = join(onnx_initializer("zeros_like", 1, WIDTH, onnx_external("zeros.data", "0")),
+                       onnx_add("x", "zeros_like", "y"));
+    write_bytes(d, "filled.onnx", onnx_model(17, WIDTH, graph));
+    ctl(d, "model", "add", "filled", "filled.onnx");
+    assert_mentions(ctl(d, "model", "show", "filled"), "which 0 are trainable");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -130,6 +164,8 @@ int main(void)
         cmocka_unit_test(missing_or_short_data_is_named),
         cmocka_unit_test(backbones_may_hold_networks_at_any_depth),
         cmocka_unit_test(the_keys_of_the_only_network_need_no_prefix),
+        cmocka_unit_test(a_large_mask_may_hold_infinity_and_never_trains),
+        cmocka_unit_test(a_filled_tensor_is_no_weight),
     };
     return cmocka_run_group_tests(tests, nnt_test_daemon_setup, nnt_test_daemon_teardown);
 }

@@ -108,8 +108,9 @@ static void add_node(Nnt__Onnx__Graph *graph, char *outputs, char **rest)
     }
 }
 
-static void add_statement(Nnt__Onnx__Graph *graph, char *rest)
+static void add_statement(Nnt__Onnx__Model *model, char *rest)
 {
+    Nnt__Onnx__Graph *graph = model->graph;
     char *first = strtok_r(NULL, " ", &rest);
     if (!first)
         return;
@@ -119,6 +120,9 @@ static void add_statement(Nnt__Onnx__Graph *graph, char *rest)
     } else if (strcmp(first, "output") == 0) {
         Nnt__Onnx__ValueInfo *output = *NEXT(graph, output) = NEW(value_info);
         output->name = second;
+    } else if (strcmp(first, "revision") == 0) {
+        model->has_revision = true;
+        model->revision = (uint32_t)strtoul(second, NULL, 10);
     } else if (strcmp(first, "weight") == 0) {
         add_weight(graph, second, rest);
     } else {
@@ -136,7 +140,7 @@ static nnt_skeleton skeleton_of(const char *network, nnt_region *owner)
     model->graph = NEW(graph);
     char *text = nnt_region_format(&region, "%s", network);
     while (text)
-        add_statement(model->graph, strsep(&text, ";"));
+        add_statement(model, strsep(&text, ";"));
     uint8_t *bytes = nnt_region_alloc(owner, nnt__onnx__model__get_packed_size(model), 1);
     assert_non_null(bytes);
     nnt_skeleton skeleton = {bytes, nnt__onnx__model__pack(model, bytes)};

@@ -3,7 +3,8 @@
  *     input x batch,7,4; integers ids 1,7; weight w 4,3; y = MatMul x w; output y;
  *
  * A node's inputs may be literals, as in "Reshape x [1,-1]" or "Gather x #0", and its attributes
- * follow them, as in "perm=1,0" or "mode=edge". A node is named after its first output. */
+ * follow them, as in "perm=1,0" or "mode=edge". A node is named after its first output. The
+ * skeleton is as version 0.2 stored it, unless a statement such as "revision 1" says otherwise. */
 #pragma once
 
 #include "tests/engine/harness.h"

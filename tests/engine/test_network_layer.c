@@ -160,6 +160,22 @@ TEST(an_exporters_scale_and_mask_do_not_train)
     assert_string_equal(model->variables.items[0]->name, "net:gain");
 }
 
+#define NAMED_CONSTANTS                                                                            \
+    "input x n,3; weight pixel_mean 3; weight std 3; weight zeros_like_1 3; weight val_3 3;"       \
+    "weight bn.running_var 3; weight full_gain 3; c = Sub x pixel_mean; s = Div c std;"            \
+    "a = Add s zeros_like_1; n = LayerNormalization a val_3; v = Mul n bn.running_var;"            \
+    "y = Mul v full_gain; output y"
+
+TEST(fillers_and_statistics_train_only_in_models_stored_by_version_0_2)
+{
+    NNT_AUTO(nnt_model)
+    model = network_text_model("revision 1;" NAMED_CONSTANTS, "[optimizer] type=sgd");
+    assert_int_equal(model->variables.count, 1);
+    assert_string_equal(model->variables.items[0]->name, "net:full_gain");
+    NNT_AUTO(nnt_model) stored = network_text_model(NAMED_CONSTANTS, "[optimizer] type=sgd");
+    assert_int_equal(stored->variables.count, 6);
+}
+
 TEST(computed_indices_may_count_from_the_end)
 {
     NNT_AUTO(nnt_model)
@@ -183,6 +199,8 @@ TEST(shape_operators_pass_gradients)
         "y = Gather w index axis=2",
         "a,b = Split h [1,3] axis=1; y = Concat b a b axis=1",
         "y = Trilu h #1",
+        "y = Einsum h w equation=bijk,ijl->blk",
+        "y = Einsum h h equation=b...ij,b...kj->b...ik",
         "y = DepthToSpace h blocksize=2",
         "s = Transpose h perm=0,2,3,1; y = SpaceToDepth s blocksize=1",
         "i = Unsqueeze index [2]; y = GatherND h i batch_dims=1",
@@ -214,6 +232,12 @@ static const struct {
     /* The batch is squeezed away, or is not the output's first axis. */
     {1, "input x 1,3; weight w 3; s = Squeeze x; u = Unsqueeze s [0]; y = Mul u w; output y"},
     {2, "input x 2,3,2; weight w 2; m = Mul x w; y = Transpose m perm=1,0,2; output y"},
+    /* Assignments to a slice, of computed values and of a constant. */
+    {2, "input x 2,3; weight w 3; m = Mul x w; i = Reshape [0,2,1,2] [2,1,2];"
+        "u = Gather m [0] axis=1; y = ScatterND m i u; output y"},
+    {1, "input x 1,3; weight w 3; m = Mul x w; i = Reshape [0,1] [1,1,2];"
+        "u = ConstantOfShape [1,1]; y = ScatterND m i u; output y"},
+    {1, "input x 1,3,2; weight w 2,4; y = Einsum x w equation=btd,de->bet; output y"},
     /* Each sample picks from its own part of a flattened batch. */
     {2, "input x 2,3; weight w 3; m = Mul x w; f = Reshape m [6]; g = Gather f [2,0,5,3];"
         "y = Reshape g [2,2]; output y"},
@@ -244,9 +268,13 @@ TEST(a_fixed_export_gives_each_sample_the_same_at_any_batch)
 TEST(a_node_that_ties_the_batch_down_is_named)
 {
     static const char *const nodes[] = {
-        "y = Softmax x axis=0",      "t = Transpose x; y = MatMul x t",
-        "weight w 2,3; y = Add x w", "y = Gather x [1,0]",
+        "y = Softmax x axis=0",
+        "t = Transpose x; y = MatMul x t",
+        "weight w 2,3; y = Add x w",
+        "y = Gather x [1,0]",
         "y = Reshape x [3,2]",
+        "y = Einsum x x equation=bi,ci->bi",
+        "i = Reshape [1] [1,1]; u = ConstantOfShape [1,3]; y = ScatterND x i u",
     };
     for (size_t i = 0; i < NNT_COUNT(nodes); i++) {
         NNT_AUTO_FREE char *network = nnt_format("input x 2,3; %s; output y", nodes[i]);
@@ -293,6 +321,7 @@ int main(void)
         cmocka_unit_test(a_tied_table_is_never_transposed),
         cmocka_unit_test(weights_that_pytorch_stored_once_train_apart),
         cmocka_unit_test(an_exporters_scale_and_mask_do_not_train),
+        cmocka_unit_test(fillers_and_statistics_train_only_in_models_stored_by_version_0_2),
         cmocka_unit_test(computed_indices_may_count_from_the_end),
         cmocka_unit_test(shape_operators_pass_gradients),
         cmocka_unit_test(a_fixed_export_gives_each_sample_the_same_at_any_batch),
