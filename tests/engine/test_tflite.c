@@ -69,14 +69,15 @@ static int descriptor_of(bytes file)
     return fd;
 }
 
-static int read_model(int fd, size_t size_bytes, nnt_model **out, nnt_error *err)
+static int read_model(int fd, size_t size_bytes, const char *keys, nnt_model **out, nnt_error *err)
 {
     NNT_AUTO_REGION region = {0};
     nnt_network_file file = {.fd = fd, .range = {LEAD_BYTES, size_bytes}};
     nnt_skeleton skeleton;
     NNT_TRY(nnt_tflite_skeleton(&file, &region, &skeleton, err));
-    nnt_description *description = harness_description(
-        "[model] loss=mse batch_size=3 [optimizer] type=sgd [net] backbone=n.tflite");
+    nnt_description *description = harness_description(nnt_region_format(
+        &region, "[model] loss=mse batch_size=3 [optimizer] type=sgd [net] backbone=n.tflite %s",
+        keys));
     nnt_description_find(description, "net")->network = skeleton;
     return nnt_model_new(description, NULL, out, err);
 }
@@ -95,13 +96,13 @@ static void unload(loaded *copy)
 #define AUTO_LOADED __attribute__((cleanup(unload))) loaded
 
 /* Frees the bytes. */
-static loaded load(const char *what, bytes file)
+static loaded load_with(const char *what, bytes file, const char *keys)
 {
     NNT_AUTO_CLOSE int fd = descriptor_of(file);
     free(file.data);
     loaded copy = {0};
     nnt_error err;
-    if (read_model(fd, file.size_bytes, &copy.model, &err) < 0)
+    if (read_model(fd, file.size_bytes, keys, &copy.model, &err) < 0)
         fail_msg("%s: %s", what, err.message);
     assert_non_null(copy.model);
     copy.session = harness_session(copy.model, true);
@@ -115,12 +116,17 @@ static loaded load(const char *what, bytes file)
     return copy;
 }
 
+static loaded load(const char *what, bytes file)
+{
+    return load_with(what, file, "");
+}
+
 static void expect_refusal(bytes file, const char *cause)
 {
     NNT_AUTO_CLOSE int fd = descriptor_of(file);
     NNT_AUTO(nnt_model) model = NULL;
     nnt_error err;
-    assert_true(read_model(fd, file.size_bytes, &model, &err) < 0);
+    assert_true(read_model(fd, file.size_bytes, "", &model, &err) < 0);
     assert_contains(err.message, cause);
 }
 
@@ -392,6 +398,24 @@ TEST(blocks_go_to_the_batch_and_back)
                    14);
 }
 
+TEST(a_fused_tensor_also_goes_by_the_first_of_its_names)
+{
+    static const char *const names[] = {"relu;add", "relu;add1", "x;taken"};
+    nnt_tfl_graph graph = {0};
+    nnt_tfl_tensor *y = add_input(&graph, NNT_TFL_FLOAT32, NNT_SHAPE(1, 6));
+    for (size_t i = 0; i < NNT_COUNT(names); i++) {
+        y = nnt_tfl_with_scalar(&graph, NNT_TFL_MUL, y, 2);
+        y->name = names[i];
+    }
+    bytes file = file_giving(&graph, nnt_tfl_unary(&graph, NNT_TFL_NEG, y));
+    AUTO_LOADED copy = load_with("cut", file, "outputs=relu");
+    harness_source samples = harness_samples(copy.model->slots);
+    samples.fixed = (const float *const[]){(const float[]){1, 2, 3, 4, 5, 6}};
+    size_t count;
+    NNT_AUTO_FREE float *got = infer(copy.session, &samples, 1, &count);
+    assert_close(got[2], 12, 0);
+}
+
 TEST(unsupported_operators_are_all_listed)
 {
     nnt_tfl_graph graph = {0};
@@ -427,7 +451,7 @@ TEST(a_corrupted_file_loads_or_is_refused)
         assert_true(nnt_pwrite_all(fd, &changed, 1, LEAD_BYTES + i) == 0);
         NNT_AUTO(nnt_model) model = NULL;
         nnt_error err = {0};
-        bool refused = read_model(fd, file.size_bytes, &model, &err) < 0;
+        bool refused = read_model(fd, file.size_bytes, "", &model, &err) < 0;
         assert_true(refused ? *err.message != '\0' : model != NULL);
         refusals += refused;
         assert_true(nnt_pwrite_all(fd, &file.data[i], 1, LEAD_BYTES + i) == 0);
@@ -448,6 +472,7 @@ int main(void)
         cmocka_unit_test(float16_weights_are_read_through_dequantize),
         cmocka_unit_test(the_stated_lengths_of_dynamic_axes_are_not_believed),
         cmocka_unit_test(blocks_go_to_the_batch_and_back),
+        cmocka_unit_test(a_fused_tensor_also_goes_by_the_first_of_its_names),
         cmocka_unit_test(unsupported_operators_are_all_listed),
         cmocka_unit_test(a_cut_file_is_refused),
         cmocka_unit_test(a_corrupted_file_loads_or_is_refused),

@@ -229,6 +229,39 @@ static int by_name(const void *left, const void *right)
     return order ? order : (a > b) - (a < b);
 }
 
+static int name_against_tensor(const void *name, const void *tensor)
+{
+    return strcmp(name, (*(nnt_tfl_file_tensor *const *)tensor)->name);
+}
+
+/* TensorFlow names a fused result by joining its parts' names with semicolons, which start a
+ * comment in an INI. So the first part names it too, or the last of the results that start with
+ * that. */
+static int add_short_names(const parser *p, nnt_tfl_file_tensor *const *sorted, size_t count)
+{
+    nnt_tfl_file_tensor *holder = NULL;
+    for (size_t i = 0; i < count; i++) {
+        nnt_tfl_file_tensor *tensor = sorted[i];
+        size_t length = strcspn(tensor->name, ";");
+        if (tensor->data || !length || !tensor->name[length])
+            continue;
+        if (holder && strncmp(holder->name, tensor->name, length + 1) == 0) {
+            if (holder->index < tensor->index) {
+                tensor->short_name = NNT_MOVE(holder->short_name);
+                holder = tensor;
+            }
+            continue;
+        }
+        const char *name = nnt_region_format(p->region, "%.*s", (int)length, tensor->name);
+        if (!name)
+            return nnt_fail_memory(p->err);
+        holder = tensor;
+        if (!bsearch(name, sorted, count, sizeof *sorted, name_against_tensor))
+            tensor->short_name = name;
+    }
+    return 0;
+}
+
 /* An empty or repeated name gains the tensor's number. */
 static int make_names_unique(const parser *p)
 {
@@ -239,6 +272,7 @@ static int make_names_unique(const parser *p)
     for (size_t i = 0; i < count; i++)
         sorted[i] = &p->file->tensors[i];
     qsort(sorted, count, sizeof *sorted, by_name);
+    NNT_TRY(add_short_names(p, sorted, count));
     const char *previous = "";
     for (size_t i = 0; i < count; i++) {
         const char *name = sorted[i]->name;

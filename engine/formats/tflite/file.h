@@ -8,7 +8,8 @@
 #include "engine/graph/type.h"
 
 typedef struct {
-    const char *name; /* Unique, and never empty. */
+    const char *name;       /* Unique, and never empty. */
+    const char *short_name; /* Optional: what precedes a semicolon in `name`. Also unique. */
     size_t index;
     nnt_shape shape;
     /* A bit for each axis whose length depends on the inputs'. The file then says 1, true or not.

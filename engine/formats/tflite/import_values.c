@@ -168,4 +168,6 @@ void nnt_tfl_give(nnt_tfl_import *im, size_t output, nnt_tfl_form form, const ch
     if (!takes_name)
         forms->names[NNT_TFL_AS_STATED] =
             nnt_tfl_named(im, converted(im, tensor, value, NNT_TFL_AS_STATED), tensor->name);
+    if (tensor->short_name)
+        nnt_tfl_named(im, NNT_TFL_NODE(im, "Identity", forms->names[form]), tensor->short_name);
 }
