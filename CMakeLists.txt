@@ -18,6 +18,7 @@ option(NNT_TESTS "Build the tests and the examples" ${tests_by_default})
 option(NNT_ENGINE_ONLY "Leave out the service and its libraries, as the tests for Arm do" OFF)
 option(NNT_PRECOMPILE "Precompile headers: faster, but clang tools cannot use the folder" OFF)
 option(NNT_WERROR "Treat warnings as errors" OFF)
+option(NNT_FUZZ "Build the libFuzzer programs of tests/fuzz; needs clang" OFF)
 set(NNT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Compiler.cmake)

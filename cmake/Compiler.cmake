@@ -14,11 +14,19 @@ add_compile_options(
 if(NNT_WERROR)
   add_compile_options(-Werror)
 endif()
+if(NNT_FUZZ)
+  set(NNT_SANITIZE fuzzer-no-link,address,undefined)
+endif()
 if(NNT_SANITIZE)
   # Reports need only line numbers, and full debugging information is slow to make.
   add_compile_options(-O1 -g1 -fsanitize=${NNT_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${NNT_SANITIZE})
+  # clang counts NULL + 0, the end of an empty array, as an overflow. The gcc build keeps
+  # the rest of that check.
+  if(NNT_FUZZ)
+    add_compile_options(-fno-sanitize=pointer-overflow)
+  endif()
   # The tests start thousands of processes, which is quicker with the runtimes linked in. Shared
   # libraries and plugins then find them in the program.
   if(CMAKE_C_COMPILER_ID STREQUAL "GNU")

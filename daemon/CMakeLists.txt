@@ -13,10 +13,14 @@ target_link_libraries(nnt_schedule PUBLIC nnt_base)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 get_target_property(policy_sources nnt_schedule SOURCES)
 list(TRANSFORM policy_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
-list(REMOVE_ITEM sources ${policy_sources})
-add_executable(nntd ${sources})
-target_link_libraries(nntd PRIVATE
+list(REMOVE_ITEM sources ${policy_sources} ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+# All but main(), so that the fuzzer of requests can run a daemon in its own process.
+add_library(nnt_daemon STATIC ${sources})
+target_link_libraries(nnt_daemon PUBLIC
   nnt_proto nnt_runner nnt_schedule nnt_storage
   PkgConfig::INIH PkgConfig::LIBUV PkgConfig::POPT Threads::Threads ${CMAKE_DL_LIBS})
-target_include_directories(nntd PRIVATE ${LIBSYSTEMD_INCLUDE_DIRS})
+target_include_directories(nnt_daemon PRIVATE ${LIBSYSTEMD_INCLUDE_DIRS})
+
+add_executable(nntd main.c)
+target_link_libraries(nntd PRIVATE nnt_daemon)
 install(TARGETS nntd)

@@ -31,6 +31,11 @@ function(nnt_ship_vector_kernels isa)
   set_property(SOURCE select.c APPEND PROPERTY COMPILE_DEFINITIONS NNT_WITH_${name})
 endfunction()
 
+# Fuzzing runs the reference kernels, and these take longer to instrument than all the rest.
+if(NNT_FUZZ)
+  return()
+endif()
+
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   nnt_ship_vector_kernels(avx2 immintrin.h -mavx2 -mfma -mf16c)
   # A build with sanitizers is for testing on this machine, so it skips what cannot run here.

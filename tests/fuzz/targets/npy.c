@@ -1,0 +1,12 @@
+/* A .npy file, gzipped or not. */
+#include "tests/fuzz/samples.h"
+
+static int read_file(const uint8_t *data, size_t size_bytes, nnt_error *err)
+{
+    return fuzz_array("x.npy", data, size_bytes, err);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
+{
+    return fuzz_try(read_file, data, size_bytes);
+}
