@@ -108,6 +108,7 @@ static const ctl_option *const source_options[] = {
 
 static const char source_details[] =
     "SOURCE is an IDX or .npy file, gzipped or not, a raw .dat file of float32 records,\n"
+    "an .npz file with arrays such as x and y (FILE.npz:train for x_train and y_train),\n"
     "or random:N for N generated samples. Either all of its samples are stored, or none.\n"
     "For several inputs or labels, give IDX or .npy files with commas between them.";
 

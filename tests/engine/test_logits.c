@@ -19,6 +19,7 @@ typedef struct {
     size_t rows, width, classes;
     float *x, *numbers, *labels;
     float *weight, *bias;
+    const float *sample_weights; /* Or NULL. */
 } problem;
 
 typedef struct {
@@ -118,8 +119,9 @@ static expectation expect(const problem *p)
     for (size_t row = 0; row < p->rows; row++)
         total += weight_of(p, row);
     for (size_t row = 0; row < p->rows; row++) {
+        double own = p->sample_weights ? p->sample_weights[row * BATCH / p->rows] : 1;
         if (weight_of(p, row) > 0)
-            expect_row(p, row, weight_of(p, row) / total, &e);
+            expect_row(p, row, own * weight_of(p, row) / total, &e);
     }
     return e;
 }
@@ -138,10 +140,12 @@ static void check_update(nnt_arena *arena, const nnt_variable *variable, const f
 
 static int run_step(const problem *p, nnt_session *session, nnt_step *step, nnt_error *err)
 {
-    harness_source source = harness_samples(p->model->slots);
-    source.fixed = (const float *[]){p->x, p->labels};
+    const nnt_port slots[] = {p->model->slots[0], p->model->slots[1], {.shape = NNT_SHAPE(1)}};
+    harness_source source = harness_samples(slots);
+    source.fixed = (const float *[]){p->x, p->labels, p->sample_weights};
+    nnt_mode mode = NNT_MODE_TRAIN | (p->sample_weights ? NNT_TAKES_SAMPLE_WEIGHTS : 0);
     *step = (nnt_step){.source = &source.source, .learning_rate = 1};
-    int rc = nnt_session_run(session, NNT_MODE_TRAIN, BATCH, step, err);
+    int rc = nnt_session_run(session, mode, BATCH, step, err);
     step->source = NULL;
     return rc;
 }
@@ -221,12 +225,15 @@ TEST(the_logits_of_a_large_vocabulary_are_never_whole)
     problem p = problem_of(
         MODEL "[in] type=input input_shape=1:11:16 [out] type=fully_connected unit=132000");
     assert_true(p.model->variables.items[0]->n_tiles > 1);
+    p.sample_weights = (const float[]){3, 0.5F, 1.25F};
     assert_int_equal(nnt_shape_count(&p.model->slots[1].shape), 11);
     nnt_session *session = harness_session(p.model, false);
     check_step(&p, session);
     nnt_program *program;
     nnt_error err;
-    assert_ok(nnt_session_program(session, NNT_MODE_TRAIN, BATCH, &program, &err), err);
+    assert_ok(nnt_session_program(session, NNT_MODE_TRAIN | NNT_TAKES_SAMPLE_WEIGHTS, BATCH,
+                                  &program, &err),
+              err);
     assert_true(largest_tensor(nnt_program_graph(program)) < p.rows * p.classes * 2 / 3);
     nnt_session_free(session);
     problem_clear(&p);
