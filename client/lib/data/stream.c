@@ -6,6 +6,11 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+enum {
+    /* Deflate's best case is 258 bytes from two bits. */
+    MAX_DEFLATE_RATIO = 1032
+};
+
 typedef struct {
     nnt_stream base;
     gzFile file;
@@ -49,8 +54,10 @@ static int begin_data(nnt_stream *base, uint64_t size_bytes, nnt_error *err)
 {
     file_stream *stream = (file_stream *)base;
     stream->data_start = gztell(stream->file);
-    if (!gzdirect(stream->file) || !S_ISREG(stream->about.st_mode))
+    if (!S_ISREG(stream->about.st_mode))
         return 0;
+    if (!gzdirect(stream->file))
+        return nnt_stream_check_packed_size(base, (uint64_t)stream->about.st_size, size_bytes, err);
     uint64_t found_bytes = (uint64_t)(stream->about.st_size - stream->data_start);
     return nnt_stream_check_size(base, found_bytes, size_bytes, err);
 }
@@ -123,4 +130,15 @@ int nnt_stream_check_size(const nnt_stream *stream, uint64_t found_bytes, uint64
                     "%s is %s: it has %" PRIu64 " bytes of data, and its header promises %" PRIu64,
                     stream->name, found_bytes < promised_bytes ? "truncated" : "too long",
                     found_bytes, promised_bytes);
+}
+
+int nnt_stream_check_packed_size(const nnt_stream *stream, uint64_t packed_bytes,
+                                 uint64_t promised_bytes, nnt_error *err)
+{
+    if (promised_bytes / MAX_DEFLATE_RATIO <= packed_bytes)
+        return 0;
+    return nnt_fail(err, -ENODATA,
+                    "%s is truncated: its %" PRIu64 " compressed bytes cannot hold the %" PRIu64
+                    " that its header promises",
+                    stream->name, packed_bytes, promised_bytes);
 }

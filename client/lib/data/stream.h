@@ -45,3 +45,7 @@ NNT_DEFINE_AUTO(nnt_stream, nnt_stream_free)
 /* Fails unless a file has as many bytes of data as its header promises. */
 int nnt_stream_check_size(const nnt_stream *stream, uint64_t found_bytes, uint64_t promised_bytes,
                           nnt_error *err);
+
+/* Fails if no compressed data of that size could keep the promise, which readers allocate by. */
+int nnt_stream_check_packed_size(const nnt_stream *stream, uint64_t packed_bytes,
+                                 uint64_t promised_bytes, nnt_error *err);
