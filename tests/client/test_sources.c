@@ -204,6 +204,8 @@ static void a_file_cut_anywhere_is_called_truncated(void **state)
         assert_load_refused(write_gzip(*state, IMAGES, kept), "truncated");
     }
     assert_load_refused(write_gzip(*state, BYTES(IMAGES "g")), "too long");
+    assert_load_refused(write_gzip(*state, BYTES("\0\0\x08\x02\x7f\0\0\0\0\x10\0\0")),
+                        "cannot hold");
 }
 
 /* zlib unpacks a large read straight into the caller's buffer, which is another path through it. */

@@ -91,7 +91,10 @@ static int open_current(member_stream *stream, nnt_error *err)
                         "as .npy files",
                         stream->base.name);
     stream->size_bytes = about.uncompressed_size;
-    return opened ? 0 : fail_damaged(&stream->base, err);
+    if (!opened)
+        return fail_damaged(&stream->base, err);
+    return nnt_stream_check_packed_size(&stream->base, about.compressed_size, stream->size_bytes,
+                                        err);
 }
 
 int nnt_stream_open_member(const char *archive, const char *member, const char *name,
