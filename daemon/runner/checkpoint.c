@@ -6,6 +6,7 @@
 
 #include "base/checked.h"
 #include "base/io.h"
+#include "base/variable_name.h"
 #include "daemon/runner/describe.h"
 #include "daemon/runner/frozen.h"
 #include "engine/network/network.h"
@@ -13,11 +14,6 @@
 enum {
     CHUNK_ELEMENTS = NNT_CHUNK_BYTES / sizeof(float)
 };
-
-static bool is_optimizer_state(const char *name)
-{
-    return strchr(name, ':') != strrchr(name, ':');
-}
 
 static bool is_frozen(const nnt_variable *variable)
 {
@@ -57,7 +53,7 @@ static int load_tensor(nnt_task *task, const Nnt__Pb__StoredTensor *stored, bool
 {
     const nnt_variable *variable = nnt_variables_find(&task->model->variables, stored->name);
     if (!variable)
-        return is_optimizer_state(stored->name) ? 0 : refuse_settings(stored->name, err);
+        return nnt_names_optimizer_state(stored->name) ? 0 : refuse_settings(stored->name, err);
     nnt_shape shape;
     NNT_TRY(nnt_shape_from_dims(stored->dims, stored->n_dims, &shape, err));
     if (!nnt_shape_equal(&shape, &variable->type.shape) || stored->dtype != variable->type.dtype)
@@ -90,7 +86,8 @@ int nnt_task_load(nnt_task *task, nnt_checkpoint_parts parts, Nnt__Pb__TrainingS
     NNT_AUTO_CLOSE int draft_fd = -1;
     NNT_TRY(nnt_task_draft_frozen(task, &draft_fd, err));
     for (size_t i = 0; i < checkpoint->n_tensors; i++) {
-        if (parts == NNT_WITH_OPTIMIZER_STATE || !is_optimizer_state(checkpoint->tensors[i]->name))
+        if (parts == NNT_WITH_OPTIMIZER_STATE ||
+            !nnt_names_optimizer_state(checkpoint->tensors[i]->name))
             NNT_TRY(load_tensor(task, checkpoint->tensors[i], loaded, err));
     }
     for (size_t i = 0; i < variables->count; i++) {
