@@ -107,7 +107,8 @@ static term implied_output(const equation *e)
 {
     term output = {0};
     append_unnamed(&output, e->unnamed);
-    for (char label = 'A'; label <= 'z'; label++) {
+    for (int code = 'A'; code <= 'z'; code++) {
+        char label = (char)code;
         if (has(&e->inputs[0], label) != has(&e->inputs[1], label))
             append(&output, label);
     }
