@@ -9,7 +9,7 @@
 
 enum {
     MAX_PLANNED_LAYERS = 64,
-    MAX_RUN_BYTES = 256 << 10,
+    MAX_RUN_BYTES = 1 << 20, /* Even the smallest arena has a quarter of this as slack. */
     MAX_RUN_NODES = 1000,
     BATCH = 2,
 };

@@ -91,11 +91,14 @@ static void survives_its_corpus_and_mutations(void **state)
     }
     assert_true(fuzz_accepted_count() > accepted_before);
 
+    accepted_before = fuzz_accepted_count();
     for (size_t i = 0; i < to->n_mutations; i++) {
         read_input(files.gl_pathv[i % files.gl_pathc], &in);
         mutate(&in, i);
         feed(to, &in);
     }
+    /* A target that refuses nothing has not reached its parser. */
+    assert_true(fuzz_accepted_count() - accepted_before < to->n_mutations);
     globfree(&files);
 }
 

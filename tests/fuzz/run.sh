@@ -9,7 +9,7 @@ set -euo pipefail
 shopt -s nullglob
 cd "$(dirname "$0")/../.."
 
-build=build-fuzz
+build="build-fuzz"
 seconds=600
 if [[ ${1:-} =~ ^[1-9][0-9]*$ ]]; then
     seconds=$1
