@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(nnt VERSION 0.2.0 LANGUAGES C DESCRIPTION "Neural-network training on the device")
+project(nnt VERSION 0.3.0 LANGUAGES C DESCRIPTION "Neural-network training on the device")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

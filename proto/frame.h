@@ -8,10 +8,11 @@
 #include "base/error.h"
 
 enum {
-    NNT_PROTOCOL_VERSION = 4,
+    NNT_PROTOCOL_VERSION = 5,
     NNT_PROTOCOL_SHARED = 2,  /* The first in which a request may bring shared memory. */
     NNT_PROTOCOL_PROFILE = 3, /* The first in which a run may be profiled. */
     NNT_PROTOCOL_FILES = 4,   /* The first in which a model may bring files, such as ONNX ones. */
+    NNT_PROTOCOL_INSIGHT = 5, /* The first with preprocessing, class reports and traces. */
     NNT_FRAME_HEADER_BYTES = 4,
     NNT_FRAME_MAX_BYTES = 16 << 20,
     /* The unit of bulk data, on the wire and in checkpoints. Stored chunks fix its value. */

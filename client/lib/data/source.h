@@ -5,6 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
+#include "client/lib/data/reading.h"
+#include "proto/preprocessing.pb-c.h"
 
 enum {
     NNT_SOURCE_MAX_FIELDS = 64,
@@ -32,6 +34,12 @@ struct nnt_source {
     size_t n_fields; /* At least 1, with the inputs first. */
     nnt_source_field fields[NNT_SOURCE_MAX_FIELDS];
 
+    /* How its files became samples, or NULL. It is complete once the source is open. */
+    const Nnt__Pb__Preprocessing *preprocessing;
+    /* The file or row that a sample came from, for people, or NULL if samples have only numbers.
+     * It takes a sample of the latest read, and its result lasts until the next call. */
+    const char *(*origin)(nnt_source *source, uint64_t sample);
+
     /* The reader's. */
     int (*read)(nnt_source *source, size_t count, void *records, nnt_error *err);
     void (*free_state)(void *state);
@@ -45,6 +53,11 @@ typedef struct {
     uint64_t seed;
     int has_seed;
     bool is_raw; /* Whatever its name. */
+    nnt_reading reading;
+    /* Of the dataset that the samples join, or of the training data or weights that they meet, or
+     * NULL. It settles what `reading` leaves open, and its classes keep their numbers. */
+    const Nnt__Pb__Preprocessing *known;
+    bool inputs_only; /* For inference: labels are neither needed nor read. */
 } nnt_source_options;
 
 /* `name` is a file in any format, a list of array files, or "random:N". */
