@@ -166,10 +166,15 @@ static const char service_tables[] =
     " replaced INTEGER NOT NULL, made_ms INTEGER NOT NULL, details BLOB) STRICT;"
     "CREATE INDEX decisions_by_order ON decisions (standing_order);";
 
+/* Version 3: preprocessing, and each epoch's memory. */
+static const char insight_tables[] =
+    "ALTER TABLE epochs ADD COLUMN peak_rss_bytes INTEGER NOT NULL DEFAULT 0;";
+
 /* migrations[n] takes version n to n + 1. Add to the end, and never edit a released one. */
 static const char *const migrations[] = {
     first_tables,
     service_tables,
+    insight_tables,
 };
 
 static int migrate(nnt_db *db, size_t from, nnt_error *err)
