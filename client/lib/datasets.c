@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "client/lib/data/user_files.h"
 #include "client/lib/dataset_caps.h"
 #include "client/lib/upload.h"
 
@@ -84,6 +85,14 @@ static int store(nnt_client *client, const char *name, nnt_source *source, stori
     return nnt_upload_named_dataset(client, &body, source, dataset, err);
 }
 
+/* Leaves `*dataset` NULL if there is none. */
+static int find_existing(nnt_client *client, const char *name, nnt_dataset_info **dataset,
+                         nnt_error *err)
+{
+    int rc = nnt_dataset_show(client, name, dataset, err);
+    return rc == -ENOENT ? 0 : rc;
+}
+
 int nnt_dataset_add(nnt_client *client, const char *name, const char *source, nnt_options options,
                     nnt_dataset_info **dataset, nnt_error *err)
 {
@@ -95,6 +104,7 @@ int nnt_dataset_add(nnt_client *client, const char *name, const char *source, nn
         {"model", nnt_option_text, &model_name, NULL},
         {"scale", nnt_option_scale, &how.scale, NULL},
         {"seed", nnt_option_u64, &how.seed, &how.has_seed},
+        NNT_READING_OPTIONS(how.reading),
         STORING_OPTIONS(keeping),
         {0},
     };
@@ -104,8 +114,18 @@ int nnt_dataset_add(nnt_client *client, const char *name, const char *source, nn
     if (model_name)
         NNT_TRY(nnt_model_show(client, model_name, &model, err));
     how.model = model;
+    NNT_AUTO_RESULT nnt_dataset_info *existing = NULL;
+    if (keeping.append)
+        NNT_TRY(find_existing(client, name, &existing, err));
+    Nnt__Pb__Preprocessing inherited;
+    if (existing)
+        how.known = nnt_result_reply(existing)->dataset->preprocessing;
+    else if (model)
+        how.known = nnt_reading_inherit(&how.reading, nnt_result_reply(model)->model->preprocessing,
+                                        &inherited);
+
     NNT_AUTO(nnt_source) samples = NULL;
-    NNT_TRY(nnt_source_open(source, &how, &samples, err));
+    NNT_TRY(nnt_source_open_users(source, &how, &samples, err));
     if (model)
         NNT_TRY(nnt_source_fit_model(&samples, model, err));
     return store(client, name, samples, &keeping, dataset, err);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/parse.h"
+#include "client/lib/data/user_files.h"
 #include "client/lib/model_files.h"
 #include "client/lib/upload.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     const nnt_ini_entry *origin; /* If the model names it, and not the caller. */
     Nnt__Pb__DataSource wire;
     nnt_source *file;
+    nnt_dataset_info *stored;
     nnt_dataset_info *temporary;
 } data_argument;
 
@@ -38,6 +40,9 @@ typedef struct {
     nnt_model_files files;
     nnt_region region;
     float scale;
+    nnt_reading reading;
+    bool trains;
+    Nnt__Pb__Preprocessing inherited;
     data_argument arguments[ARGUMENTS];
     nnt_settings settings;
     nnt_link link; /* Temporary datasets last as long as this, or as their run. */
@@ -60,12 +65,37 @@ static void job_clear(job *work)
 {
     for (size_t i = 0; i < ARGUMENTS; i++) {
         nnt_source_free(work->arguments[i].file);
+        nnt_free(work->arguments[i].stored);
         nnt_free(work->arguments[i].temporary);
     }
     nnt_free(work->model);
     nnt_region_clear(&work->region);
     nnt_settings_clear(&work->settings);
     nnt_link_close(&work->link);
+}
+
+static const Nnt__Pb__Preprocessing *preprocessing_of(const data_argument *argument)
+{
+    if (argument->stored)
+        return nnt_result_reply(argument->stored)->dataset->preprocessing;
+    return argument->file ? argument->file->preprocessing : NULL;
+}
+
+/* The training data is read as the weights' was, and the other data as the training data is. */
+static void choose_reading(job *work, const data_argument *argument, nnt_source_options *how)
+{
+    const data_argument *data = &work->arguments[DATA];
+    how->reading = work->reading;
+    how->known = nnt_result_reply(work->model)->model->preprocessing;
+    if (argument == data && work->trains) {
+        how->known = nnt_reading_inherit(&work->reading, how->known, &work->inherited);
+        return;
+    }
+    if (argument != data && preprocessing_of(data))
+        how->known = preprocessing_of(data);
+    how->reading.standardise = false;
+    how->reading.mean = NULL;
+    how->reading.deviation = NULL;
 }
 
 static int open_file(job *work, data_argument *argument, nnt_error *err)
@@ -76,19 +106,26 @@ static int open_file(job *work, data_argument *argument, nnt_error *err)
         .scale = work->scale,
         .is_raw = argument->origin != NULL,
     };
-    NNT_TRY(nnt_source_open(argument->text, &how, &argument->file, err));
+    choose_reading(work, argument, &how);
+    NNT_TRY(nnt_source_open_users(argument->text, &how, &argument->file, err));
 
     const nnt_source *file = argument->file;
-    if (work->model->n_labels > 0 && !file->fields[file->n_fields - 1].is_label)
-        return nnt_fail(err, -EINVAL, "%s holds no labels; name their file with the %s option",
-                        argument->text, argument->labels_key);
-    return 0;
+    if (work->model->n_labels == 0 || file->fields[file->n_fields - 1].is_label)
+        return 0;
+    if (file->preprocessing && file->preprocessing->table)
+        return nnt_fail(err, -EINVAL, "name the column of labels in %s with the label option",
+                        argument->text);
+    if (file->preprocessing && file->preprocessing->image)
+        return nnt_fail(err, -EINVAL, "%s holds no labels; put each class in a folder of its own",
+                        argument->text);
+    return nnt_fail(err, -EINVAL, "%s holds no labels; name their file with the %s option",
+                    argument->text, argument->labels_key);
 }
 
-static int find_dataset(nnt_client *client, const char *name, bool *found, nnt_error *err)
+static int find_dataset(nnt_client *client, const char *name, nnt_dataset_info **found,
+                        nnt_error *err)
 {
-    int rc = strchr(name, '/') ? -ENOENT : nnt_dataset_show(client, name, NULL, err);
-    *found = rc == 0;
+    int rc = strchr(name, '/') ? -ENOENT : nnt_dataset_show(client, name, found, err);
     /* A file's name need not be one that a dataset could have. */
     return rc == -ENOENT || rc == -EINVAL || rc == -ENAMETOOLONG ? 0 : rc;
 }
@@ -98,7 +135,6 @@ static int resolve(job *work, data_argument *argument, nnt_error *err)
     const char *text = argument->text;
     Nnt__Pb__DataSource *wire = &argument->wire;
     nnt__pb__data_source__init(wire);
-    bool stored = false;
     if (argument->origin) {
         int rc = open_file(work, argument, err);
         return rc < 0 ? nnt_ini_entry_locate(argument->origin, rc, err) : 0;
@@ -109,16 +145,16 @@ static int resolve(job *work, data_argument *argument, nnt_error *err)
     } else if (text) {
         wire->source_case = NNT__PB__DATA_SOURCE__SOURCE_DATASET;
         wire->dataset = (char *)text;
-        NNT_TRY(find_dataset(work->client, text, &stored, err));
+        NNT_TRY(find_dataset(work->client, text, &argument->stored, err));
         bool is_path = !nnt_source_is_list(text) && !nnt_source_is_split(text);
-        if (!stored && is_path && access(text, F_OK) < 0 && errno == ENOENT)
+        if (!argument->stored && is_path && access(text, F_OK) < 0 && errno == ENOENT)
             return nnt_fail(err, -ENOENT, "no dataset or file is named \"%s\"", text);
-        if (!stored)
+        if (!argument->stored)
             return open_file(work, argument, err);
     }
     if (argument->labels)
         return nnt_fail(err, -EINVAL, "the %s option goes with data from a file%s",
-                        argument->labels_key, stored ? ", not a stored dataset" : "");
+                        argument->labels_key, argument->stored ? ", not a stored dataset" : "");
     return 0;
 }
 
@@ -200,6 +236,17 @@ static int plan_save(job *work, const nnt_ini_entry *save, char **path, nnt_erro
     return rc < 0 ? nnt_ini_entry_locate(save, rc, err) : 0;
 }
 
+static int check_file_options(const job *work, bool has_file, nnt_error *err)
+{
+    const char *key = work->scale != 0 ? "scale" : nnt_reading_any(&work->reading);
+    if (key && !has_file)
+        return nnt_fail(err, -EINVAL, "the %s option goes with data from a file", key);
+    key = nnt_reading_standardising(&work->reading);
+    if (key && !(work->trains && work->arguments[DATA].file))
+        return nnt_fail(err, -EINVAL, "the %s option goes with training data from a file", key);
+    return 0;
+}
+
 /* Checks every argument before it sends any file. */
 static int send_data(job *work, nnt_error *err)
 {
@@ -208,8 +255,7 @@ static int send_data(job *work, nnt_error *err)
         NNT_TRY(resolve(work, &work->arguments[i], err));
         has_file |= work->arguments[i].file != NULL;
     }
-    if (work->scale != 0 && !has_file)
-        return nnt_fail(err, -EINVAL, "the scale option goes with data from a file");
+    NNT_TRY(check_file_options(work, has_file, err));
 
     NNT_TRY(nnt_client_open_link(work->client, &work->link, err));
     for (size_t i = 0; i < ARGUMENTS; i++) {
@@ -269,6 +315,7 @@ int nnt_train_send(nnt_client *client, const char *model, nnt_options options,
                    const nnt_train_request *request, nnt_error *err)
 {
     __attribute__((cleanup(job_clear))) job work = job_for(client, model);
+    work.trains = true;
     Nnt__Pb__Train body = NNT__PB__TRAIN__INIT;
     bool background = request->background;
     bool profile = false;
@@ -282,6 +329,7 @@ int nnt_train_send(nnt_client *client, const char *model, nnt_options options,
         {"test_labels", nnt_option_text, &work.arguments[TEST].labels, NULL},
         {"guard_labels", nnt_option_text, &work.arguments[GUARD].labels, NULL},
         {"scale", nnt_option_scale, &work.scale, NULL},
+        NNT_READING_OPTIONS(work.reading),
         {"steps", nnt_option_positive_u64, &body.steps, &body.has_steps},
         {"seed", nnt_option_u64, &body.seed, &body.has_seed},
         {"threads", nnt_option_positive_u32, &body.threads, &body.has_threads},
@@ -344,6 +392,7 @@ int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_sco
         {"data", nnt_option_text, &work.arguments[DATA].text, NULL},
         {"labels", nnt_option_text, &work.arguments[DATA].labels, NULL},
         {"scale", nnt_option_scale, &work.scale, NULL},
+        NNT_READING_OPTIONS(work.reading),
         {"seed", nnt_option_u64, &body.seed, &body.has_seed},
         {"threads", nnt_option_positive_u32, &body.threads, &body.has_threads},
         {"memory", nnt_option_size, &body.budget_bytes, &body.has_budget_bytes},

@@ -169,6 +169,7 @@ static Nnt__Pb__Field *describe_field(nnt_region *region, const nnt_source *sour
 static int describe_fields(nnt_region *region, const nnt_source *source, Nnt__Pb__DatasetOpen *body,
                            nnt_error *err)
 {
+    body->preprocessing = (Nnt__Pb__Preprocessing *)source->preprocessing;
     body->n_fields = source->n_fields;
     body->fields = nnt_region_alloc(region, source->n_fields, sizeof *body->fields);
     if (!body->fields)

@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "client/nntctl/command.h"
 #include "client/nntctl/json.h"
+#include "client/nntctl/reading.h"
 #include "client/nntctl/results.h"
 #include "client/nntctl/text.h"
 
@@ -102,12 +103,16 @@ static const ctl_option option_model = {
 };
 
 static const ctl_option *const source_options[] = {
-    &ctl_option_labels,  &option_model,     &ctl_option_scale, &ctl_option_seed,
-    &option_max_samples, &option_max_bytes, &option_max_age,   NULL,
+    &ctl_option_labels,  &option_model,
+    &ctl_option_scale,   &ctl_option_seed,
+    CTL_READING_OPTIONS, CTL_STANDARDISING_OPTIONS,
+    &option_max_samples, &option_max_bytes,
+    &option_max_age,     NULL,
 };
 
 static const char source_details[] =
-    "SOURCE is an IDX or .npy file, gzipped or not, a raw .dat file of float32 records,\n"
+    "SOURCE is a folder of images with a folder for each class, a CSV or TSV table,\n"
+    "an IDX or .npy file, gzipped or not, a raw .dat file of float32 records,\n"
     "an .npz file with arrays such as x and y (FILE.npz:train for x_train and y_train),\n"
     "or random:N for N generated samples. Either all of its samples are stored, or none.\n"
     "For several inputs or labels, give IDX or .npy files with commas between them.";

@@ -3,12 +3,13 @@
 
 #include "client/nntctl/arguments.h"
 #include "client/nntctl/json.h"
+#include "client/nntctl/reading.h"
 #include "client/nntctl/results.h"
 #include "client/nntctl/run_report.h"
 #include "client/nntctl/terminal.h"
 
 #define DATA_DETAILS                                                                               \
-    "D is a dataset's name, a file (sent for this command only), or random:N.\n"                   \
+    "D is a dataset's name, a file or folder (sent for this command only), or random:N.\n"         \
     "For several inputs or labels, give files with commas between them.\n"
 
 const ctl_option ctl_option_data = {
@@ -167,11 +168,11 @@ const ctl_command ctl_train = {
                             "Ctrl-C stops watching, and leaves the run going.",
     .options = CTL_OPTIONS(
         &ctl_option_data, &ctl_option_labels, &ctl_option_valid, &option_valid_labels, &option_test,
-        &option_test_labels, &ctl_option_scale, &ctl_option_epochs, &ctl_option_steps,
-        &ctl_option_batch_size, &ctl_option_seed, &ctl_option_threads, &ctl_option_memory,
-        &ctl_option_checkpoint_every, &ctl_option_holdout, &ctl_option_time_limit,
-        &ctl_option_write_limit, &option_background, &ctl_option_guard, &option_guard_labels,
-        &option_profile, &option_detach, &ctl_option_set),
+        &option_test_labels, &ctl_option_scale, CTL_READING_OPTIONS, CTL_STANDARDISING_OPTIONS,
+        &ctl_option_epochs, &ctl_option_steps, &ctl_option_batch_size, &ctl_option_seed,
+        &ctl_option_threads, &ctl_option_memory, &ctl_option_checkpoint_every, &ctl_option_holdout,
+        &ctl_option_time_limit, &ctl_option_write_limit, &option_background, &ctl_option_guard,
+        &option_guard_labels, &option_profile, &option_detach, &ctl_option_set),
     .check = ctl_check_training,
     .run = train,
 };
@@ -194,8 +195,8 @@ const ctl_command ctl_eval = {
     .summary = "Measure a model's loss and accuracy",
     .details = DATA_DETAILS
     "Without --data, it is the test set of the model's INI file, or else its valid set.",
-    .options =
-        CTL_OPTIONS(&ctl_option_data, &ctl_option_labels, &ctl_option_scale, &ctl_option_batch_size,
-                    &ctl_option_seed, &ctl_option_threads, &ctl_option_memory, &ctl_option_set),
+    .options = CTL_OPTIONS(&ctl_option_data, &ctl_option_labels, &ctl_option_scale,
+                           CTL_READING_OPTIONS, &ctl_option_batch_size, &ctl_option_seed,
+                           &ctl_option_threads, &ctl_option_memory, &ctl_option_set),
     .run = evaluate,
 };

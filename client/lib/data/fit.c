@@ -103,6 +103,12 @@ static int read_checked(nnt_source *source, size_t count, void *records, nnt_err
     return 0;
 }
 
+static const char *origin_of_inner(nnt_source *source, uint64_t sample)
+{
+    const fitting *fit = source->state;
+    return fit->inner->origin(fit->inner, sample);
+}
+
 int nnt_source_fit_model(nnt_source **source, const nnt_model_info *model, nnt_error *err)
 {
     NNT_AUTO_FREE fitting *fit = nnt_calloc(1, sizeof *fit);
@@ -118,6 +124,7 @@ int nnt_source_fit_model(nnt_source **source, const nnt_model_info *model, nnt_e
     checked->state = NNT_MOVE(fit);
     checked->free_state = free_fitting;
     checked->read = read_checked;
+    checked->origin = (*source)->origin ? origin_of_inner : NULL;
     *source = NNT_MOVE(checked);
     return 0;
 }

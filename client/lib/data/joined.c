@@ -63,6 +63,8 @@ int nnt_source_join(nnt_source *whole, nnt_source **part, nnt_error *err)
                         added->fields[0].is_label ? "labels" : "samples");
     for (size_t i = 0; i < added->n_fields; i++)
         NNT_TRY(nnt_source_add_field(whole, &added->fields[i], err));
+    if (join->n_parts == 0)
+        whole->preprocessing = added->preprocessing;
     whole->samples = added->samples;
     join->parts[join->n_parts++] = NNT_MOVE(*part);
     return 0;
