@@ -168,6 +168,11 @@ static const char service_tables[] =
 
 /* Version 3: preprocessing, and each epoch's memory. */
 static const char insight_tables[] =
+    /* Not a column of `datasets`, whose row every append rewrites. */
+    "CREATE TABLE preprocessings ("
+    " dataset INTEGER PRIMARY KEY REFERENCES datasets ON DELETE CASCADE,"
+    " message BLOB NOT NULL) STRICT;"
+
     "ALTER TABLE epochs ADD COLUMN peak_rss_bytes INTEGER NOT NULL DEFAULT 0;";
 
 /* migrations[n] takes version n to n + 1. Add to the end, and never edit a released one. */
