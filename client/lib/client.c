@@ -131,6 +131,11 @@ void nnt_set_timeout(nnt_client *client, uint64_t timeout_ms)
     client->timeout_ms = timeout_ms;
 }
 
+void nnt_set_reading_callback(nnt_client *client, nnt_reading_callback callback, void *context)
+{
+    client->reading_progress = (nnt_progress){callback, context};
+}
+
 void nnt_set_upload_callback(nnt_client *client, nnt_upload_callback callback, void *context)
 {
     client->upload_callback = callback;

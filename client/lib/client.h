@@ -3,6 +3,7 @@
 
 #include <nnt/nnt.h>
 
+#include "client/lib/data/progress.h"
 #include "client/lib/link.h"
 #include "client/lib/pool.h"
 #include "client/lib/result.h"
@@ -16,6 +17,7 @@ struct nnt_client {
     uint64_t reconnect_seconds;
     nnt_upload_callback upload_callback;
     void *upload_context;
+    nnt_progress reading_progress;
 };
 
 /* The sole use of one of the client's connections. Leave nothing on it that belongs to a
@@ -35,7 +37,7 @@ int nnt_client_lease(nnt_client *client, nnt_lease *lease, nnt_error *err);
 /* Gives the connection back, or closes it if replies are still due. */
 void nnt_lease_end(nnt_lease *lease);
 
-/* Another client of the same daemon, with no connection, time-out or upload callback. */
+/* Another client of the same daemon, with no connection, time-out or callbacks. */
 int nnt_client_twin(const nnt_client *client, nnt_client **twin, nnt_error *err);
 
 /* Opens another connection. Uploads, temporary datasets and watches belong to their connection, so

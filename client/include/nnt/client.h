@@ -40,6 +40,15 @@ typedef int (*nnt_upload_callback)(void *context, const char *source, uint64_t s
  * thread uses the client. It is called on the thread that sends. */
 void nnt_set_upload_callback(nnt_client *client, nnt_upload_callback callback, void *context);
 
+/* Told how far a pass over a table or a folder has come that precedes the sending, such as one that
+ * counts rows or finds a mean. The unit is the reader's, and each pass ends with `done` equal to
+ * `total`. Returns 0 to go on; anything else fails the call with -ECANCELED. */
+typedef int (*nnt_reading_callback)(void *context, const char *source, uint64_t done,
+                                    uint64_t total);
+
+/* As nnt_set_upload_callback(), for those passes. */
+void nnt_set_reading_callback(nnt_client *client, nnt_reading_callback callback, void *context);
+
 NNT_END_C
 
 #endif
