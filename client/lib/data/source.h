@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
+#include "client/lib/data/progress.h"
 #include "client/lib/data/reading.h"
 #include "proto/preprocessing.pb-c.h"
 
@@ -58,6 +59,7 @@ typedef struct {
      * NULL. It settles what `reading` leaves open, and its classes keep their numbers. */
     const Nnt__Pb__Preprocessing *known;
     bool inputs_only; /* For inference: labels are neither needed nor read. */
+    nnt_progress progress; /* Of the passes that opening it takes. */
 } nnt_source_options;
 
 /* `name` is a file in any format, a list of array files, or "random:N". */
