@@ -144,8 +144,7 @@ Nnt__Pb__Description *nnt_description_message(const nnt_model *model, nnt_region
     return to;
 }
 
-static bool fill_port(Nnt__Pb__Port *to, const char *name, const nnt_shape *shape,
-                      nnt_region *region)
+bool nnt_port_fill(Nnt__Pb__Port *to, const char *name, const nnt_shape *shape, nnt_region *region)
 {
     to->name = (char *)name;
     to->dims = nnt_region_alloc(region, NNT_MAX_RANK, sizeof *to->dims);
@@ -159,7 +158,7 @@ static bool fill_ports(Nnt__Pb__Port ***to, size_t *n_to, const nnt_port *from, 
 {
     bool ok = nnt_new_messages(region, &nnt__pb__port__descriptor, count, to, n_to);
     for (size_t i = 0; ok && i < count; i++)
-        ok = fill_port((*to)[i], from[i].name, &from[i].shape, region);
+        ok = nnt_port_fill((*to)[i], from[i].name, &from[i].shape, region);
     return ok;
 }
 
@@ -179,7 +178,7 @@ static bool fill_layer(Nnt__Pb__Layer *to, const nnt_layer *from, nnt_region *re
         ok = to->inputs[to->n_inputs++] != NULL;
     }
     for (size_t i = 0; ok && i < from->output_shapes.count; i++)
-        ok = fill_port(to->outputs[i], from->name, &from->output_shapes.items[i], region);
+        ok = nnt_port_fill(to->outputs[i], from->name, &from->output_shapes.items[i], region);
     return ok;
 }
 

@@ -10,6 +10,7 @@ int nnt_model_from_job(const Nnt__Pb__Job *job, nnt_model **out, nnt_error *err)
 
 Nnt__Pb__Description *nnt_description_message(const nnt_model *model, nnt_region *region);
 Nnt__Pb__ModelSummary *nnt_summary_message(const nnt_model *model, nnt_region *region);
+bool nnt_port_fill(Nnt__Pb__Port *to, const char *name, const nnt_shape *shape, nnt_region *region);
 
 /* Fails for too many axes or elements, or an empty axis. */
 int nnt_shape_from_dims(const uint64_t *dims, size_t n_dims, nnt_shape *shape, nnt_error *err);

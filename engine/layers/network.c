@@ -236,6 +236,34 @@ static nnt_tensor *network_lower(nnt_lowering *at, const void *config)
     return graph->failure.code ? &graph->placeholder : at->outputs[0];
 }
 
+/* What the layer was given as a sample of an input, or NULL if its file says it all. */
+static const nnt_shape *given_sample(const nnt_layer *layer, size_t input)
+{
+    if (layer->n_inputs)
+        return &layer->inputs[input].layer->output_shapes.items[layer->inputs[input].output];
+    return layer->input_shapes.count ? &layer->input_shapes.items[input] : NULL;
+}
+
+int nnt_network_layer_shapes(const nnt_model *model, const nnt_layer *layer, nnt_shape *shapes,
+                             nnt_error *err)
+{
+    const nnt_network_layer *net = layer->config;
+    NNT_AUTO(nnt_graph) graph = nnt_graph_new();
+    NNT_AUTO_FREE nnt_value *inputs = nnt_calloc(net->network->n_inputs, sizeof *inputs);
+    if (!graph || !inputs)
+        return nnt_fail_memory(err);
+    size_t batch = net->exported_batch ? net->exported_batch : 1;
+    nnt_lowering at = {graph, model, .layer = layer, .mode = NNT_MODE_INFER, .batch = batch};
+    for (size_t i = 0; i < net->network->n_inputs; i++) {
+        nnt_shape sample = nnt_network_layer_sample(&at, i, given_sample(layer, i));
+        inputs[i].element = net->network->inputs[i].element;
+        inputs[i].shape = nnt_shape_of_batch(&sample, batch);
+    }
+    NNT_TRY(nnt_graph_status(graph, err));
+    nnt_import_job adapted;
+    return start_from(&(network_run){&at, net, inputs, NULL}, batch, shapes, &adapted, err);
+}
+
 const nnt_layer_def nnt_layer_network = {
     .type = "network",
     .doc = "A network from an ONNX or TFLite file.",

@@ -27,3 +27,7 @@ void nnt_network_layer_close(nnt_layer *layer);
 
 /* The shape of a sample of an input. It is bound by `given`, as C:H:W, if that is not NULL. */
 nnt_shape nnt_network_layer_sample(nnt_lowering *at, size_t input, const nnt_shape *given);
+
+/* Finds the shape of each of the network's values, at its exported batch or else a batch of 1. */
+int nnt_network_layer_shapes(const nnt_model *model, const nnt_layer *layer, nnt_shape *shapes,
+                             nnt_error *err);
