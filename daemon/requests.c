@@ -18,6 +18,8 @@ static const nnt_request_def requests[] = {
     ROW(MODEL_ADD) = {"model_add", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_model_add},
     ROW(MODEL_LIST) = {"model_list", NNT_RIGHT_USE, .answer = nnt_answer_model_list},
     ROW(MODEL_SHOW) = {"model_show", NNT_RIGHT_USE, .answer = nnt_answer_model_show},
+    ROW(MODEL_GRAPH) = {"model_graph", NNT_RIGHT_USE, .lasting = true,
+                        .start = nnt_start_model_graph},
     ROW(MODEL_COPY) = {"model_copy", NNT_RIGHT_USE, .answer = nnt_answer_model_copy},
     ROW(MODEL_REMOVE) = {"model_remove", NNT_RIGHT_USE, .start = nnt_start_model_remove},
     ROW(EXPORT_MODEL) = {"export_model", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_export},

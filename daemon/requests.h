@@ -58,6 +58,9 @@ nnt_call_fn nnt_start_eval;
 nnt_call_fn nnt_start_plan;
 nnt_call_work_fn nnt_answer_layer_type_list;
 
+/* graph_request.c */
+nnt_call_fn nnt_start_model_graph;
+
 /* publish_requests.c */
 nnt_call_work_fn nnt_answer_model_publish;
 nnt_call_work_fn nnt_answer_model_unpublish;

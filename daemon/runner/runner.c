@@ -9,6 +9,7 @@
 #include "daemon/runner/describe.h"
 #include "daemon/runner/frozen.h"
 #include "daemon/runner/memory.h"
+#include "daemon/runner/model_graph.h"
 #include "daemon/runner/networks.h"
 #include "daemon/runner/priority.h"
 #include "daemon/runner/sandbox.h"
@@ -58,6 +59,8 @@ static int do_job(nnt_runner_link link, nnt_error *err)
 
     NNT_AUTO(nnt_model) model = NULL;
     NNT_TRY(nnt_model_from_job(job, &model, err));
+    if (job->graph)
+        return nnt_runner_graph(model, &link, err);
     nnt_session_options options = {.threads = job->threads ? job->threads : 1,
                                    .plain = !model->memory_optimization};
     NNT_TRY(nnt_kernels_select(&options.kernels, err));

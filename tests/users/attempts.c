@@ -141,6 +141,7 @@ static bool try_on_models(const bob *self)
         try_model_add(self);
         return true;
     case KIND(MODEL_SHOW):
+    case KIND(MODEL_GRAPH):
     case KIND(MODEL_REMOVE):
     case KIND(CHECKPOINT_LIST):
         refused_by_name(self, HER_MODEL);

@@ -22,6 +22,7 @@
 #include <nnt/common.h>
 #include <nnt/dataset.h>
 #include <nnt/follow.h>
+#include <nnt/graph.h>
 #include <nnt/infer.h>
 #include <nnt/layer_types.h>
 #include <nnt/loop.h>
