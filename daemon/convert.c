@@ -169,6 +169,7 @@ Nnt__Pb__Epoch *nnt_pb_epoch(nnt_region *region, const nnt_stored_epoch *epoch)
         return NULL;
     NNT_PB_SET(out, epoch, epoch->epoch);
     NNT_PB_SET(out, steps, epoch->steps);
+    NNT_PB_SET(out, peak_rss_bytes, epoch->peak_rss_bytes);
     SET_IF_KNOWN(out, seconds, epoch->seconds);
     SET_IF_KNOWN(out, learning_rate, epoch->learning_rate);
     return out;
@@ -306,6 +307,7 @@ nnt_stored_epoch nnt_epoch_from_pb(const Nnt__Pb__Epoch *epoch)
         .seconds = GET_OR_NAN(epoch, seconds),
         .learning_rate = GET_OR_NAN(epoch, learning_rate),
         .steps = epoch->steps,
+        .peak_rss_bytes = epoch->peak_rss_bytes,
     };
 }
 

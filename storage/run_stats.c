@@ -15,7 +15,7 @@ enum {
 
 #define EPOCH_COLUMNS                                                                              \
     "epoch, train_loss, train_accuracy, train_samples, valid_loss, valid_accuracy, valid_samples," \
-    " test_loss, test_accuracy, test_samples, seconds, learning_rate, steps"
+    " test_loss, test_accuracy, test_samples, seconds, learning_rate, steps, peak_rss_bytes"
 
 static int write_progress(nnt_db *db, uint64_t run, const nnt_stored_progress *progress,
                           nnt_error *err)
@@ -82,11 +82,12 @@ int nnt_store_run_write_verdict(nnt_store *store, uint64_t run, const nnt_stored
 
 static int write_epoch(nnt_db *db, uint64_t run, const nnt_stored_epoch *epoch, nnt_error *err)
 {
-    nnt_sql sql = SQL("INSERT OR REPLACE INTO epochs (run, " EPOCH_COLUMNS ")"
-                      " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
-                      SQL_INT(run), SQL_INT(epoch->epoch), SQL_SCORE(epoch->train),
-                      SQL_SCORE(epoch->valid), SQL_SCORE(epoch->test), SQL_REAL(epoch->seconds),
-                      SQL_REAL(epoch->learning_rate), SQL_INT(epoch->steps));
+    nnt_sql sql =
+        SQL("INSERT OR REPLACE INTO epochs (run, " EPOCH_COLUMNS ")"
+            " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)",
+            SQL_INT(run), SQL_INT(epoch->epoch), SQL_SCORE(epoch->train), SQL_SCORE(epoch->valid),
+            SQL_SCORE(epoch->test), SQL_REAL(epoch->seconds), SQL_REAL(epoch->learning_rate),
+            SQL_INT(epoch->steps), SQL_INT(epoch->peak_rss_bytes));
     return nnt_db_run(db, sql, err);
 }
 
@@ -184,6 +185,7 @@ static void read_epoch(nnt_row *row, void *item)
     epoch->seconds = nnt_row_real(row);
     epoch->learning_rate = nnt_row_real(row);
     epoch->steps = nnt_row_int(row);
+    epoch->peak_rss_bytes = nnt_row_int(row);
 }
 
 int nnt_store_run_read_epochs(nnt_store *store, uid_t owner, uint64_t id, uint64_t after,

@@ -29,6 +29,7 @@ typedef struct {
     double seconds;
     double learning_rate;
     uint64_t steps;
+    uint64_t peak_rss_bytes; /* 0 if it is not known. */
 } nnt_stored_epoch;
 
 typedef struct {

@@ -108,6 +108,7 @@ static bool fill_epoch(nnt_region *region, const void *message, void *info)
         .seconds = epoch->seconds,
         .learning_rate = epoch->learning_rate,
         .steps = epoch->steps,
+        .peak_rss_bytes = epoch->peak_rss_bytes,
     };
     return nnt_result_part(region, &nnt_score_result, epoch->train, &out->train) &&
            nnt_result_part(region, &nnt_score_result, epoch->valid, &out->valid) &&

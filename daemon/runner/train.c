@@ -212,6 +212,7 @@ static int score_epoch(trainer *t, Nnt__Pb__TrainingState *state, epoch_result *
     }
     NNT_PB_SET(epoch, epoch, state->epoch + 1);
     NNT_PB_SET(epoch, steps, state->steps);
+    NNT_PB_SET(epoch, peak_rss_bytes, nnt_peak_rss_bytes());
     NNT_PB_SET(epoch, seconds, state->epoch_seconds + nnt_clock_seconds() - started);
     NNT_PB_SET(epoch, learning_rate, nnt_schedule_rate(&model->schedule, state->iteration - 1));
     return 0;

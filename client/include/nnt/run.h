@@ -27,6 +27,8 @@ typedef struct nnt_epoch_info {
     double seconds;
     double learning_rate;
     uint64_t steps; /* Of the run, when the epoch ended. */
+    /* The most that its runner had had resident by then, or 0 if a version before 0.3 ran it. */
+    uint64_t peak_rss_bytes;
 } nnt_epoch_info;
 
 /* The scores of one set of weights. */
