@@ -1,4 +1,6 @@
 /* The public functions on a model's variables. */
+#include "client/lib/variables.h"
+
 #include <string.h>
 
 #include "base/checked.h"
@@ -58,22 +60,36 @@ int nnt_list_variables(nnt_client *client, const char *model, nnt_options option
     return list_variables(client, model, NULL, options, variables, err);
 }
 
-static int read_pieces(nnt_link *link, const nnt_variable_list *found, uint8_t *data,
-                       size_t size_bytes, nnt_error *err)
+int nnt_variable_stream(nnt_client *client, uint64_t checkpoint, const nnt_variable_info *variable,
+                        nnt_piece_handler handle, void *context, nnt_error *err)
 {
+    size_t size_bytes;
+    if (!nnt_shape_bytes(&variable->shape, NNT_FLOAT32, &size_bytes))
+        return nnt_fail(err, -EPROTO, "the daemon's account of \"%.200s\" makes no sense",
+                        variable->name);
+    NNT_AUTO_LEASE(lease);
+    NNT_TRY(nnt_client_lease(client, &lease, err));
+    nnt_link *link = &lease.link;
     NNT_TRY(nnt_shared_reserve(&link->shared, nnt_min(size_bytes, NNT_VARIABLE_PIECE_BYTES), err));
     for (size_t done = 0; done < size_bytes; done += NNT_VARIABLE_PIECE_BYTES) {
         Nnt__Pb__VariableRead body = NNT__PB__VARIABLE_READ__INIT;
-        body.name = (char *)found->items[0]->name;
-        NNT_PB_SET(&body, checkpoint, found->checkpoint);
+        body.name = (char *)variable->name;
+        NNT_PB_SET(&body, checkpoint, checkpoint);
         NNT_PB_SET(&body, offset_bytes, done);
         NNT_PB_SET(&body, size_bytes, nnt_min(size_bytes - done, NNT_VARIABLE_PIECE_BYTES));
         nnt_link_attach(link, link->shared.fd);
         NNT_TRY(nnt_link_call(link, NNT_REQUEST(VARIABLE_READ, variable_read, &body),
                               NNT_REPLY_NONE, NULL, err));
-        memcpy(data + done, link->shared.data, body.size_bytes);
+        handle(context, (const float *)link->shared.data, body.size_bytes / sizeof(float));
     }
     return 0;
+}
+
+static void copy_piece(void *context, const float *values, size_t count)
+{
+    float **next = context;
+    memcpy(*next, values, count * sizeof *values);
+    *next += count;
 }
 
 int nnt_variable_read(nnt_client *client, const char *model, const char *name, nnt_options options,
@@ -84,13 +100,13 @@ int nnt_variable_read(nnt_client *client, const char *model, const char *name, n
     size_t size_bytes;
     if (found->count != 1 || !nnt_shape_bytes(&found->items[0]->shape, NNT_FLOAT32, &size_bytes))
         return nnt_fail(err, -EPROTO, "the daemon's account of \"%.200s\" makes no sense", name);
-    NNT_AUTO_FREE uint8_t *data = nnt_malloc(size_bytes);
+    NNT_AUTO_FREE float *data = nnt_malloc(size_bytes);
     if (!data)
         return nnt_fail_memory(err);
 
-    NNT_AUTO_LEASE(lease);
-    NNT_TRY(nnt_client_lease(client, &lease, err));
-    NNT_TRY(read_pieces(&lease.link, found, data, size_bytes, err));
+    float *next = data;
+    NNT_TRY(
+        nnt_variable_stream(client, found->checkpoint, found->items[0], copy_piece, &next, err));
     *values = (nnt_tensor){
         .data = NNT_MOVE(data),
         .dtype = NNT_FLOAT32,
