@@ -194,6 +194,13 @@ static void lower_behind_softmax(nnt_lowering *at, const origin *softmax, nnt_te
         nnt_graph_fail(at->graph, "with loss = cross, a last softmax must be along the classes");
 }
 
+static void lower_bare_logits(nnt_lowering *at, nnt_tensor *output)
+{
+    lower_logits(at, output);
+    if (at->survey)
+        at->survey->slots[at->model->n_inputs + at->layer->output_index].for_logits = true;
+}
+
 /* Cross-entropy reaches behind the last activation for its logits, which is what keeps it stable.
  */
 static void lower_cross(nnt_lowering *at, nnt_tensor *output)
@@ -205,7 +212,7 @@ static void lower_cross(nnt_lowering *at, nnt_tensor *output)
         nnt_lower_loss(at, &nnt_op_sigmoid_cross_entropy, NNT_LABEL_CHANCES,
                        logits_behind(at->graph, &last), output);
     else
-        lower_logits(at, output);
+        lower_bare_logits(at, output);
 }
 
 void nnt_lower_model_loss(nnt_lowering *at, nnt_tensor *output)

@@ -33,8 +33,9 @@ typedef struct {
     nnt_label_kind kind;
     /* Of a label for logits, which may also be the model's ignore_label. Otherwise 0. */
     size_t classes;
-    bool integer; /* An input that holds whole numbers. */
-    size_t bound; /* They are below this, if it is not 0. */
+    bool for_logits; /* A label whose output is logits, with no softmax or sigmoid at its end. */
+    bool integer;    /* An input that holds whole numbers. */
+    size_t bound;    /* They are below this, if it is not 0. */
 } nnt_port;
 
 struct nnt_model {
