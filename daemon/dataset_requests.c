@@ -5,6 +5,7 @@
 
 #include "daemon/convert.h"
 #include "daemon/expiry.h"
+#include "daemon/preprocessing.h"
 #include "daemon/requests.h"
 #include "daemon/uploads.h"
 #include "storage/sample_view.h"
@@ -129,7 +130,8 @@ int nnt_answer_dataset_show(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     nnt_stored_dataset dataset;
     NNT_TRY(find_dataset(call, store, call->request->dataset_show->name, &dataset, err));
-    return reply_dataset(call, &dataset, err);
+    NNT_TRY(reply_dataset(call, &dataset, err));
+    return nnt_reply_add_preprocessing(call, store, dataset.id, err);
 }
 
 int nnt_answer_dataset_limit(nnt_call *call, nnt_store *store, nnt_error *err)
@@ -140,7 +142,8 @@ int nnt_answer_dataset_limit(nnt_call *call, nnt_store *store, nnt_error *err)
     nnt_stored_dataset dataset;
     NNT_TRY(nnt_store_dataset_limit(store, call->user, request->name, &change, &call->region,
                                     &dataset, err));
-    return nnt_call_reply_changed_dataset(call, &dataset, err);
+    NNT_TRY(nnt_call_reply_changed_dataset(call, &dataset, err));
+    return nnt_reply_add_preprocessing(call, store, dataset.id, err);
 }
 
 int nnt_answer_dataset_forget(nnt_call *call, nnt_store *store, nnt_error *err)
@@ -153,7 +156,8 @@ int nnt_answer_dataset_forget(nnt_call *call, nnt_store *store, nnt_error *err)
     nnt_stored_dataset dataset;
     NNT_TRY(nnt_store_dataset_forget(store, call->user, request->name, request->ids, request->n_ids,
                                      &call->region, &dataset, err));
-    return nnt_call_reply_changed_dataset(call, &dataset, err);
+    NNT_TRY(nnt_call_reply_changed_dataset(call, &dataset, err));
+    return nnt_reply_add_preprocessing(call, store, dataset.id, err);
 }
 
 int nnt_answer_dataset_remove(nnt_call *call, nnt_store *store, nnt_error *err)

@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "base/io.h"
+#include "daemon/preprocessing.h"
 #include "daemon/runner/runner.h"
 
 int nnt_job_spec_pin(nnt_job_spec *spec, nnt_store *store, uint64_t checkpoint, nnt_error *err)
@@ -50,6 +51,8 @@ static int open_dataset(nnt_job_spec *spec, nnt_store *store, const nnt_stored_s
         return nnt_fail_memory(err);
     data->n_fields = described->n_fields;
     data->fields = described->fields;
+    NNT_TRY(nnt_dataset_preprocessing(store, spec->user, dataset.id, &spec->region,
+                                      &data->preprocessing, err));
 
     assert(spec->n_views < NNT_JOB_MAX_SOURCES);
     nnt_sample_files files;

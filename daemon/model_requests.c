@@ -6,6 +6,7 @@
 
 #include "daemon/dataset_requests.h"
 #include "daemon/inference.h"
+#include "daemon/preprocessing.h"
 #include "daemon/requests.h"
 #include "daemon/runner/layer_reference.h"
 #include "daemon/short_job.h"
@@ -28,7 +29,8 @@ int nnt_reply_with_model(nnt_call *call, nnt_store *store, uid_t owner, const ch
                           &model->description, err));
     for (size_t i = 0; i < model->description->n_sections; i++)
         model->description->sections[i]->has_network = false;
-    return 0;
+    return nnt_checkpoint_preprocessing(store, owner, stored.checkpoint, &call->region,
+                                        &model->preprocessing, err);
 }
 
 static int check_files(const Nnt__Pb__Description *description, int fd, nnt_error *err)

@@ -12,6 +12,7 @@
 #include "daemon/bounds.h"
 #include "daemon/convert.h"
 #include "daemon/dataset_requests.h"
+#include "daemon/preprocessing.h"
 #include "daemon/requests.h"
 #include "daemon/runner/shared_memory.h"
 
@@ -22,6 +23,8 @@ typedef struct {
     uint64_t id; /* 0 for a free slot. */
     int fd;
     nnt_dataset_writer *writer;
+    nnt_blob preprocessing; /* Packed, in `region`. */
+    nnt_region region;
     bool lend;
     uint64_t size_bytes;
     /* What a file has counted against its owner's quota. A writer counts its own. */
@@ -53,6 +56,7 @@ static void discard(upload *slot)
         nnt_store_unstage(slot->store, slot->owner, slot->charged_bytes);
     nnt_close(&slot->fd);
     nnt_dataset_writer_free(slot->writer);
+    nnt_region_clear(&slot->region);
     free(slot->failure);
     *slot = (upload){0};
 }
@@ -260,6 +264,23 @@ static int open_writer(upload *slot, const Nnt__Pb__DatasetOpen *request, nnt_er
     return request->caps ? nnt_dataset_writer_set_caps(slot->writer, &caps, err) : 0;
 }
 
+static int offer_preprocessing(nnt_call *call, upload *slot, nnt_error *err)
+{
+    return nnt_dataset_writer_offer(slot->writer, slot->store, slot->owner, slot->preprocessing,
+                                    &call->region, err);
+}
+
+static int take_preprocessing(nnt_call *call, upload *slot, nnt_error *err)
+{
+    const Nnt__Pb__DatasetOpen *request = call->request->dataset_open;
+    int rc = nnt_dataset_open_check_preprocessing(request, err);
+    if (rc == 0)
+        rc = nnt_pb_pack(&slot->region, &request->preprocessing->base, &slot->preprocessing, err);
+    if (rc == 0)
+        rc = offer_preprocessing(call, slot, err);
+    return rc < 0 ? nnt_fail_within(err, rc, "dataset \"%.255s\"", request->name) : 0;
+}
+
 static int hold_temporary(nnt_uploads *uploads, uint64_t id, nnt_error *err)
 {
     if (uploads->n_temporaries >= NNT_MAX_TEMPORARY_DATASETS)
@@ -275,6 +296,7 @@ static int hold_temporary(nnt_uploads *uploads, uint64_t id, nnt_error *err)
 static int commit_dataset(nnt_call *call, nnt_store *store, upload *slot, nnt_error *err)
 {
     nnt_stored_dataset dataset;
+    NNT_TRY(offer_preprocessing(call, slot, err));
     NNT_TRY(nnt_dataset_writer_commit(slot->writer, &call->region, &dataset, err));
     if (dataset.temporary) {
         int rc = hold_temporary(call->uploads, dataset.id, err);
@@ -288,6 +310,7 @@ static int commit_dataset(nnt_call *call, nnt_store *store, upload *slot, nnt_er
             return nnt_fail_memory(err);
     }
     NNT_TRY(nnt_call_reply_changed_dataset(call, &dataset, err));
+    NNT_TRY(nnt_reply_add_preprocessing(call, store, dataset.id, err));
     NNT_PB_SET(call->reply.dataset, first_added_id,
                dataset.last_id + 1 - nnt_dataset_writer_samples(slot->writer));
     return 0;
@@ -300,6 +323,8 @@ int nnt_answer_dataset_open(nnt_call *call, nnt_store *store, nnt_error *err)
     upload *slot;
     NNT_TRY(open_upload(call, store, &slot, err));
     int rc = open_writer(slot, request, err);
+    if (rc == 0 && request->preprocessing)
+        rc = take_preprocessing(call, slot, err);
     if (rc == 0 && !request->has_records)
         return 0;
     if (rc == 0)

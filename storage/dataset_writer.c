@@ -27,6 +27,7 @@ struct nnt_dataset_writer {
     nnt_record_encoder encoder;
     nnt_caps_change caps; /* Points into `cap_values`. */
     uint64_t cap_values[3];
+    nnt_blob preprocessing; /* Borrowed. If it is empty, the dataset keeps its own. */
 
     /* The records are the staged file's bytes, and then the buffer's. */
     int staged_fd;
@@ -114,6 +115,19 @@ int nnt_dataset_writer_set_caps(nnt_dataset_writer *writer, const nnt_caps_chang
         keep_cap(change->max_age_ms, &writer->cap_values[2]),
     };
     return 0;
+}
+
+int nnt_dataset_writer_target(nnt_dataset_writer *writer, uint64_t *id, nnt_error *err)
+{
+    *id = 0;
+    if (writer->mode != NNT_STORED_DATASET_APPEND)
+        return 0;
+    return nnt_store_dataset_look_up(writer->store, writer->owner, writer->name, id, err);
+}
+
+void nnt_dataset_writer_set_preprocessing(nnt_dataset_writer *writer, nnt_blob preprocessing)
+{
+    writer->preprocessing = preprocessing;
 }
 
 uint64_t nnt_dataset_writer_samples(const nnt_dataset_writer *writer)
@@ -212,6 +226,16 @@ static int store_fields(nnt_dataset_writer *writer, uint64_t id, nnt_error *err)
     return 0;
 }
 
+static int store_preprocessing(nnt_dataset_writer *writer, uint64_t id, nnt_error *err)
+{
+    if (!writer->preprocessing.size_bytes)
+        return 0;
+    nnt_sql sql = SQL("REPLACE INTO preprocessings VALUES (?1, ?2)", SQL_INT(id),
+                      SQL_BLOB(writer->preprocessing));
+    NNT_TRY(nnt_db_run(writer->store->db, sql, err));
+    return nnt_store_check_description_quota(writer->store, writer->owner, err);
+}
+
 /* Gives the new samples their ids, and drops the oldest if the dataset is then over its caps. */
 static int count_records(nnt_dataset_writer *writer, nnt_stored_dataset *dataset, nnt_error *err)
 {
@@ -285,6 +309,7 @@ static int commit_records(nnt_dataset_writer *writer, const nnt_stored_dataset *
     if (!id)
         NNT_TRY(add_empty_dataset(writer, &id, err));
     NNT_TRY(store_fields(writer, id, err));
+    NNT_TRY(store_preprocessing(writer, id, err));
     NNT_TRY(nnt_store_dataset_get_by_id(store, writer->owner, id, region, out, err));
     NNT_TRY(count_records(writer, out, err));
 

@@ -103,6 +103,22 @@ int nnt_store_dataset_get(nnt_store *store, uid_t owner, const char *name, nnt_r
     return nnt_store_dataset_get_by_id(store, owner, id, region, out, err);
 }
 
+static void read_blob(nnt_row *row, void *blob)
+{
+    *(nnt_blob *)blob = nnt_row_blob(row);
+}
+
+int nnt_store_dataset_preprocessing(nnt_store *store, uid_t owner, uint64_t id, nnt_region *region,
+                                    nnt_blob *out, nnt_error *err)
+{
+    *out = (nnt_blob){0};
+    nnt_sql sql = SQL("SELECT message FROM preprocessings JOIN datasets ON id = dataset"
+                      " WHERE id = ?1 AND owner = ?2",
+                      SQL_INT(id), SQL_INT(owner));
+    NNT_TRY(nnt_db_read(store->db, sql, region, read_blob, out, err));
+    return 0;
+}
+
 int nnt_store_dataset_list(nnt_store *store, uid_t owner, nnt_region *region,
                            nnt_stored_dataset **out, size_t *count, nnt_error *err)
 {

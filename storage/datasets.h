@@ -75,6 +75,12 @@ NNT_DEFINE_AUTO(nnt_dataset_writer, nnt_dataset_writer_free)
 int nnt_dataset_writer_set_caps(nnt_dataset_writer *writer, const nnt_caps_change *change,
                                 nnt_error *err);
 
+/* The dataset that a commit would now append to, or 0. */
+int nnt_dataset_writer_target(nnt_dataset_writer *writer, uint64_t *id, nnt_error *err);
+
+/* Has the commit replace the dataset's preprocessing with these bytes, which must last till then. */
+void nnt_dataset_writer_set_preprocessing(nnt_dataset_writer *writer, nnt_blob preprocessing);
+
 /* How many whole samples it has taken. A commit gives them the ids that end with `last_id`. */
 uint64_t nnt_dataset_writer_samples(const nnt_dataset_writer *writer);
 
@@ -99,6 +105,10 @@ int nnt_store_dataset_get(nnt_store *store, uid_t owner, const char *name, nnt_r
 /* Finds temporary ones too. */
 int nnt_store_dataset_get_by_id(nnt_store *store, uid_t owner, uint64_t id, nnt_region *region,
                                 nnt_stored_dataset *out, nnt_error *err);
+
+/* Empty if it has none. */
+int nnt_store_dataset_preprocessing(nnt_store *store, uid_t owner, uint64_t id, nnt_region *region,
+                                    nnt_blob *out, nnt_error *err);
 
 /* By name, without temporary ones. */
 int nnt_store_dataset_list(nnt_store *store, uid_t owner, nnt_region *region,

@@ -79,15 +79,18 @@ int nnt_store_check_description_quota(nnt_store *store, uid_t owner, nnt_error *
     if (!store->quota_bytes)
         return 0;
     uint64_t used_bytes;
-    nnt_sql sql = SQL("SELECT total(length(description) + length(summary) + ?2) FROM models"
-                      " WHERE owner = ?1",
+    nnt_sql sql = SQL("SELECT (SELECT total(length(description) + length(summary) + ?2)"
+                      " FROM models WHERE owner = ?1)"
+                      " + (SELECT total(length(state)) FROM checkpoints WHERE owner = ?1)"
+                      " + (SELECT total(length(message)) FROM preprocessings"
+                      " JOIN datasets ON id = dataset WHERE owner = ?1)",
                       SQL_INT(owner), SQL_INT(ROW_BYTES_PER_MODEL));
     NNT_TRY(nnt_db_integer(store->db, sql, &used_bytes, err));
     if (used_bytes <= store->quota_bytes || used_bytes <= LEAST_DESCRIPTION_QUOTA_BYTES)
         return 0;
     return nnt_fail(err, -EDQUOT,
-                    "your models' descriptions alone exceed your disk quota of %.4g MiB "
-                    "(nntd --user-disk); remove a model",
+                    "your datasets' and models' descriptions alone exceed your disk quota of "
+                    "%.4g MiB (nntd --user-disk); remove a model or dataset",
                     mebibytes(store->quota_bytes));
 }
 

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "client/lib/client.h"
+#include "client/lib/preprocessing.h"
 
 static bool fill_port(nnt_region *region, const void *message, void *info)
 {
@@ -101,6 +102,7 @@ static bool fill_model(nnt_region *region, const void *message, void *info)
         .warnings = (const char **)summary->warnings,
     };
     return fill_layers(region, model, out) &&
+           nnt_preprocessing_fill(region, model->preprocessing, &out->preprocessing) &&
            nnt_result_parts(region, &port_result, summary->inputs, out->n_inputs, &out->inputs) &&
            nnt_result_parts(region, &port_result, summary->labels, out->n_labels, &out->labels) &&
            nnt_result_parts(region, &port_result, summary->outputs, out->n_outputs, &out->outputs);

@@ -3,6 +3,7 @@
 #define NNT_MODEL_H
 
 #include <nnt/client.h>
+#include <nnt/preprocessing.h>
 #include <nnt/tensor.h>
 
 NNT_BEGIN_C
@@ -47,6 +48,7 @@ typedef struct nnt_model_info {
     nnt_port_info **outputs;
     size_t n_warnings;
     const char **warnings;
+    nnt_preprocessing_info preprocessing; /* That of the current weights. */
 } nnt_model_info;
 
 typedef struct nnt_model_list {
