@@ -24,6 +24,7 @@ extern const nnt_data_format nnt_data_npy;
 extern const nnt_data_format nnt_data_npz;
 extern const nnt_data_format nnt_data_random;
 extern const nnt_data_format nnt_data_raw;
+extern const nnt_data_format nnt_data_table;
 
 /* A source with no fields and no reader yet, or NULL. */
 nnt_source *nnt_source_new(const char *name);

@@ -5,7 +5,8 @@
 #include "client/lib/tensor.h"
 
 static const nnt_data_format *const formats[] = {
-    &nnt_data_random, &nnt_data_raw, &nnt_data_list, &nnt_data_npz, &nnt_data_idx, &nnt_data_npy,
+    &nnt_data_random, &nnt_data_raw, &nnt_data_list, &nnt_data_table,
+    &nnt_data_npz,    &nnt_data_idx, &nnt_data_npy,
 };
 
 nnt_source *nnt_source_new(const char *name)
@@ -99,7 +100,8 @@ int nnt_source_open(const char *name, const nnt_source_options *options, nnt_sou
     if (named)
         NNT_TRY(named->open_named(made, options, err));
     else
-        NNT_TRY(open_by_magic(made, "an IDX or .npy file, nor named .npz or .dat", err));
+        NNT_TRY(
+            open_by_magic(made, "an IDX or .npy file, nor named .csv, .tsv, .npz or .dat", err));
 
     for (size_t i = 0; i < made->n_fields; i++) {
         if (options->scale != 0 && !made->fields[i].is_label)
