@@ -5,6 +5,7 @@
 
 #include "base/checked.h"
 #include "engine/ops/arithmetic.h"
+#include "engine/ops/class_tally.h"
 #include "engine/ops/labels.h"
 
 static int input_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
@@ -116,18 +117,13 @@ const nnt_op_def nnt_op_report_loss = {
     .build_grad = report_loss_build_grad,
 };
 
-static size_t class_of(const float *scores, size_t count)
-{
-    return count == 1 ? scores[0] >= 0.5F : nnt_highest_class(scores, count);
-}
-
 static void count_correct_rows(const nnt_call *call, size_t first, size_t samples)
 {
     size_t count = sample_elements(nnt_input_shape(call->node, 0));
     size_t correct = 0;
     for (size_t sample = first; sample < first + samples; sample++) {
-        size_t predicted = class_of(nnt_in(call, 0) + sample * count, count);
-        correct += predicted == class_of(nnt_in(call, 1) + sample * count, count);
+        size_t predicted = nnt_class_of_row(nnt_in(call, 0) + sample * count, count);
+        correct += predicted == nnt_class_of_row(nnt_in(call, 1) + sample * count, count);
     }
     atomic_fetch_add((atomic_size_t *)call->workers.scratch, correct);
 }
@@ -146,6 +142,9 @@ static void count_correct_run(const nnt_call *call)
     atomic_init(correct, 0);
     nnt_call_rows(call, shape->dims[0], sample_elements(shape), count_correct_rows);
     call->step->correct += *correct;
+    if (call->step->tally)
+        nnt_class_tally_add_rows(call->step->tally, nnt_in(call, 0), nnt_in(call, 1),
+                                 nnt_input_count(call->node, 0));
 }
 
 const nnt_op_def nnt_op_count_correct = {

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "engine/ops/class_scores.h"
+#include "engine/ops/class_tally.h"
 
 int nnt_check_class_number(float number, size_t classes, nnt_error *err)
 {
@@ -25,6 +26,11 @@ size_t nnt_highest_class(const float *scores, size_t classes)
         }
     }
     return best;
+}
+
+size_t nnt_class_of_row(const float *scores, size_t count)
+{
+    return count == 1 ? scores[0] >= 0.5F : nnt_highest_class(scores, count);
 }
 
 static size_t label_width(const nnt_labels_attrs *attrs)
@@ -132,13 +138,25 @@ const nnt_op_def nnt_op_label_weights = {
     .run = weights_run,
 };
 
+static void count_label(nnt_step *step, size_t wanted, size_t predicted)
+{
+    step->labels++;
+    step->correct += predicted == wanted;
+    if (step->tally)
+        nnt_class_tally_add(step->tally, wanted, predicted);
+}
+
 static void count_row(nnt_step *step, const float *logits, const float *label, size_t classes)
 {
     size_t wanted = nnt_highest_class(label, classes);
-    if (label[wanted] <= 0)
-        return;
-    step->labels++;
-    step->correct += nnt_highest_class(logits, classes) == wanted;
+    if (label[wanted] > 0)
+        count_label(step, wanted, nnt_highest_class(logits, classes));
+}
+
+/* A label that is out of range fails the step elsewhere. Here it only must match no class. */
+static size_t class_number(float label, const nnt_labels_attrs *attrs)
+{
+    return label >= 0 && label < (float)attrs->classes ? (size_t)label : SIZE_MAX;
 }
 
 static void count_run(const nnt_call *call)
@@ -147,12 +165,10 @@ static void count_run(const nnt_call *call)
     const float *labels = nnt_in(call, 1);
     const nnt_best_class *best = call->in[0];
     for (size_t i = 0; i < nnt_input_count(call->node, 1); i += label_width(attrs)) {
-        if (attrs->as_rows) {
+        if (attrs->as_rows)
             count_row(call->step, nnt_in(call, 0) + i, labels + i, attrs->classes);
-        } else if (labels[i] != attrs->ignored) {
-            call->step->labels++;
-            call->step->correct += best[i].number == labels[i];
-        }
+        else if (labels[i] != attrs->ignored)
+            count_label(call->step, class_number(labels[i], attrs), (size_t)best[i].number);
     }
 }
 

@@ -26,3 +26,6 @@ int nnt_check_class_number(float number, size_t classes, nnt_error *err);
 
 /* The place of the first of the highest scores. */
 size_t nnt_highest_class(const float *scores, size_t classes);
+
+/* The same, but a lone score is the chance of class 1 against class 0. */
+size_t nnt_class_of_row(const float *scores, size_t count);

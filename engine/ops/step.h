@@ -44,6 +44,7 @@ typedef struct {
     nnt_update_part part;
     float *const *outputs;         /* For inference: room for each output's batch. */
     float *const *input_gradients; /* The same for each input, and for all parts together. */
+    struct nnt_class_tally *tally; /* If set, it counts the first output's predictions. */
 
     /* Of the whole batch's labels for the first output. The first part finds it for the rest. */
     double label_weight;
