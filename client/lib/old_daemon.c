@@ -48,6 +48,9 @@ int nnt_check_daemon_understands(uint32_t protocol, const Nnt__Pb__Request *requ
     const char *novelty = protocol < NNT_PROTOCOL_SHARED ? novelty_of(request) : NULL;
     if (protocol < NNT_PROTOCOL_PROFILE && asks_for_profile(request))
         novelty = "profile a run";
+    if (protocol < NNT_PROTOCOL_INSIGHT && request->body_case == NNT__PB__REQUEST__BODY_TRAIN &&
+        request->train->has_valid_split)
+        novelty = "split the data";
     if (novelty)
         return nnt_fail(err, -ENOTSUP, "this daemon is too old to %s; restart it", novelty);
     return 0;

@@ -18,6 +18,7 @@
 
 #include <nnt/builder.h>
 #include <nnt/checkpoint.h>
+#include <nnt/classes.h>
 #include <nnt/client.h>
 #include <nnt/common.h>
 #include <nnt/dataset.h>
