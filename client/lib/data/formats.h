@@ -19,6 +19,7 @@ typedef struct {
 } nnt_data_format;
 
 extern const nnt_data_format nnt_data_idx;
+extern const nnt_data_format nnt_data_images;
 extern const nnt_data_format nnt_data_list;
 extern const nnt_data_format nnt_data_npy;
 extern const nnt_data_format nnt_data_npz;

@@ -5,8 +5,8 @@
 #include "client/lib/tensor.h"
 
 static const nnt_data_format *const formats[] = {
-    &nnt_data_random, &nnt_data_raw, &nnt_data_list, &nnt_data_table,
-    &nnt_data_npz,    &nnt_data_idx, &nnt_data_npy,
+    &nnt_data_random, &nnt_data_raw,    &nnt_data_list, &nnt_data_table,
+    &nnt_data_npz,    &nnt_data_images, &nnt_data_idx,  &nnt_data_npy,
 };
 
 nnt_source *nnt_source_new(const char *name)
