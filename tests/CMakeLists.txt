@@ -19,6 +19,13 @@ function(nnt_add_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
+# Sets a variable to the NAME of each test_NAME.c in the current folder.
+function(nnt_list_suites variable)
+  file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+  list(TRANSFORM suites REPLACE "test_(.*)[.]c" "\\1")
+  set(${variable} ${suites} PARENT_SCOPE)
+endfunction()
+
 add_subdirectory(engine)
 if(NNT_ENGINE_ONLY)
   return()

@@ -1,5 +1,9 @@
-# These reach what the shared library hides.
-foreach(suite backbone connect description sources trainer)
+set(public_suites builder feeding follow infer library loop threads variables)
+
+# The others reach what the shared library hides.
+nnt_list_suites(inner_suites)
+list(REMOVE_ITEM inner_suites ${public_suites})
+foreach(suite ${inner_suites})
   nnt_add_test(client_${suite} test_${suite}.c LIBRARIES nnt_client_objects nnt_test_support)
   add_dependencies(test_client_${suite} nntd)
 endforeach()
@@ -8,7 +12,7 @@ add_library(client_served STATIC served.c)
 target_link_libraries(client_served PUBLIC nnt nnt_test_e2e Threads::Threads)
 target_compile_definitions(client_served PRIVATE NNT_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 
-foreach(suite builder feeding follow infer library loop threads variables)
+foreach(suite ${public_suites})
   nnt_add_test(client_${suite} test_${suite}.c LIBRARIES client_served)
   add_dependencies(test_client_${suite} nntd nntctl)
 endforeach()

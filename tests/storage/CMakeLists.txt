@@ -3,7 +3,8 @@ pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 add_library(storage_fixture STATIC fixture.c)
 target_link_libraries(storage_fixture PUBLIC nnt_storage PkgConfig::CMOCKA PkgConfig::SQLITE)
 
-foreach(suite store checkpoints runs datasets owners samples)
+nnt_list_suites(suites)
+foreach(suite ${suites})
   nnt_add_test(storage_${suite} test_${suite}.c LIBRARIES storage_fixture)
 endforeach()
 target_compile_definitions(test_storage_samples PRIVATE
