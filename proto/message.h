@@ -14,6 +14,25 @@ static inline void *nnt_message_new(nnt_region *region, const ProtobufCMessageDe
     return message;
 }
 
+static inline void *nnt_message_allocate(void *region, size_t size_bytes)
+{
+    return nnt_region_alloc(region, 1, size_bytes);
+}
+
+static inline void nnt_message_leave(void *region, void *memory)
+{
+    (void)region;
+    (void)memory;
+}
+
+/* Unpacks one, or gives NULL if the bytes are damaged or memory ran out. */
+static inline void *nnt_message_read(nnt_region *region, const ProtobufCMessageDescriptor *type,
+                                     const void *data, size_t size_bytes)
+{
+    ProtobufCAllocator allocator = {nnt_message_allocate, nnt_message_leave, region};
+    return protobuf_c_message_unpack(type, &allocator, size_bytes, data);
+}
+
 enum {
     /* The most that one variable_read asks for. */
     NNT_VARIABLE_PIECE_BYTES = 4 << 20
