@@ -178,6 +178,7 @@ static int describe_outputs(const nnt_model *model, size_t samples, nnt_region *
     outputs->tensors = nnt_region_alloc(region, model->n_outputs, sizeof *outputs->tensors);
     if (!tensors || !outputs->tensors)
         return nnt_fail_memory(err);
+    NNT_PB_SET(outputs, logits, model->n_labels && model->slots[model->n_inputs].for_logits);
     for (size_t i = 0; i < model->n_outputs; i++) {
         nnt_shape shape = nnt_shape_of_batch(&model->outputs[i].shape, samples);
         Nnt__Pb__Tensor *tensor = &tensors[i];
