@@ -22,10 +22,11 @@ CASES = Path(__file__).resolve().parents[1] / "data" / "cases"
 TOLERANCE = 1e-4
 
 
-def ctl(*words: object) -> None:
+def ctl(*words: object) -> str:
     done = subprocess.run(["nntctl", *map(str, words)], capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(done.stderr.strip())
+    return done.stdout
 
 
 @contextlib.contextmanager
