@@ -13,6 +13,7 @@ typedef struct {
     struct nnt_prefix_cache *train_cache; /* Either may be NULL. */
     struct nnt_prefix_cache *valid_cache;
     bool streams_frozen; /* Its large frozen weights are loaded, and a file holds them. */
+    const Nnt__Pb__Preprocessing *preprocessing; /* The job's own, which may be empty. */
 } nnt_task;
 
 /* One for each kind of job. Each sends its own Done. */
