@@ -30,6 +30,7 @@ const ctl_command *const ctl_commands[] = {
     &ctl_run_resume,
     &ctl_run_cancel,
     &ctl_run_budget,
+    &ctl_run_export,
     &ctl_checkpoint_list,
     &ctl_checkpoint_save,
     &ctl_checkpoint_restore,

@@ -1,4 +1,4 @@
-add_library(nnt_test_e2e STATIC ctl.c each_file.c samples.c)
+add_library(nnt_test_e2e STATIC ctl.c each_file.c events.c samples.c)
 target_link_libraries(nnt_test_e2e PUBLIC nnt_test_support PRIVATE PkgConfig::JANSSON)
 target_compile_definitions(nnt_test_e2e PRIVATE NNT_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 

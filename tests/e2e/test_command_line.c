@@ -36,6 +36,7 @@ static const example examples[] = {
     {"plan", "m", "min_memory_bytes", "activations"},
     {"run list", "m", "0.state", "3/3"},
     {"run show", "1", "peak_rss_bytes", "3 of 3"},
+    {"run export", "1 --csv run.csv --tensorboard board", "tensorboard.file", "exported run 1"},
     {"run watch", "1", "epochs.0.epoch", "epoch 1/1"},
     {"run wait", "1", "step_ms", "done"},
     {"checkpoint list", "m", "1.current", "current"},

@@ -32,6 +32,7 @@
 #include <nnt/profile.h>
 #include <nnt/publish.h>
 #include <nnt/run.h>
+#include <nnt/run_export.h>
 #include <nnt/status.h>
 #include <nnt/tensor.h>
 #include <nnt/train.h>
