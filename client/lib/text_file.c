@@ -48,11 +48,21 @@ static size_t take_sample(FILE *raw, char sample[BUFFER_BYTES])
     return kept + 1;
 }
 
+/* uchardet 0.0.7 refuses UTF-8 from the plane that has the emoji, so it is shown the next plane. */
+static void move_emoji(char *sample, size_t length)
+{
+    for (size_t i = 1; i < length; i++) {
+        if (sample[i - 1] == '\xf0' && (sample[i] & 0xf0) == 0x90)
+            sample[i] = '\xa0';
+    }
+}
+
 static int open_converter(const char *name, decoder *d, nnt_error *err)
 {
     size_t length = take_sample(d->raw, d->waiting);
     if (ferror(d->raw) || fseek(d->raw, 0, SEEK_SET) < 0)
         return nnt_fail_errno(err, "cannot read %s", name);
+    move_emoji(d->waiting, length);
     uchardet_t detector = uchardet_new();
     for (int i = 0; i < SAMPLE_REPEATS; i++)
         uchardet_handle_data(detector, d->waiting, length);

@@ -28,6 +28,7 @@ typedef struct {
     bool is_comment;
     bool counts_up; /* As pandas names columns that have no names. */
     bool starts_empty;
+    bool names_inputs; /* It has the known names, which may be numbers such as wavelengths. */
 } row_summary;
 
 typedef struct {
@@ -78,6 +79,16 @@ static bool is_clue(const clues *known, const char *cell)
     return false;
 }
 
+static bool names_inputs(const nnt_row *row, const Nnt__Pb__Preprocessing *known)
+{
+    const Nnt__Pb__TableReading *table = known ? known->table : NULL;
+    bool had_header = table && table->n_labels > 0 && !nnt_cell_is_number(table->labels[0]);
+    size_t n_found = 0;
+    for (size_t i = 0; had_header && i < row->n_filled && n_found < table->n_inputs; i++)
+        n_found += strcmp(row->cells[i], table->inputs[n_found]) == 0;
+    return n_found > 1 && n_found == table->n_inputs;
+}
+
 static row_summary summarise(const nnt_row *row, const clues *known)
 {
     row_summary summary = {row->number, row->n_filled, .counts_up = true};
@@ -125,6 +136,7 @@ static int read_head(nnt_rows *rows, const nnt_source_options *options,
     size_t spent_bytes = 0;
     for (const nnt_row *row; (row = nnt_table_next_in_head(rows, top->count, &spent_bytes));) {
         top->rows[top->count] = summarise(row, &known);
+        top->rows[top->count].names_inputs = names_inputs(row, options->known);
         top->n_with_clue += top->rows[top->count++].has_clue;
     }
     top->width = usual_width(top);
@@ -137,8 +149,10 @@ static int header_rank(const head *top, const row_summary *row, bool values_bega
 {
     bool is_full = row->n_filled >= top->width && row->n_given + 1 >= top->width;
     if (row->n_numbers > 0) {
+        bool is_from_pandas =
+            row->counts_up && row->starts_empty && row->n_filled >= COUNTING_MIN_CELLS;
         bool has_names =
-            row->has_clue ? top->n_with_clue == 1 : row->counts_up && row->starts_empty;
+            row->names_inputs || is_from_pandas || (row->has_clue && top->n_with_clue == 1);
         return is_full && has_names && !values_began ? 4 : 0;
     }
     if (is_full && row->has_clue)

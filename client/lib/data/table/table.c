@@ -8,6 +8,7 @@
 
 #include "client/lib/data/formats.h"
 #include "client/lib/data/standardise.h"
+#include "client/lib/data/table/cell.h"
 #include "client/lib/data/table/labels.h"
 #include "client/lib/data/table/shape.h"
 
@@ -113,7 +114,7 @@ static int read_input(const table *t, const nnt_row *row, size_t input, double *
 }
 
 /* A fault in the first row is often that of a whole column, or of a row that is not values. */
-static int add_advice(const nnt_row *row, int code, nnt_error *err)
+static int add_advice(const nnt_row *row, size_t column, int code, nnt_error *err)
 {
     if (!err)
         return code;
@@ -121,6 +122,8 @@ static int add_advice(const nnt_row *row, int code, nnt_error *err)
     if (nnt_table_count_numbers(row) == 0)
         return nnt_fail(err, code, "%s; remove the row if it holds units or a second header",
                         cause.message);
+    if (nnt_cell_is_missing(row->cells[column]) || nnt_cell_is_number(row->cells[column]))
+        return code;
     return nnt_fail(err, code, "%s; leave out a column of text or times with the ignore option",
                     cause.message);
 }
@@ -131,26 +134,37 @@ static int note_row(table *t, const nnt_row *row, bool is_first, nnt_error *err)
         double value;
         int rc = read_input(t, row, i, &value, err);
         if (rc < 0)
-            return is_first ? add_advice(row, rc, err) : rc;
+            return is_first ? add_advice(row, t->columns.inputs.columns[i], rc, err) : rc;
         nnt_standardiser_add(t->standardiser, i, (float)value, 1);
     }
     return t->labels ? nnt_table_labels_note(t->labels, row, err) : 0;
+}
+
+/* In a column that is read, the word is a fault or a label anyway. */
+static bool is_total(const table *t, const nnt_row *row)
+{
+    return !t->columns.is_read[0] && strcasecmp(row->cells[0], "total") == 0;
 }
 
 static int survey(table *t, const nnt_progress *progress, uint64_t *samples, nnt_error *err)
 {
     NNT_TRY(start_pass(t, err));
     uint64_t n_rows = 0;
+    uint64_t total_row = 0;
     const nnt_row *row;
     int rc;
     while ((rc = next_row(t, &row, err)) > 0) {
         NNT_TRY(note_row(t, row, n_rows == 0, err));
         n_rows++;
+        total_row = is_total(t, row) ? row->number : 0;
         *samples += ends_window(t);
         NNT_TRY(nnt_rows_report(t->rows, progress, err));
     }
     NNT_TRY(rc);
     NNT_TRY(nnt_rows_report(t->rows, progress, err));
+    if (total_row > 0)
+        return nnt_fail(err, -EINVAL, "row %" PRIu64 " holds totals, not a sample; remove it",
+                        total_row);
     if (n_rows == 0)
         return nnt_fail(err, -ENODATA, "there are no rows below the header");
     if (*samples == 0)
