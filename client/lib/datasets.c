@@ -96,7 +96,7 @@ static int find_existing(nnt_client *client, const char *name, nnt_dataset_info 
 int nnt_dataset_add(nnt_client *client, const char *name, const char *source, nnt_options options,
                     nnt_dataset_info **dataset, nnt_error *err)
 {
-    nnt_source_options how = {0};
+    nnt_source_options how = {.progress = client->reading_progress};
     const char *model_name = NULL;
     storing keeping = STORING_INIT;
     const nnt_option known[] = {

@@ -67,9 +67,9 @@ static int infer_from_one_checkpoint(nnt_client *client, nnt_infer_work *work, n
                     work->body.model, ATTEMPTS);
 }
 
-int nnt_infer_timed(nnt_client *client, const char *model, nnt_options options,
-                    const nnt_tensor *inputs, size_t n_inputs, nnt_tensor *outputs,
-                    size_t n_outputs, uint64_t *model_ns, nnt_error *err)
+int nnt_infer_reporting(nnt_client *client, const char *model, nnt_options options,
+                        const nnt_tensor *inputs, size_t n_inputs, nnt_tensor *outputs,
+                        size_t n_outputs, nnt_infer_facts *facts, nnt_error *err)
 {
     __attribute__((cleanup(work_clear)))
     nnt_infer_work work = {.body = NNT__PB__INFER__INIT, .inputs = inputs, .n_outputs = n_outputs};
@@ -95,7 +95,7 @@ int nnt_infer_timed(nnt_client *client, const char *model, nnt_options options,
                                   .scale = 1,
                                   .shape = output->shape};
     }
-    *model_ns = work.model_ns;
+    *facts = work.facts;
     return 0;
 }
 
@@ -103,9 +103,9 @@ int nnt_infer_with(nnt_client *client, const char *model, nnt_options options,
                    const nnt_tensor *inputs, size_t n_inputs, nnt_tensor *outputs, size_t n_outputs,
                    nnt_error *err)
 {
-    uint64_t model_ns;
-    return nnt_infer_timed(client, model, options, inputs, n_inputs, outputs, n_outputs, &model_ns,
-                           err);
+    nnt_infer_facts facts;
+    return nnt_infer_reporting(client, model, options, inputs, n_inputs, outputs, n_outputs, &facts,
+                               err);
 }
 
 int nnt_infer(nnt_client *client, const char *model, const nnt_tensor *inputs, size_t n_inputs,

@@ -10,6 +10,13 @@ typedef struct {
     size_t capacity;
 } nnt_joined_output;
 
+/* What the replies say besides the outputs. */
+typedef struct {
+    uint64_t checkpoint; /* That gave the outputs. */
+    uint64_t model_ns;   /* How long the model itself took. */
+    bool logits;         /* The first output holds logits. */
+} nnt_infer_facts;
+
 /* One call: its request, whose tensors point at the caller's, and what has come back so far. */
 typedef struct {
     Nnt__Pb__Infer body;
@@ -18,8 +25,7 @@ typedef struct {
 
     size_t n_outputs;
     nnt_joined_output *outputs;
-    uint64_t checkpoint; /* That gave the outputs. */
-    uint64_t model_ns;
+    nnt_infer_facts facts;
     nnt_region region;
 } nnt_infer_work;
 
@@ -36,7 +42,7 @@ int nnt_infer_by_shared(nnt_client *client, nnt_infer_work *work, nnt_error *err
 /* As many requests as it takes for each to be a small frame. */
 int nnt_infer_by_frames(nnt_client *client, nnt_infer_work *work, nnt_error *err);
 
-/* nnt_infer_with(), which also gives the time that the model itself took, for benchmarks. */
-int nnt_infer_timed(nnt_client *client, const char *model, nnt_options options,
-                    const nnt_tensor *inputs, size_t n_inputs, nnt_tensor *outputs,
-                    size_t n_outputs, uint64_t *model_ns, nnt_error *err);
+/* nnt_infer_with(), which also gives the facts. */
+int nnt_infer_reporting(nnt_client *client, const char *model, nnt_options options,
+                        const nnt_tensor *inputs, size_t n_inputs, nnt_tensor *outputs,
+                        size_t n_outputs, nnt_infer_facts *facts, nnt_error *err);

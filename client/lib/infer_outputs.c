@@ -45,11 +45,12 @@ static int join_output(nnt_joined_output *output, const Nnt__Pb__Tensor *part,
 int nnt_infer_join(nnt_infer_work *work, const Nnt__Pb__Tensors *parts, const nnt_shared *shared,
                    nnt_error *err)
 {
-    if (work->checkpoint && parts->checkpoint != work->checkpoint)
+    if (work->facts.checkpoint && parts->checkpoint != work->facts.checkpoint)
         return nnt_fail(err, -ESTALE, "the weights of model \"%s\" changed during the inference",
                         work->body.model);
-    work->checkpoint = parts->checkpoint;
-    work->model_ns += parts->model_ns;
+    work->facts.checkpoint = parts->checkpoint;
+    work->facts.model_ns += parts->model_ns;
+    work->facts.logits = parts->logits;
     if (parts->n_tensors < work->n_outputs)
         return nnt_fail(err, -EINVAL, "%zu outputs were asked for, but model \"%s\" has %zu",
                         work->n_outputs, work->body.model, parts->n_tensors);
@@ -64,6 +65,5 @@ void nnt_infer_forget_outputs(nnt_infer_work *work)
         free(work->outputs[i].data);
         work->outputs[i] = (nnt_joined_output){0};
     }
-    work->checkpoint = 0;
-    work->model_ns = 0;
+    work->facts = (nnt_infer_facts){0};
 }

@@ -105,6 +105,7 @@ static int open_file(job *work, data_argument *argument, nnt_error *err)
         .model = work->model,
         .scale = work->scale,
         .is_raw = argument->origin != NULL,
+        .progress = work->client->reading_progress,
     };
     choose_reading(work, argument, &how);
     NNT_TRY(nnt_source_open_users(argument->text, &how, &argument->file, err));

@@ -38,6 +38,18 @@ static int show_upload(void *context, const char *source, uint64_t sent_bytes, u
     return ctl_interrupt_came();
 }
 
+static int show_reading(void *context, const char *source, uint64_t done, uint64_t total)
+{
+    (void)context;
+    if (done < total) {
+        ctl_phrase name = ctl_phrase_of("%s", source);
+        ctl_progress_draw("reading", (double)done / (double)total, &name, 1);
+    } else {
+        ctl_progress_erase();
+    }
+    return ctl_interrupt_came();
+}
+
 static int print_version(const ctl_call *call, nnt_error *err)
 {
     if (call->json)
@@ -58,6 +70,7 @@ static int perform(ctl_call *call, nnt_error *err)
     NNT_TRY(nnt_connect_with(ctl_given(call, &ctl_option_socket), NNT_OPTIONS("start=true"),
                              &call->client, err));
     nnt_set_upload_callback(call->client, show_upload, NULL);
+    nnt_set_reading_callback(call->client, show_reading, NULL);
     return call->command->run(call, err);
 }
 

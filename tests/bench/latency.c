@@ -28,11 +28,11 @@ static int time_call(bench_rig *rig, double *whole_us, double *model_us, nnt_err
     static const float image[SIDE * SIDE] = {1};
     nnt_tensor input = {.data = image, .dtype = NNT_FLOAT32, .shape = {3, {1, SIDE, SIDE}}};
     nnt_tensor output;
-    uint64_t model_ns;
+    nnt_infer_facts facts;
     double started = nnt_clock_seconds();
-    NNT_TRY(nnt_infer_timed(rig->client, "served", NULL, &input, 1, &output, 1, &model_ns, err));
+    NNT_TRY(nnt_infer_reporting(rig->client, "served", NULL, &input, 1, &output, 1, &facts, err));
     *whole_us = (nnt_clock_seconds() - started) * 1e6;
-    *model_us = (double)model_ns / 1e3;
+    *model_us = (double)facts.model_ns / 1e3;
     nnt_tensor_clear(&output);
     return 0;
 }

@@ -1,4 +1,6 @@
 /* Checks samples against a model, by the rules that a runner will apply to them. */
+#include "client/lib/data/fit.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -30,7 +32,7 @@ static nnt_shape squeezed(const nnt_shape *shape, size_t rank)
     return result;
 }
 
-static bool fits(const nnt_shape *given, const nnt_shape *port, size_t port_rank)
+bool nnt_shape_suits(const nnt_shape *given, const nnt_shape *port, size_t port_rank)
 {
     nnt_shape a = squeezed(given, given->rank);
     nnt_shape b = squeezed(port, port_rank);
@@ -41,9 +43,9 @@ static int check_shape(const nnt_source_field *field, const nnt_port_info *port,
                        nnt_error *err)
 {
     const nnt_shape *needed = &port->shape;
-    if (fits(&field->shape, needed, needed->rank))
+    if (nnt_shape_suits(&field->shape, needed, needed->rank))
         return 0;
-    if (!field->is_label || !fits(&field->shape, needed, needed->rank - 1))
+    if (!field->is_label || !nnt_shape_suits(&field->shape, needed, needed->rank - 1))
         return nnt_fail(err, -EINVAL, "its %s have shape %s, but layer \"%s\" needs %s",
                         field->is_label ? "labels" : "samples",
                         nnt_shape_format(&field->shape).text, port->name,
