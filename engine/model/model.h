@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/layers/layer.h"
+#include "engine/layers/standardise.h"
 #include "engine/model/optimizer.h"
 #include "engine/model/schedule.h"
 
@@ -73,6 +74,7 @@ struct nnt_model {
     size_t n_labels;
     nnt_port *outputs;
     size_t n_outputs;
+    nnt_standardisation standardisation; /* Of slot 0. Set it before anything is compiled. */
 
     const char **warnings;
     size_t n_warnings;
