@@ -9,6 +9,20 @@
 
 static const double MOST_RANDOM_VALIDATION_SAMPLES = 1024;
 
+static int check_split(const Nnt__Pb__Train *request, nnt_error *err)
+{
+    if (!request->has_valid_split)
+        return 0;
+    if (request->valid)
+        return nnt_fail(err, -EINVAL, "give either validation data or a split, not both");
+    if (request->has_holdout || request->data->held_out_share != 0)
+        return nnt_fail(err, -EINVAL, "give either a holdout or a split, not both");
+    if (!(request->valid_split > 0 && request->valid_split < 1))
+        return nnt_fail(err, -EINVAL, "valid_split is %g, expected a share above 0 and below 1",
+                        request->valid_split);
+    return 0;
+}
+
 int nnt_run_check_request(const Nnt__Pb__Train *request, nnt_error *err)
 {
     NNT_TRY(nnt_request_check_name("model", request->model, err));
@@ -21,7 +35,7 @@ int nnt_run_check_request(const Nnt__Pb__Train *request, nnt_error *err)
     if (request->has_holdout && !(request->holdout > 0 && request->holdout < 1))
         return nnt_fail(err, -EINVAL, "holdout is %g, expected a share above 0 and below 1",
                         request->holdout);
-    return 0;
+    return check_split(request, err);
 }
 
 /* Generated samples need no splitting, since those for validation are a stream of their own. */
@@ -45,7 +59,7 @@ static int resolve_sources(nnt_call *call, nnt_store *store, const Nnt__Pb__Trai
     Nnt__Pb__DataSource data = *request->data;
     Nnt__Pb__DataSource held_out;
     const Nnt__Pb__DataSource *valid = request->valid;
-    if (!valid && (request->background || request->has_holdout)) {
+    if (!valid && !request->has_valid_split && (request->background || request->has_holdout)) {
         hold_out(request->has_holdout ? request->holdout : NNT_DEFAULT_HOLDOUT, &data, &held_out);
         valid = &held_out;
     }

@@ -4,15 +4,26 @@
 #include "daemon/requests.h"
 #include "daemon/run_describe.h"
 #include "daemon/run_report.h"
+#include "daemon/run_split.h"
 
-static int store_run(nnt_call *call, nnt_store *store, nnt_error *err)
+static int describe_run(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     nnt_stored_run *record = nnt_region_alloc(&call->region, 1, sizeof *record);
     if (!record)
         return nnt_fail_memory(err);
     call->context = record;
-    NNT_TRY(nnt_run_describe_for_call(call, store, call->request->train, record, err));
-    return nnt_store_run_add(store, record, err);
+    return nnt_run_describe_for_call(call, store, call->request->train, record, err);
+}
+
+static int add_run(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    return nnt_store_run_add(store, call->context, err);
+}
+
+static int describe_and_add_run(nnt_call *call, nnt_store *store, nnt_error *err)
+{
+    NNT_TRY(describe_run(call, store, err));
+    return add_run(call, store, err);
 }
 
 static void on_started(nnt_call *call)
@@ -48,13 +59,25 @@ static void queue_run(nnt_call *call)
     nnt_queue_advance(service);
 }
 
+static void add_split_run(nnt_call *call)
+{
+    nnt_call_store(call, add_run, queue_run);
+}
+
+static void split_run(nnt_call *call)
+{
+    nnt_run_split(call, add_split_run);
+}
+
 void nnt_start_train(nnt_call *call)
 {
     nnt_error err;
     if (nnt_run_check_room(call->service, call->user, &err) < 0)
         nnt_call_fail(call, &err);
+    else if (call->request->train->has_valid_split)
+        nnt_call_store(call, describe_run, split_run);
     else
-        nnt_call_store(call, store_run, queue_run);
+        nnt_call_store(call, describe_and_add_run, queue_run);
 }
 
 static int read_runs(nnt_call *call, nnt_store *store, nnt_error *err)

@@ -44,6 +44,9 @@ static int check_terms(const Nnt__Pb__TuneAdd *request, nnt_error *err)
         return nnt_fail(err, -EINVAL, "an order always runs in the background");
     if (train->test || train->save_path || train->save_best_path)
         return nnt_fail(err, -EINVAL, "an order takes no test set, and saves no file");
+    /* Each run would split anew, and judge the current weights on samples that they trained on. */
+    if (train->has_valid_split)
+        return nnt_fail(err, -EINVAL, "an order takes a holdout, and no valid_split");
     if (request->has_min_samples && !request->min_samples)
         return nnt_fail(err, -EINVAL, "min_samples is 0, expected 1 or more");
     Nnt__Pb__Train as_run = *train;

@@ -60,9 +60,12 @@ static nnt_stored_source read_source(nnt_row *row)
     source.dataset = nnt_row_int(row);
     source.name = nnt_row_text(row);
     source.samples = nnt_row_int(row);
-    nnt_blob selection = nnt_row_peek(row);
-    if (selection.size_bytes == sizeof source.selection)
-        memcpy(&source.selection, selection.data, sizeof source.selection);
+    nnt_blob selection = nnt_row_blob(row);
+    if (selection.size_bytes < NNT_SELECTION_HEAD_BYTES)
+        return source;
+    memcpy(&source.selection, selection.data, NNT_SELECTION_HEAD_BYTES);
+    source.selection.members = (nnt_blob){(const char *)selection.data + NNT_SELECTION_HEAD_BYTES,
+                                          selection.size_bytes - NNT_SELECTION_HEAD_BYTES};
     return source;
 }
 

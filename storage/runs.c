@@ -1,6 +1,8 @@
 /* The life of a run, from queued to ended. */
 #include <inttypes.h>
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "storage/run_stats.h"
 
@@ -31,7 +33,14 @@ static int add_source(nnt_store *store, const nnt_stored_run *run, const char *r
         return 0;
     if (source->dataset)
         NNT_TRY(check_source(store, run->owner, source, err));
-    nnt_blob selection = {&source->selection, sizeof source->selection};
+    nnt_blob members = source->selection.members;
+    NNT_AUTO_FREE char *bytes = nnt_malloc(NNT_SELECTION_HEAD_BYTES + members.size_bytes);
+    if (!bytes)
+        return nnt_fail_memory(err);
+    memcpy(bytes, &source->selection, NNT_SELECTION_HEAD_BYTES);
+    if (members.size_bytes)
+        memcpy(bytes + NNT_SELECTION_HEAD_BYTES, members.data, members.size_bytes);
+    nnt_blob selection = {bytes, NNT_SELECTION_HEAD_BYTES + members.size_bytes};
     nnt_sql sql = SQL("INSERT INTO run_sources (run, role, dataset, name, samples, selection)"
                       " VALUES (?1, ?2, nullif(?3, 0), ?4, ?5, ?6)",
                       SQL_INT(run->id), SQL_TEXT(role), SQL_INT(source->dataset),
@@ -77,7 +86,9 @@ int nnt_store_run_insert(nnt_store *store, nnt_stored_run *run, nnt_error *err)
 
 int nnt_store_run_add(nnt_store *store, nnt_stored_run *run, nnt_error *err)
 {
-    NNT_TRY(nnt_store_check_room(store, run->request.size_bytes, err));
+    size_t split_bytes =
+        run->data.selection.members.size_bytes + run->valid.selection.members.size_bytes;
+    NNT_TRY(nnt_store_check_room(store, run->request.size_bytes + split_bytes, err));
     NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     NNT_TRY(nnt_store_run_insert(store, run, err));
     return nnt_db_commit(store->db, err);
@@ -135,6 +146,10 @@ static int end_run(nnt_store *store, uint64_t id, uint64_t model, nnt_stored_run
                       " WHERE id = ?1",
                       SQL_INT(id), SQL_INT(model), SQL_INT(nnt_clock_unix_ms()), SQL_INT(state));
     NNT_TRY(nnt_db_run(store->db, end, err));
+    nnt_sql drop_members = SQL("UPDATE run_sources SET selection = substr(selection, 1, ?2)"
+                               " WHERE run = ?1 AND length(selection) > ?2",
+                               SQL_INT(id), SQL_INT(NNT_SELECTION_HEAD_BYTES));
+    NNT_TRY(nnt_db_run(store->db, drop_members, err));
 
     uint64_t checkpoint;
     nnt_sql result =

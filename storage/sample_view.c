@@ -25,6 +25,8 @@ struct nnt_sample_view {
 /* Which side a sample is on must never change, so neither may this. */
 static bool is_selected(const nnt_sample_selection *selection, uint64_t key, uint64_t id)
 {
+    if (selection->members.size_bytes)
+        return nnt_selection_is_marked(selection, id);
     if (selection->held_out_share == 0)
         return true;
     uint64_t bytes = htole64(id);
@@ -55,9 +57,8 @@ static int gather(nnt_store *store, const nnt_stored_dataset *dataset,
     return 0;
 }
 
-/* Does not wait for the daemon's timer to drop what has just expired. */
-static int get_fresh(nnt_store *store, uid_t owner, uint64_t id, nnt_region *region,
-                     nnt_stored_dataset *dataset, nnt_error *err)
+int nnt_dataset_get_fresh(nnt_store *store, uid_t owner, uint64_t id, nnt_region *region,
+                          nnt_stored_dataset *dataset, nnt_error *err)
 {
     NNT_TRY(nnt_store_dataset_get_by_id(store, owner, id, region, dataset, err));
     NNT_TRY(nnt_dataset_settle_file(store, dataset, err));
@@ -72,14 +73,14 @@ int nnt_store_dataset_select(nnt_store *store, uid_t owner, uint64_t dataset, do
         return nnt_fail(err, -EINVAL, "the held-out share is %g, expected above 0 and below 1",
                         held_out_share);
     nnt_stored_dataset stored;
-    NNT_TRY(get_fresh(store, owner, dataset, region, &stored, err));
+    NNT_TRY(nnt_dataset_get_fresh(store, owner, dataset, region, &stored, err));
     if (!stored.samples)
         return nnt_fail(err, -EINVAL, "dataset \"%s\" has no samples", stored.name);
 
     nnt_stored_source source = {
         .dataset = dataset,
         .name = stored.name,
-        .selection = {stored.last_id, held_out_share, held_out},
+        .selection = {stored.last_id, held_out_share, .held_out = held_out},
     };
     NNT_TRY(gather(store, &stored, &source.selection, NULL, &source.samples, err));
     if (!source.samples)
@@ -127,7 +128,7 @@ int nnt_sample_view_new(nnt_store *store, uid_t owner, const nnt_stored_source *
 {
     NNT_AUTO_REGION region = {0};
     nnt_stored_dataset dataset;
-    NNT_TRY(get_fresh(store, owner, source->dataset, &region, &dataset, err));
+    NNT_TRY(nnt_dataset_get_fresh(store, owner, source->dataset, &region, &dataset, err));
     NNT_AUTO(nnt_sample_view) view = nnt_malloc(sizeof *view);
     if (!view)
         return nnt_fail_memory(err);

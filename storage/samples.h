@@ -66,6 +66,11 @@ int nnt_dataset_erase_removed(nnt_store *store, nnt_stored_dataset *dataset, uin
 
 /* sample_view.c */
 
+/* Gets a dataset whose file is about to be read. It does not wait for the daemon's timer to drop
+ * what has just expired. */
+int nnt_dataset_get_fresh(nnt_store *store, uid_t owner, uint64_t id, nnt_region *region,
+                          nnt_stored_dataset *dataset, nnt_error *err);
+
 bool nnt_dataset_is_viewed(const nnt_store *store, uint64_t dataset);
 
 /* Takes the samples of a gap from every job that reads the dataset. */

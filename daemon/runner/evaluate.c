@@ -2,6 +2,7 @@
 #include "daemon/runner/evaluate.h"
 
 #include "daemon/runner/checkpoint.h"
+#include "daemon/runner/class_report.h"
 #include "daemon/runner/prefix_cache.h"
 #include "daemon/runner/ration.h"
 #include "daemon/runner/validation.h"
@@ -46,12 +47,14 @@ int nnt_task_compile(nnt_task *task, nnt_mode mode, const nnt_data *data, nnt_er
     return last ? nnt_session_program(task->session, mode, last, &program, err) : 0;
 }
 
-int nnt_task_evaluate(nnt_task *task, const nnt_data *data, Nnt__Pb__Score *score, nnt_error *err)
+/* `tally` may be NULL. */
+static int evaluate(nnt_task *task, const nnt_data *data, nnt_class_tally *tally,
+                    Nnt__Pb__Score *score, nnt_error *err)
 {
     double loss_sum = 0;
     uint64_t correct = 0;
     uint64_t judged = 0;
-    nnt_step step = {0};
+    nnt_step step = {.tally = tally};
     while (step.position < nnt_data_samples(data) && !task->link.stop_requested) {
         size_t batch = nnt_task_batch_at(task, data, step.position);
         NNT_TRY(nnt_task_run_batch(task, NNT_MODE_EVAL, data, batch, &step, err));
@@ -67,6 +70,11 @@ int nnt_task_evaluate(nnt_task *task, const nnt_data *data, Nnt__Pb__Score *scor
                  ? score_of(0, 0, 0, 0)
                  : score_of(loss_sum, correct, judged, nnt_data_samples(data));
     return 0;
+}
+
+int nnt_task_evaluate(nnt_task *task, const nnt_data *data, Nnt__Pb__Score *score, nnt_error *err)
+{
+    return evaluate(task, data, NULL, score, err);
 }
 
 static int score_source(nnt_task *task, const Nnt__Pb__JobData *source, nnt_stream stream,
@@ -107,14 +115,20 @@ int nnt_task_eval(nnt_task *task, nnt_error *err)
     NNT_AUTO(nnt_data) data = NULL;
     NNT_TRY(nnt_data_new(task, task->job->data, NNT_STREAM_TRAIN, &data, err));
     NNT_TRY(nnt_task_load(task, NNT_WEIGHTS_ONLY, NULL, err));
+    NNT_AUTO_REGION region = {0};
+    nnt_class_tally *tally;
+    NNT_TRY(nnt_class_report_begin(task->model, &region, &tally, err));
     Nnt__Pb__Score score;
-    NNT_TRY(nnt_task_evaluate(task, data, &score, err));
+    NNT_TRY(evaluate(task, data, tally, &score, err));
     if (task->link.stop_requested)
         return nnt_fail(err, -ECANCELED, "the evaluation was stopped");
     if (!score.samples)
         return nnt_fail(err, -ENODATA, "all the samples of \"%s\" were removed meanwhile",
                         task->job->data->name);
 
+    Nnt__Pb__ClassReport classes;
+    if (nnt_class_report_describe(task, tally, &classes))
+        score.classes = &classes;
     Nnt__Pb__Done done = NNT__PB__DONE__INIT;
     done.score = &score;
     return NNT_RUNNER_SEND(&task->link, DONE, done, &done, err);
