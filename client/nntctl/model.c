@@ -1,66 +1,19 @@
-/* The commands that store, describe and export models. */
+/* The commands that store, list and export models. */
 #include <inttypes.h>
 
-#include "base/log.h"
 #include "client/nntctl/arguments.h"
-#include "client/nntctl/json.h"
+#include "client/nntctl/model_report.h"
 #include "client/nntctl/results.h"
 #include "client/nntctl/text.h"
-
-static json_t *port_json(const void *item)
-{
-    const nnt_port_info *port = item;
-    return CTL_JSON({"name", ctl_json_text(port->name)}, {"shape", ctl_json_shape(&port->shape)});
-}
-
-static json_t *layer_json(const void *item)
-{
-    const nnt_layer_info *layer = item;
-    return CTL_JSON({"name", ctl_json_text(layer->name)}, {"type", ctl_json_text(layer->type)},
-                    {"inputs", ctl_json_texts(layer->inputs, layer->n_inputs)},
-                    {"outputs", ctl_json_list(layer->outputs, layer->n_outputs, port_json)},
-                    {"parameters", ctl_json_whole(layer->parameters)},
-                    {"trainable", json_boolean(layer->trainable)});
-}
-
-static json_t *listed_model_json(const void *item)
-{
-    const nnt_model_info *model = item;
-    return CTL_JSON({"name", ctl_json_text(model->name)},
-                    {"parameters", ctl_json_whole(model->parameters)},
-                    {"checkpoint", ctl_json_whole(model->checkpoint)},
-                    {"created_unix_ms", json_integer(model->created_unix_ms)});
-}
-
-static json_t *model_json(const nnt_model_info *model)
-{
-    json_t *details = CTL_JSON(
-        {"trainable_parameters", ctl_json_whole(model->trainable_parameters)},
-        {"loss", ctl_json_text(model->loss)}, {"optimizer", ctl_json_text(model->optimizer)},
-        {"batch_size", ctl_json_whole(model->batch_size)},
-        {"epochs", ctl_json_whole(model->epochs)},
-        {"inputs", ctl_json_list(model->inputs, model->n_inputs, port_json)},
-        {"labels", ctl_json_list(model->labels, model->n_labels, port_json)},
-        {"outputs", ctl_json_list(model->outputs, model->n_outputs, port_json)},
-        {"layers", ctl_json_list(model->layers, model->n_layers, layer_json)},
-        {"warnings", ctl_json_texts(model->warnings, model->n_warnings)});
-    return ctl_json_merge(listed_model_json(model), details);
-}
-
-static void log_warnings(const nnt_model_info *model)
-{
-    for (size_t i = 0; i < model->n_warnings; i++)
-        nnt_log(NNT_LOG_WARNING, "%s", model->warnings[i]);
-}
 
 static int add_model(const ctl_call *call, nnt_error *err)
 {
     NNT_AUTO(nnt_model_info) model = NULL;
     NNT_TRY(nnt_model_add(call->client, call->arguments[0], call->arguments[1], call->options,
                           &model, err));
-    log_warnings(model);
+    ctl_log_model_warnings(model);
     if (call->json)
-        return ctl_json_print(model_json(model), err);
+        return ctl_json_print(ctl_model_json(model), err);
     ctl_say("added model %s: %s, %s", model->name, ctl_count(model->n_layers, "layer").text,
             ctl_count(model->parameters, "parameter").text);
     return 0;
@@ -127,7 +80,8 @@ static int list_models(const ctl_call *call, nnt_error *err)
     else
         NNT_TRY(nnt_list_models(call->client, &models, err));
     if (call->json)
-        return ctl_json_print(ctl_json_list(models->items, models->count, listed_model_json), err);
+        return ctl_json_print(ctl_json_list(models->items, models->count, ctl_listed_model_json),
+                              err);
     ctl_say_table(&table, models->items, models->count);
     return 0;
 }
@@ -138,69 +92,6 @@ const ctl_command ctl_model_list = {
     .summary = "List the models",
     .options = CTL_OPTIONS(&option_list_published),
     .run = list_models,
-};
-
-static void fill_layer_row(const void *item, ctl_row *row)
-{
-    const nnt_layer_info *layer = item;
-    ctl_phrase inputs = {0};
-    for (size_t i = 0; i < layer->n_inputs; i++)
-        ctl_phrase_add(&inputs, "%s%s", i ? ", " : "", layer->inputs[i]);
-    ctl_phrase shapes = {0};
-    for (size_t i = 0; i < layer->n_outputs; i++)
-        ctl_phrase_add(&shapes, "%s%s", i ? ", " : "", ctl_shape(&layer->outputs[i]->shape).text);
-    bool is_frozen = layer->parameters > 0 && !layer->trainable;
-
-    *row = (ctl_row){{
-        ctl_phrase_of("%s", layer->name),
-        ctl_phrase_of("%s", layer->type),
-        shapes,
-        ctl_phrase_of("%s%" PRIu64, is_frozen ? "frozen " : "", layer->parameters),
-        inputs,
-    }};
-}
-
-/* One to a line, in the order in which files and records give them. */
-static void say_ports(const char *title, nnt_port_info *const *ports, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        ctl_say_field(i ? "" : title, "%s  %s", ports[i]->name, ctl_shape(&ports[i]->shape).text);
-}
-
-static int show_model(const ctl_call *call, nnt_error *err)
-{
-    static const ctl_table table = {{"LAYER", "TYPE", "OUTPUT", ">PARAMETERS", "READS"},
-                                    fill_layer_row};
-    NNT_AUTO(nnt_model_info) model = NULL;
-    NNT_TRY(nnt_model_show(call->client, call->arguments[0], &model, err));
-    log_warnings(model);
-    if (call->json)
-        return ctl_json_print(model_json(model), err);
-
-    ctl_say_field("model", "%s", model->name);
-    ctl_say_field("parameters", "%" PRIu64 ", of which %" PRIu64 " are trainable",
-                  model->parameters, model->trainable_parameters);
-    ctl_say_field("loss", "%s", *model->loss ? model->loss : "none");
-    ctl_say_field("optimizer", "%s", *model->optimizer ? model->optimizer : "none");
-    ctl_say_field("batch size", "%" PRIu64, model->batch_size);
-    ctl_say_field("epochs", "%" PRIu64, model->epochs);
-    ctl_say_field("checkpoint", "%" PRIu64, model->checkpoint);
-    say_ports("inputs", model->inputs, model->n_inputs);
-    say_ports("labels", model->labels, model->n_labels);
-    say_ports("outputs", model->outputs, model->n_outputs);
-    ctl_say("%s", "");
-    ctl_say_table(&table, model->layers, model->n_layers);
-    return 0;
-}
-
-const ctl_command ctl_model_show = {
-    .group = "model",
-    .name = "show",
-    .arguments = "NAME",
-    .min_arguments = 1,
-    .max_arguments = 1,
-    .summary = "Show a model's layers, shapes and parameter counts",
-    .run = show_model,
 };
 
 static const ctl_option option_copy_published = {
@@ -217,7 +108,7 @@ static int copy_model(const ctl_call *call, nnt_error *err)
     else
         NNT_TRY(nnt_model_copy(call->client, from, call->arguments[1], &model, err));
     if (call->json)
-        return ctl_json_print(model_json(model), err);
+        return ctl_json_print(ctl_model_json(model), err);
     ctl_say("copied model %s to %s", from, model->name);
     return 0;
 }
