@@ -21,7 +21,8 @@ static json_t *epoch_json(const void *item)
     json_t *json =
         CTL_JSON({"epoch", ctl_json_whole(epoch->epoch)}, {"steps", ctl_json_whole(epoch->steps)},
                  {"seconds", ctl_json_real(epoch->seconds)},
-                 {"learning_rate", ctl_json_real(epoch->learning_rate)});
+                 {"learning_rate", ctl_json_real(epoch->learning_rate)},
+                 {"peak_rss_bytes", ctl_json_whole(epoch->peak_rss_bytes)});
     json = with_score(json, "train", epoch->train);
     json = with_score(json, "valid", epoch->valid);
     return with_score(json, "test", epoch->test);
