@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "client/nntctl/preprocessing.h"
 
 json_t *ctl_port_json(const void *item)
 {
@@ -43,6 +44,7 @@ json_t *ctl_model_json(const nnt_model_info *model)
         {"outputs", ctl_json_list(model->outputs, model->n_outputs, ctl_port_json)},
         {"layers", ctl_json_list(model->layers, model->n_layers, layer_json)},
         {"warnings", ctl_json_texts(model->warnings, model->n_warnings)});
+    details = ctl_json_with_preprocessing(details, &model->preprocessing);
     return ctl_json_merge(ctl_listed_model_json(model), details);
 }
 
@@ -99,6 +101,7 @@ void ctl_say_model(const nnt_model_info *model)
     say_ports("inputs", model->inputs, model->n_inputs);
     say_ports("labels", model->labels, model->n_labels);
     say_ports("outputs", model->outputs, model->n_outputs);
+    ctl_say_preprocessing(&model->preprocessing);
     ctl_say("%s", "");
     ctl_say_table(&table, model->layers, model->n_layers);
 }
