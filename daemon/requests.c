@@ -4,6 +4,7 @@
 #include <sys/random.h>
 
 #include "daemon/bounds.h"
+#include "daemon/class_counts.h"
 
 #define ROW(body) [NNT__PB__REQUEST__BODY_##body]
 
@@ -35,6 +36,8 @@ static const nnt_request_def requests[] = {
     ROW(DATASET_REMOVE) = {"dataset_remove", NNT_RIGHT_USE, .answer = nnt_answer_dataset_remove},
     ROW(DATASET_LIMIT) = {"dataset_limit", NNT_RIGHT_USE, .answer = nnt_answer_dataset_limit},
     ROW(DATASET_FORGET) = {"dataset_forget", NNT_RIGHT_USE, .answer = nnt_answer_dataset_forget},
+    ROW(DATASET_CLASSES) = {"dataset_classes", NNT_RIGHT_USE, .lasting = true,
+                            .start = nnt_start_dataset_classes},
 
     ROW(TRAIN) = {"train", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_train},
     ROW(EVAL) = {"eval", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_eval},

@@ -244,6 +244,9 @@ static bool try_on_data(const bob *self)
         refused(self, PB(DatasetLimit, dataset_limit, .name = HER_DATASET,
                          .caps = PB(DatasetCaps, dataset_caps, GIVEN(max_samples, 1))));
         return true;
+    case KIND(DATASET_CLASSES):
+        refused_by_name(self, HER_DATASET);
+        return true;
     case KIND(DATASET_FORGET):
         refused(self, PB(DatasetForget, dataset_forget, .name = HER_DATASET, .n_ids = 1,
                          .ids = (uint64_t[]){1}));
