@@ -84,7 +84,7 @@ static int write_safetensors(nnt_task *task, const nnt_writer *writer, nnt_error
         return nnt_fail(err, -EINVAL, "adapters can be written alone or merged, but not both");
     NNT_TRY(merge ? load_merged(task, err) : nnt_task_load(task, NNT_WEIGHTS_ONLY, NULL, err));
     nnt_safetensors_part part = adapters ? NNT_SAFETENSORS_ADAPTERS : NNT_SAFETENSORS_MODEL;
-    return nnt_safetensors_write(task->session, part, writer, err);
+    return nnt_safetensors_write(task->session, part, (nnt_safetensors_note){0}, writer, err);
 }
 
 static int write_onnx(nnt_task *task, const nnt_writer *writer, nnt_error *err)

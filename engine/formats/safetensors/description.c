@@ -27,11 +27,11 @@ static bool is_lora_key(const char *key)
            strcmp(key, "lora_alpha") == 0 || strcmp(key, "lora_sequences") == 0;
 }
 
-static json_t *encode(nnt_skeleton skeleton)
+json_t *nnt_safetensors_encode(const void *data, size_t size_bytes)
 {
-    size_t capacity = nnt_div_up(skeleton.size_bytes, 3) * 4 + 1;
+    size_t capacity = nnt_div_up(size_bytes, 3) * 4 + 1;
     NNT_AUTO_FREE char *text = nnt_malloc(capacity);
-    if (!text || b64_ntop(skeleton.data, skeleton.size_bytes, text, capacity) < 0)
+    if (!text || b64_ntop(data, size_bytes, text, capacity) < 0)
         return NULL;
     return json_string(text);
 }
@@ -47,8 +47,10 @@ static json_t *section_to_json(const nnt_section *section, bool merged)
             return NULL;
     }
     NNT_AUTO(json_t) object = json_pack("{s:s, s:O}", "name", section->name, "settings", settings);
-    if (section->network.size_bytes &&
-        json_object_set_new(object, "network", encode(section->network)) < 0)
+    nnt_skeleton network = section->network;
+    if (network.size_bytes &&
+        json_object_set_new(object, "network",
+                            nnt_safetensors_encode(network.data, network.size_bytes)) < 0)
         return NULL;
     return NNT_MOVE(object);
 }
@@ -132,4 +134,17 @@ int nnt_safetensors_read_description(int fd, const char *file, nnt_description *
 {
     int rc = read_description(fd, file, description, err);
     return rc < 0 ? nnt_fail_within(err, rc, "%.300s", file) : 0;
+}
+
+int nnt_safetensors_read_note(int fd, nnt_region *region, nnt_safetensors_note *note,
+                              nnt_error *err)
+{
+    NNT_AUTO_SAFETENSORS_HEADER header = {0};
+    NNT_TRY(nnt_safetensors_header_read(fd, &header, err));
+    const char *text = nnt_safetensors_metadata(&header, NNT_METADATA_PREPROCESSING);
+    nnt_skeleton bytes = {0};
+    if (text)
+        NNT_TRY(decode(text, region, &bytes, err));
+    *note = (nnt_safetensors_note){bytes.data, bytes.size_bytes};
+    return 0;
 }

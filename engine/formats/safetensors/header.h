@@ -14,6 +14,7 @@ NNT_DEFINE_AUTO(json_t, json_decref)
 #define NNT_METADATA_PART "nnt.part"
 #define NNT_METADATA_LORA "nnt.lora"
 #define NNT_METADATA_LORA_SCALE "nnt.lora_scale"
+#define NNT_METADATA_PREPROCESSING "nnt.preprocessing"
 
 enum {
     NNT_SAFETENSORS_MAX_HEADER_BYTES = 32 << 20,
@@ -59,3 +60,6 @@ nnt_shape nnt_safetensors_shape(const nnt_model *model, const nnt_variable *vari
 
 /* The model's description as JSON text, for the caller to free(). */
 int nnt_safetensors_describe(const nnt_model *model, char **out, nnt_error *err);
+
+/* The bytes in base64, or NULL if memory is out. */
+json_t *nnt_safetensors_encode(const void *data, size_t size_bytes);

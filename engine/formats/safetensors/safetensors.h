@@ -10,8 +10,17 @@ typedef enum {
     NNT_SAFETENSORS_ADAPTERS /* Only what trains, and no description. */
 } nnt_safetensors_part;
 
+/* The weights' preprocessing, as bytes that the engine does not read. It may be empty. */
+typedef struct {
+    const void *data;
+    size_t size_bytes;
+} nnt_safetensors_note;
+
+int nnt_safetensors_read_note(int fd, nnt_region *region, nnt_safetensors_note *note,
+                              nnt_error *err);
+
 int nnt_safetensors_write(const nnt_session *session, nnt_safetensors_part part,
-                          const nnt_writer *writer, nnt_error *err);
+                          nnt_safetensors_note note, const nnt_writer *writer, nnt_error *err);
 
 /* Each lists names, or has an empty message. */
 typedef struct {

@@ -90,8 +90,8 @@ static int add_lora(const nnt_model *model, json_t *metadata, nnt_error *err)
     return 0;
 }
 
-static int add_metadata(const nnt_model *model, nnt_safetensors_part part, json_t *header,
-                        nnt_error *err)
+static int add_metadata(const nnt_model *model, nnt_safetensors_part part,
+                        nnt_safetensors_note note, json_t *header, nnt_error *err)
 {
     NNT_AUTO_FREE char *description = NULL;
     if (part == NNT_SAFETENSORS_MODEL)
@@ -102,14 +102,18 @@ static int add_metadata(const nnt_model *model, nnt_safetensors_part part, json_
                   description ? "model" : "adapters", NNT_METADATA_DESCRIPTION, description);
     if (json_object_set_new(header, NNT_SAFETENSORS_METADATA, metadata) < 0)
         return nnt_fail_memory(err);
+    if (note.size_bytes &&
+        json_object_set_new(metadata, NNT_METADATA_PREPROCESSING,
+                            nnt_safetensors_encode(note.data, note.size_bytes)) < 0)
+        return nnt_fail_memory(err);
     return add_lora(model, metadata, err);
 }
 
-static int write_header(const nnt_model *model, nnt_safetensors_part part, const nnt_writer *writer,
-                        nnt_error *err)
+static int write_header(const nnt_model *model, nnt_safetensors_part part,
+                        nnt_safetensors_note note, const nnt_writer *writer, nnt_error *err)
 {
     NNT_AUTO(json_t) header = json_object();
-    NNT_TRY(add_metadata(model, part, header, err));
+    NNT_TRY(add_metadata(model, part, note, header, err));
     NNT_TRY(add_entries(model, part, header, err));
     NNT_AUTO_FREE char *text = json_dumps(header, JSON_COMPACT);
     if (!text)
@@ -141,10 +145,10 @@ static int write_values(nnt_arena *arena, const nnt_variable *variable, const nn
 }
 
 int nnt_safetensors_write(const nnt_session *session, nnt_safetensors_part part,
-                          const nnt_writer *writer, nnt_error *err)
+                          nnt_safetensors_note note, const nnt_writer *writer, nnt_error *err)
 {
     const nnt_model *model = nnt_session_model(session);
-    NNT_TRY(write_header(model, part, writer, err));
+    NNT_TRY(write_header(model, part, note, writer, err));
     for (size_t i = 0; i < model->variables.count; i++) {
         const nnt_variable *variable = model->variables.items[i];
         if (is_written(model, variable, part))
