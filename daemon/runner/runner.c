@@ -11,6 +11,7 @@
 #include "daemon/runner/memory.h"
 #include "daemon/runner/model_graph.h"
 #include "daemon/runner/networks.h"
+#include "daemon/runner/preprocessing.h"
 #include "daemon/runner/priority.h"
 #include "daemon/runner/sandbox.h"
 #include "engine/passes/widen.h"
@@ -59,6 +60,8 @@ static int do_job(nnt_runner_link link, nnt_error *err)
 
     NNT_AUTO(nnt_model) model = NULL;
     NNT_TRY(nnt_model_from_job(job, &model, err));
+    const Nnt__Pb__Preprocessing *preprocessing;
+    NNT_TRY(nnt_job_preprocessing(job, model, &preprocessing, err));
     if (job->graph)
         return nnt_runner_graph(model, &link, err);
     nnt_session_options options = {.threads = job->threads ? job->threads : 1,
@@ -83,7 +86,7 @@ static int do_job(nnt_runner_link link, nnt_error *err)
     NNT_AUTO(nnt_session) session = NULL;
     NNT_TRY(nnt_session_new(model, &options, &session, err));
 
-    nnt_task task = {job, link, model, session, .fit = memory.fit};
+    nnt_task task = {job, link, model, session, .fit = memory.fit, .preprocessing = preprocessing};
     NNT_TRY(nnt_task_open_frozen(&task, err));
     return tasks[job->kind](&task, err);
 }
