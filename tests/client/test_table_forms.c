@@ -42,7 +42,7 @@ static void every_ordinary_form_gives_the_same_samples(void **state)
         ",a,b,label\n0,1.5,1200.25,cat\n1,-2,3,café\n",
         "Unnamed: 0,a,b,label\n0,1.5,1200.25,cat\n1,-2,3,café\n",
         "a,,b,label\n1.5,,1200.25,cat\n-2,,3,café\n",
-        "400,410,label\n" ROWS,
+        ("400,410,label\n" ROWS),
         "label,a,b\ncat,1.5,1200.25\ncafé,-2,3\n",
     };
     for (size_t i = 0; i < NNT_COUNT(forms); i++)
