@@ -5,6 +5,7 @@
 #include "daemon/run_describe.h"
 #include "daemon/run_report.h"
 #include "daemon/run_split.h"
+#include "daemon/run_summary.h"
 
 static int describe_run(nnt_call *call, nnt_store *store, nnt_error *err)
 {
@@ -96,6 +97,7 @@ static int read_runs(nnt_call *call, nnt_store *store, nnt_error *err)
         items[i] = nnt_pb_run(&call->region, &runs[i]);
         if (!items[i])
             return nnt_fail_memory(err);
+        NNT_TRY(nnt_run_summarize(store, &runs[i], &call->region, items[i], err));
     }
     list->n_runs = count;
     list->runs = items;
