@@ -3,6 +3,7 @@
 #include "daemon/class_counts.h"
 
 #include "daemon/connection.h"
+#include "daemon/preprocessing.h"
 #include "daemon/requests.h"
 #include "proto/message.h"
 
@@ -10,10 +11,21 @@ enum {
     FEW_CLASSES = 20
 };
 
-int nnt_class_counts_init(nnt_class_counts *counts, nnt_call *call,
+/* Targets of 0 and 1, or several that are one-hot, are classes whatever the table says. */
+static bool holds_quantities(const Nnt__Pb__Preprocessing *known, size_t classes)
+{
+    const Nnt__Pb__TableReading *table = known ? known->table : NULL;
+    return table && table->real_labels && table->n_labels <= 1 && classes > 2;
+}
+
+int nnt_class_counts_init(nnt_class_counts *counts, nnt_call *call, nnt_store *store,
                           const nnt_stored_dataset *dataset, nnt_error *err)
 {
+    Nnt__Pb__Preprocessing *known;
+    NNT_TRY(nnt_dataset_preprocessing(store, call->user, dataset->id, &call->region, &known, err));
     counts->scan = nnt_label_scan_of(call->user, dataset);
+    if (holds_quantities(known, counts->scan.classes))
+        counts->scan.classes = 0;
     counts->samples =
         nnt_region_alloc(&call->region, counts->scan.classes + 1, sizeof *counts->samples);
     return counts->samples ? 0 : nnt_fail_memory(err);
@@ -67,7 +79,7 @@ static int begin_counting(nnt_call *call, nnt_store *store, nnt_error *err)
     call->context = nnt_region_alloc(&call->region, 1, sizeof(nnt_class_counts));
     if (!call->context)
         return nnt_fail_memory(err);
-    NNT_TRY(nnt_class_counts_init(call->context, call, &dataset, err));
+    NNT_TRY(nnt_class_counts_init(call->context, call, store, &dataset, err));
     return count_more(call, store, err);
 }
 

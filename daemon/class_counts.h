@@ -9,7 +9,7 @@ typedef struct {
     uint64_t *samples; /* For each of `scan.classes`, which ends as 0 if labels are no classes. */
 } nnt_class_counts;
 
-int nnt_class_counts_init(nnt_class_counts *counts, nnt_call *call,
+int nnt_class_counts_init(nnt_class_counts *counts, nnt_call *call, nnt_store *store,
                           const nnt_stored_dataset *dataset, nnt_error *err);
 
 /* Repeat it until the scan is over. */

@@ -103,7 +103,7 @@ static int begin_counting(splitter *self, nnt_call *call, nnt_store *store, nnt_
     NNT_TRY(check_size(data, dataset.samples, err));
     data->samples = dataset.samples;
     self->first_id = dataset.first_id;
-    return nnt_class_counts_init(&self->counts, call, &dataset, err);
+    return nnt_class_counts_init(&self->counts, call, store, &dataset, err);
 }
 
 static bool is_drawn(const splitter *self)
