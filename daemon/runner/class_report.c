@@ -82,6 +82,7 @@ bool nnt_class_report_describe(const nnt_task *task, const nnt_class_tally *tall
     report->correct = tally->correct;
     report->n_confusion = matrix_cells(tally->classes);
     report->confusion = tally->confusion;
-    (void)task;
+    report->n_names = nnt_min(task->preprocessing->n_classes, tally->classes);
+    report->names = task->preprocessing->classes;
     return true;
 }
