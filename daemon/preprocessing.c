@@ -23,7 +23,8 @@ int nnt_checkpoint_preprocessing(nnt_store *store, uid_t owner, uint64_t checkpo
     nnt_manifest manifest;
     Nnt__Pb__TrainingState *state;
     NNT_TRY(nnt_store_checkpoint_manifest(store, owner, checkpoint, region, &manifest, err));
-    NNT_TRY(nnt_pb_unpack(region, &nnt__pb__training_state__descriptor, manifest.state, &state, err));
+    NNT_TRY(
+        nnt_pb_unpack(region, &nnt__pb__training_state__descriptor, manifest.state, &state, err));
     *out = state->preprocessing;
     return 0;
 }
@@ -41,7 +42,8 @@ static uint64_t first_input_values(const Nnt__Pb__DatasetOpen *request)
     size_t first = 0;
     while (first < request->n_fields && request->fields[first]->is_label)
         first++;
-    for (size_t axis = 0; first < request->n_fields && axis < request->fields[first]->n_dims; axis++)
+    for (size_t axis = 0; first < request->n_fields && axis < request->fields[first]->n_dims;
+         axis++)
         values *= request->fields[first]->dims[axis];
     return values;
 }

@@ -78,7 +78,8 @@ int nnt_dataset_writer_set_caps(nnt_dataset_writer *writer, const nnt_caps_chang
 /* The dataset that a commit would now append to, or 0. */
 int nnt_dataset_writer_target(nnt_dataset_writer *writer, uint64_t *id, nnt_error *err);
 
-/* Has the commit replace the dataset's preprocessing with these bytes, which must last till then. */
+/* Has the commit replace the dataset's preprocessing with these bytes, which must last till then.
+ */
 void nnt_dataset_writer_set_preprocessing(nnt_dataset_writer *writer, nnt_blob preprocessing);
 
 /* How many whole samples it has taken. A commit gives them the ids that end with `last_id`. */

@@ -9,6 +9,7 @@
 #include "base/variable_name.h"
 #include "daemon/runner/describe.h"
 #include "daemon/runner/frozen.h"
+#include "daemon/runner/preprocessing.h"
 #include "engine/network/network.h"
 
 enum {
@@ -68,9 +69,10 @@ int nnt_task_load_state(const nnt_task *task, Nnt__Pb__TrainingState *state, nnt
     NNT_AUTO_MESSAGE Nnt__Pb__TrainingState *unpacked = NULL;
     NNT_TRY(nnt_message_unpack(&nnt__pb__training_state__descriptor, stored.data, stored.len,
                                &unpacked, err));
-    /* Without its profile it has only scalars, so a copy needs nothing of the original. */
+    /* Without these two it has only scalars, so a copy needs nothing of the original. */
     *state = *unpacked;
     state->profile = NULL;
+    state->preprocessing = NULL;
     state->base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&nnt__pb__training_state__descriptor);
     return 0;
 }
@@ -137,6 +139,23 @@ static int save_variable(nnt_task *task, const nnt_variable *variable, float *ch
     return 0;
 }
 
+static int send_commit(nnt_task *task, Nnt__Pb__TrainingState state, nnt_error *err)
+{
+    if (!nnt_preprocessing_is_empty(task->preprocessing))
+        state.preprocessing = (Nnt__Pb__Preprocessing *)task->preprocessing;
+    Nnt__Pb__Commit commit = NNT__PB__COMMIT__INIT;
+    NNT_AUTO_FREE uint8_t *packed = nnt_malloc(nnt__pb__training_state__get_packed_size(&state));
+    if (!packed)
+        return nnt_fail_memory(err);
+    NNT_PB_SET(&commit, step, state.steps);
+    NNT_PB_SET(&commit, state,
+               ((ProtobufCBinaryData){nnt__pb__training_state__pack(&state, packed), packed}));
+    NNT_PB_SET(&commit, requested, task->link.save_requested);
+    task->link.save_requested = false;
+    task->link.commit_pending = true;
+    return NNT_RUNNER_SEND(&task->link, COMMIT, commit, &commit, err);
+}
+
 int nnt_task_save(nnt_task *task, nnt_checkpoint_parts parts, const Nnt__Pb__TrainingState *state,
                   nnt_error *err)
 {
@@ -153,17 +172,7 @@ int nnt_task_save(nnt_task *task, nnt_checkpoint_parts parts, const Nnt__Pb__Tra
     /* If swap failed, some of that was not the variables, and it must not be committed. */
     NNT_TRY(nnt_arena_flush(nnt_session_machine(task->session)->arena, err));
 
-    Nnt__Pb__Commit commit = NNT__PB__COMMIT__INIT;
-    NNT_AUTO_FREE uint8_t *packed = nnt_malloc(nnt__pb__training_state__get_packed_size(state));
-    if (!packed)
-        return nnt_fail_memory(err);
-    NNT_PB_SET(&commit, step, state->steps);
-    NNT_PB_SET(&commit, state,
-               ((ProtobufCBinaryData){nnt__pb__training_state__pack(state, packed), packed}));
-    NNT_PB_SET(&commit, requested, task->link.save_requested);
-    task->link.save_requested = false;
-    task->link.commit_pending = true;
-    return NNT_RUNNER_SEND(&task->link, COMMIT, commit, &commit, err);
+    return send_commit(task, *state, err);
 }
 
 uint64_t nnt_task_changing_bytes(const nnt_task *task)

@@ -6,8 +6,10 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "daemon/runner/classes.h"
 #include "daemon/runner/describe.h"
 #include "daemon/runner/label_cache.h"
+#include "daemon/runner/preprocessing_check.h"
 #include "daemon/runner/sample_index.h"
 #include "engine/graph/random.h"
 #include "engine/ops/labels.h"
@@ -24,7 +26,8 @@ typedef struct {
     const Nnt__Pb__Field *field;
     size_t offset_bytes;
     size_t count;
-    bool class_numbers; /* The field has a number for each label, rather than a row. */
+    bool class_numbers;       /* The field has a number for each label, rather than a row. */
+    const nnt_class_map *map; /* NULL if its numbers are the job's. */
 } binding;
 
 struct nnt_data {
@@ -40,6 +43,7 @@ struct nnt_data {
     size_t record_bytes;
     char *buffers; /* A record for each thread. */
     nnt_label_cache *labels;
+    nnt_class_map classes;
 };
 
 static uint64_t sample_at(const nnt_data *data, uint64_t position)
@@ -92,6 +96,14 @@ static bool is_ignored(const nnt_data *data, const nnt_port *port, float number)
     return port->classes && number == (float)data->model->training.ignore_label;
 }
 
+static int renumber(const nnt_data *data, const nnt_port *port, float *number, nnt_error *err)
+{
+    bool named = *number >= 0 && *number < (float)data->classes.of->n_classes;
+    if (!named && is_ignored(data, port, *number))
+        return 0;
+    return nnt_class_map_apply(&data->classes, number, err);
+}
+
 /* A label that is held as a row becomes one-hot, or all zeros if it is ignored. */
 static int decode_classes(const nnt_data *data, size_t slot, const char *values, float *out,
                           nnt_error *err)
@@ -106,6 +118,8 @@ static int decode_classes(const nnt_data *data, size_t slot, const char *values,
     for (size_t row = 0; row < bound->count; row++) {
         float number;
         nnt_dtype_to_float(dtype, values + row * nnt_dtype_bytes(dtype), 1, 1, &number);
+        if (bound->map)
+            NNT_TRY(renumber(data, port, &number, err));
         bool ignored = is_ignored(data, port, number);
         if (!ignored)
             NNT_TRY(nnt_check_class_number(number, classes, err));
@@ -136,6 +150,8 @@ static int decode(const nnt_data *data, size_t slot, const char *record, float *
         return decode_classes(data, slot, values, out, err);
     float scale = port->integer ? 1 : bound->field->scale;
     nnt_dtype_to_float(bound->field->dtype, values, bound->count, scale, out);
+    for (size_t i = 0; bound->map && i < bound->count; i++)
+        NNT_TRY(renumber(data, port, &out[i], err));
     return port->kind == NNT_LABEL_VALUES ? 0 : check_chances(out, bound->count, err);
 }
 
@@ -204,7 +220,7 @@ static int bind_field(nnt_data *data, const Nnt__Pb__Field *field, size_t slot, 
     if (!whole && (numbers || !field->is_label || !nnt_shape_fits(&shape, &rows)))
         return fail_shape(field, &shape, port, err);
     data->bindings[slot] =
-        (binding){field, data->record_bytes, nnt_shape_count(&shape), numbers || !whole};
+        (binding){field, data->record_bytes, nnt_shape_count(&shape), numbers || !whole, NULL};
     data->record_bytes += nnt_shape_count(&shape) * nnt_dtype_bytes(field->dtype);
     return 0;
 }
@@ -268,7 +284,9 @@ static int check_labels(const nnt_data *data, size_t slot, nnt_error *err)
     /* Padding hides the range of the rest, which are then checked as they are read. */
     bool low = bound->field->min < 0 && !is_ignored(data, port, (float)bound->field->min);
     bool high = bound->field->max > most && !is_ignored(data, port, (float)bound->field->max);
-    if ((!bound->class_numbers && port->kind == NNT_LABEL_VALUES) || (!low && !high))
+    bool unbounded = !bound->class_numbers && port->kind == NNT_LABEL_VALUES;
+    if (bound->map ? nnt_class_map_covers(bound->map, bound->field->min, bound->field->max)
+                   : unbounded || (!low && !high))
         return 0;
 
     NNT_AUTO_FREE float *label = nnt_calloc(nnt_shape_count(&port->shape), sizeof *label);
@@ -279,13 +297,36 @@ static int check_labels(const nnt_data *data, size_t slot, nnt_error *err)
     return 0;
 }
 
-static int open_stored(nnt_data *data, size_t threads, nnt_error *err)
+/* Relates the way that the dataset was read to the job's. */
+static int bind_preprocessing(nnt_data *data, const nnt_task *task, nnt_error *err)
+{
+    const Nnt__Pb__Preprocessing *own = data->spec->preprocessing;
+    if (!own)
+        return 0;
+    bool trains = task->job->kind == NNT__PB__JOB__KIND__TRAIN;
+    NNT_TRY(nnt_table_reading_check_same(own->table, task->preprocessing->table,
+                                         trains ? "the training data" : "the model", err));
+    NNT_TRY(nnt_class_map_init(&data->classes, task->preprocessing, own,
+                               nnt_model_class_room(data->model), err));
+    if (!data->classes.numbers)
+        return 0;
+    size_t slot = data->model->n_inputs;
+    if (!data->bindings[slot].class_numbers && classes_of(&data->model->slots[slot]) > 1)
+        return nnt_fail(err, -EINVAL,
+                        "its labels are rows, so its classes must be the model's, in order");
+    data->bindings[slot].map = &data->classes;
+    return 0;
+}
+
+static int open_stored(nnt_data *data, const nnt_task *task, size_t threads, nnt_error *err)
 {
     size_t n_slots = data->model->n_inputs + data->model->n_labels;
     data->bindings = nnt_calloc(n_slots, sizeof *data->bindings);
     if (!data->bindings)
         return nnt_fail_memory(err);
     int rc = bind_fields(data, err);
+    if (rc == 0)
+        rc = bind_preprocessing(data, task, err);
     if (rc < 0)
         return nnt_fail_within(err, rc, "data \"%s\"", data->spec->name);
 
@@ -321,7 +362,7 @@ int nnt_data_new(const nnt_task *task, const Nnt__Pb__JobData *spec, uint64_t st
     data->kernels = machine->kernels;
     data->random_key = nnt_random_mix(nnt_random_mix_name(task->job->seed, "samples"), stream);
     if (spec->has_fd)
-        NNT_TRY(open_stored(data, nnt_pool_threads(machine->pool), err));
+        NNT_TRY(open_stored(data, task, nnt_pool_threads(machine->pool), err));
     *out = NNT_MOVE(data);
     return 0;
 }
@@ -334,6 +375,7 @@ void nnt_data_free(nnt_data *data)
     free(data->bindings);
     free(data->buffers);
     free(data->labels);
+    free(data->classes.numbers);
     free(data);
 }
 

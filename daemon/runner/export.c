@@ -5,6 +5,7 @@
 
 #include "base/parse.h"
 #include "daemon/runner/checkpoint.h"
+#include "daemon/runner/preprocessing.h"
 #include "engine/formats/bin.h"
 #include "engine/formats/ini.h"
 #include "engine/formats/onnx/onnx.h"
@@ -84,7 +85,10 @@ static int write_safetensors(nnt_task *task, const nnt_writer *writer, nnt_error
         return nnt_fail(err, -EINVAL, "adapters can be written alone or merged, but not both");
     NNT_TRY(merge ? load_merged(task, err) : nnt_task_load(task, NNT_WEIGHTS_ONLY, NULL, err));
     nnt_safetensors_part part = adapters ? NNT_SAFETENSORS_ADAPTERS : NNT_SAFETENSORS_MODEL;
-    return nnt_safetensors_write(task->session, part, (nnt_safetensors_note){0}, writer, err);
+    NNT_AUTO_REGION region = {0};
+    nnt_safetensors_note note;
+    NNT_TRY(nnt_preprocessing_to_note(task->preprocessing, &region, &note, err));
+    return nnt_safetensors_write(task->session, part, note, writer, err);
 }
 
 static int write_onnx(nnt_task *task, const nnt_writer *writer, nnt_error *err)

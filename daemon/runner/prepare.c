@@ -5,6 +5,7 @@
 #include "base/checked.h"
 #include "daemon/runner/checkpoint.h"
 #include "daemon/runner/describe.h"
+#include "daemon/runner/preprocessing.h"
 #include "engine/formats/bin.h"
 #include "engine/formats/safetensors/safetensors.h"
 #include "engine/network/skeleton.h"
@@ -30,6 +31,7 @@ static int load_stored(nnt_task *task, const nnt_variable *variable, nnt_error *
 /* The files of a new model, and what came of reading them. */
 typedef struct {
     nnt_task *task;
+    nnt_region *region;
     bool has_base; /* Pretrained weights are loaded, so the next file may hold only some. */
     nnt_bin_tail tail;
     nnt_safetensors_warnings warnings;
@@ -52,6 +54,9 @@ static int load_networks(loading *from, nnt_error *err)
 static int load_safetensors(loading *from, int fd, const char *file, nnt_error *err)
 {
     int rc = nnt_safetensors_read(from->task->session, fd, from->has_base, &from->warnings, err);
+    if (rc == 0)
+        rc = nnt_preprocessing_from_file(fd, from->task->model, from->region,
+                                         &from->task->preprocessing, err);
     from->has_base = true;
     return rc < 0 ? nnt_fail_within(err, rc, "%.300s", file) : 0;
 }
@@ -101,7 +106,8 @@ static bool add_warning(Nnt__Pb__ModelSummary *summary, const char *file, const 
 
 int nnt_task_prepare(nnt_task *task, nnt_error *err)
 {
-    loading from = {.task = task};
+    NNT_AUTO_REGION region = {0};
+    loading from = {.task = task, .region = &region};
     NNT_TRY(initialize(&from, err));
     nnt_bin_tail tail = from.tail;
     Nnt__Pb__TrainingState state = NNT__PB__TRAINING_STATE__INIT;
@@ -111,7 +117,6 @@ int nnt_task_prepare(nnt_task *task, nnt_error *err)
                           err));
     NNT_TRY(nnt_runner_await_commit(&task->link, err));
 
-    NNT_AUTO_REGION region = {0};
     Nnt__Pb__Done done = NNT__PB__DONE__INIT;
     done.description = nnt_description_message(task->model, &region);
     done.summary = nnt_summary_message(task->model, &region);

@@ -99,8 +99,8 @@ int nnt_standardisation_check_fit(const Nnt__Pb__Standardisation *figures, uint6
         (values % figures->stride == 0 && values / figures->stride % figures->n_mean == 0))
         return 0;
     return nnt_fail(err, -EINVAL,
-                    "%zu means, each for %" PRIu64 " values in turn, do not fit a sample of %" PRIu64
-                    " values",
+                    "%zu means, each for %" PRIu64
+                    " values in turn, do not fit a sample of %" PRIu64 " values",
                     figures->n_mean, figures->stride, values);
 }
 

@@ -75,6 +75,31 @@ TEST(newer_state_is_refused_untouched)
     assert_int_equal(access(state_path("staging/7"), F_OK), 0);
 }
 
+TEST(the_second_schema_gains_preprocessing)
+{
+    uint64_t dataset = add_samples("d", NNT_STORED_DATASET_CREATE, 0, 3).id;
+    close_store();
+    query("DROP TABLE preprocessings");
+    query("ALTER TABLE epochs DROP COLUMN peak_rss_bytes");
+    query("PRAGMA user_version = 2");
+    open_store();
+    nnt_blob found;
+    OK(nnt_store_dataset_preprocessing(store, ALICE, dataset, &region, &found, &err));
+    assert_int_equal(found.size_bytes, 0);
+
+    nnt_dataset_writer *writer = stage_samples("d", NNT_STORED_DATASET_APPEND, 3, 1);
+    nnt_dataset_writer_set_preprocessing(writer, (nnt_blob){"names", 6});
+    nnt_stored_dataset stored;
+    OK(nnt_dataset_writer_commit(writer, &region, &stored, &err));
+    nnt_dataset_writer_free(writer);
+    reopen_store();
+    assert_samples(dataset, 4);
+    OK(nnt_store_dataset_preprocessing(store, ALICE, dataset, &region, &found, &err));
+    assert_string_equal(found.data, "names");
+    OK(nnt_store_dataset_preprocessing(store, BOB, dataset, &region, &found, &err));
+    assert_int_equal(found.size_bytes, 0);
+}
+
 TEST(a_file_that_is_no_database_is_refused)
 {
     close_store();
@@ -321,6 +346,7 @@ int main(void)
         STORE_TEST(no_descriptor_survives_an_exec),
         STORE_TEST(a_second_daemon_is_refused),
         STORE_TEST(newer_state_is_refused_untouched),
+        STORE_TEST(the_second_schema_gains_preprocessing),
         STORE_TEST(a_file_that_is_no_database_is_refused),
         STORE_TEST(names_are_text_and_never_paths),
         STORE_TEST(an_owner_cannot_reach_anothers_objects),
