@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "daemon/runner/class_report.h"
 #include "engine/layers/network.h"
 #include "engine/runtime/stepper.h"
 
@@ -50,8 +51,10 @@ static uint64_t buffer_bytes(const Nnt__Pb__Job *job, const nnt_model *model, si
         return nnt_stepper_bytes(model, job->trainer->input_gradients);
     if (job->kind == NNT__PB__JOB__KIND__PREPARE || job->kind == NNT__PB__JOB__KIND__EXPORT)
         return 0;
-    return DATASETS_OF_A_RUN * threads *
-           sample_bytes(model->slots, model->n_inputs + model->n_labels);
+    bool reports_classes = job->kind == NNT__PB__JOB__KIND__EVAL && job->data;
+    return (reports_classes ? nnt_class_report_bytes(model) : 0) +
+           DATASETS_OF_A_RUN * threads *
+               sample_bytes(model->slots, model->n_inputs + model->n_labels);
 }
 
 static uint64_t network_bytes(const nnt_fit *fit)
