@@ -39,12 +39,24 @@ static nnt_update_part find_part(const nnt_model *model, uint64_t position, size
     return (nnt_update_part){index, (double)batch / (double)(end - first), position + batch < end};
 }
 
+/* A bad loss leaves the weights as they were, so that the step can be run again to find its cause.
+ */
+static int run_unless_loss_is_bad(nnt_task *task, const nnt_data *data, size_t batch,
+                                  nnt_step *step, nnt_error *err)
+{
+    nnt_watch *watch = nnt_session_watch(task->session);
+    watch->ends_at_bad_loss = true;
+    int rc = nnt_task_run_batch(task, NNT_MODE_TRAIN, data, batch, step, err);
+    watch->ends_at_bad_loss = false;
+    return rc;
+}
+
 static int run_until_finite(nnt_task *task, const nnt_data *data, size_t batch, nnt_step *step,
                             nnt_loss_scaler *scaler, uint64_t number, nnt_error *err)
 {
     for (;;) {
         step->loss_scale = scaler->scale;
-        NNT_TRY(nnt_task_run_batch(task, NNT_MODE_TRAIN, data, batch, step, err));
+        NNT_TRY(run_unless_loss_is_bad(task, data, batch, step, err));
         NNT_TRY(nnt_check_loss(step->loss, "loss", number, err));
         if (step->flow != NNT_FLOW_OVERFLOWED)
             return 0;
@@ -66,11 +78,12 @@ static void add_to_epoch(const nnt_model *model, const nnt_step *step, size_t ba
     NNT_PB_SET(state, correct, state->correct + step->correct);
 }
 
-int nnt_task_train_batch(nnt_task *task, const nnt_data *data, uint64_t steps_left,
+int nnt_task_train_batch(nnt_task *task, nnt_data *data, uint64_t steps_left,
                          Nnt__Pb__TrainingState *state, size_t *samples, nnt_error *err)
 {
     const nnt_model *model = task->model;
     uint64_t seed = task->job->seed;
+    nnt_data_shuffle(data, nnt_random_mix(nnt_random_mix_name(seed, "order"), state->epoch));
     size_t batch = nnt_task_batch_at(task, data, state->position);
     nnt_update_part part =
         find_part(model, state->position, batch, nnt_data_samples(data), steps_left);

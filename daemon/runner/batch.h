@@ -3,9 +3,10 @@
 
 #include "daemon/runner/data.h"
 
-/* Trains on the `*samples` samples at the state's position, and advances the state past them. The
- * run has `steps_left`, this one included; its last step always makes an update. */
-int nnt_task_train_batch(nnt_task *task, const nnt_data *data, uint64_t steps_left,
+/* Trains on the `*samples` samples at the state's position in its epoch's order, and advances the
+ * state past them. The run has `steps_left`, this one included; its last step always makes an
+ * update. */
+int nnt_task_train_batch(nnt_task *task, nnt_data *data, uint64_t steps_left,
                          Nnt__Pb__TrainingState *state, size_t *samples, nnt_error *err);
 
 /* Fails, saying that training diverged, unless `loss` is finite. */

@@ -23,3 +23,6 @@ int nnt_task_save(nnt_task *task, nnt_checkpoint_parts parts, const Nnt__Pb__Tra
 
 /* How many bytes each checkpoint of a training run has to write. */
 uint64_t nnt_task_changing_bytes(const nnt_task *task);
+
+/* Reads one variable of the checkpoint that the job last committed, or else started from. */
+int nnt_task_load_variable(nnt_task *task, const nnt_variable *variable, nnt_error *err);

@@ -131,7 +131,10 @@ enum {
     /* These run only the frozen prefix, or only the rest: see passes/prefix.h. */
     NNT_GIVES_PREFIX = 1 << 8,
     NNT_TAKES_PREFIX = 1 << 9,
-    NNT_N_MODES = 1 << 10,
+    /* Every tensor gets a probe, and no variable changes. With NNT_LEARNS, gradients follow. */
+    NNT_TRACES = 1 << 10,
+    NNT_KEEPS_LAYERS_APART = 1 << 11, /* No op does the work of two layers. */
+    NNT_N_MODES = 1 << 11,            /* That last flag does not make a mode of its own. */
 
     NNT_MODE_TRAIN = NNT_LEARNS | NNT_TAKES_LABELS | NNT_FINDS_GRADIENTS | NNT_UPDATES,
     NNT_MODE_EVAL = NNT_TAKES_LABELS,

@@ -36,6 +36,7 @@
 #include "engine/ops/positions.h"
 #include "engine/ops/prefix.h"
 #include "engine/ops/preprocess.h"
+#include "engine/ops/probe.h"
 #include "engine/ops/recurrence.h"
 #include "engine/ops/relu_mask.h"
 #include "engine/ops/resample.h"
@@ -99,6 +100,7 @@ const nnt_op_def *const nnt_op_table[] = {
     &nnt_op_input_gradient,
     &nnt_op_report_loss,
     &nnt_op_count_correct,
+    &nnt_op_probe,
 
     &nnt_op_expand,
     &nnt_op_reduce,

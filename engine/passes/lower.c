@@ -6,6 +6,7 @@
 #include "engine/ops/loss.h"
 #include "engine/ops/loss_weights.h"
 #include "engine/ops/movement.h"
+#include "engine/ops/probe.h"
 
 /* NHWC samples are already a channels-last tensor, so a view is all that they need. */
 static nnt_tensor *model_input(nnt_lowering *at, size_t input)
@@ -20,6 +21,8 @@ static nnt_tensor *model_input(nnt_lowering *at, size_t input)
     if (at->survey)
         at->survey->slots[attrs.slot] = (nnt_port){.name = layer->name, .shape = sample};
     nnt_tensor *x = nnt_graph_emit(at->graph, &nnt_op_input, &attrs, NULL, 0);
+    if (attrs.slot == 0)
+        x = nnt_emit_standardised(at->graph, &at->model->standardisation, x);
     nnt_type image = {nnt_shape_of_batch(stated, at->batch), NNT_FLOAT32, NNT_CHANNELS_LAST};
     return nhwc ? NNT_EMIT(at->graph, &nnt_op_reshape, &image, x) : x;
 }
@@ -167,6 +170,13 @@ static int record_shapes(const nnt_lowering *at, nnt_error *err)
     return 0;
 }
 
+static void mark_outputs(const nnt_lowering *at)
+{
+    nnt_probe_attrs attrs = {.layer_output = true};
+    for (size_t i = 0; i < at->n_outputs; i++)
+        NNT_EMIT(at->graph, &nnt_op_probe, &attrs, at->outputs[i]);
+}
+
 static int lower_layer(nnt_lowering *at, const nnt_lowering *lowered, nnt_error *err)
 {
     nnt_graph *graph = at->graph;
@@ -175,6 +185,8 @@ static int lower_layer(nnt_lowering *at, const nnt_lowering *lowered, nnt_error 
     gather_inputs(at, lowered);
     if (!graph->failure.code)
         emit_layer(at);
+    if (!graph->failure.code && at->outputs && (at->mode & NNT_TRACES))
+        mark_outputs(at);
     if (!graph->failure.code && at->outputs && !at->layer->consumed)
         emit_results(at);
     if (nnt_graph_status(graph, err) < 0)

@@ -23,6 +23,8 @@ typedef struct {
     bool split; /* The graph is one part of a batch, so gradients are summed before any update. */
     /* Leaves out everything that only saves time or memory, for tests to compare with. */
     bool plain;
+    bool layers_apart; /* Leaves out the passes that merge the ops of different layers. */
+    bool traced;       /* No op is merged and no variable changes, and each tensor has a probe. */
 } nnt_compile_options;
 
 /* Runs all passes in order. */
@@ -47,6 +49,12 @@ const size_t *nnt_slot_with_gradient(const nnt_node *node, const nnt_compile_opt
 
 /* Appends the optimizer's nodes. */
 void nnt_pass_add_updates(nnt_graph *graph, const nnt_compile_options *options);
+
+/* For a trace: drops all updates, and keeps the weights' gradients from being pruned. */
+void nnt_pass_end_at_gradients(nnt_graph *graph, const nnt_compile_options *options);
+
+/* For a trace: puts a probe right after each tensor that an op makes. */
+void nnt_pass_add_probes(nnt_graph *graph, const nnt_compile_options *options);
 
 /* Drops the nodes and optional outputs that no result or update depends on. */
 void nnt_pass_prune(nnt_graph *graph, const nnt_compile_options *options);

@@ -24,17 +24,24 @@ static nnt_step_extent extent_of(nnt_mode mode)
     return mode == NNT_MODE_UPDATE ? NNT_FROM_SUMS : NNT_WHOLE_STEP;
 }
 
+static bool has_gradients(nnt_mode mode)
+{
+    return mode & NNT_TRACES ? mode & NNT_LEARNS : mode & (NNT_FINDS_GRADIENTS | NNT_UPDATES);
+}
+
 int nnt_compile_model(const nnt_model *model, nnt_mode mode, size_t samples, bool split, bool plain,
                       nnt_graph **out, nnt_error *err)
 {
     nnt_compile_options options = {
-        .optimizer = mode & (NNT_FINDS_GRADIENTS | NNT_UPDATES) ? &model->optimizer : NULL,
+        .optimizer = has_gradients(mode) ? &model->optimizer : NULL,
         .training = &model->training,
         .extent = extent_of(mode),
         .input_gradients = mode & NNT_GIVES_INPUT_GRADIENTS ? model->n_inputs : 0,
         .half_activations = model->precision.half_activations,
         .split = split,
         .plain = plain,
+        .layers_apart = mode & NNT_KEEPS_LAYERS_APART,
+        .traced = mode & NNT_TRACES,
     };
     NNT_AUTO(nnt_graph) graph = NULL;
     NNT_TRY(nnt_lower(model, mode, samples, &graph, err));

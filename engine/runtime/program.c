@@ -1,6 +1,8 @@
 /* Binds an agenda to addresses and runs it. */
 #include "engine/runtime/program.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "engine/plan/fit.h"
 
@@ -168,6 +170,16 @@ static int end_transfers(nnt_program *program, nnt_error *err)
     return 0;
 }
 
+static int watch_run(const nnt_program *program, size_t r, nnt_step *step, nnt_error *err)
+{
+    const nnt_watch *watch = program->machine.watch;
+    if (watch->ends_at_bad_loss && !isfinite(step->loss))
+        step->flow = NNT_FLOW_ENDED;
+    if (!watch->observe)
+        return 0;
+    return watch->observe(watch->context, program->graph, r, &program->calls[r], err);
+}
+
 static int follow_agenda(nnt_program *program, nnt_step *step, nnt_error *err)
 {
     const nnt_agenda *agenda = program->agenda;
@@ -185,6 +197,8 @@ static int follow_agenda(nnt_program *program, nnt_step *step, nnt_error *err)
             run_op(program, r);
         if (step->failed)
             return nnt_fail(err, nnt_negative(step->failure.code), "%s", step->failure.message);
+        if (!held && program->machine.watch)
+            NNT_TRY(watch_run(program, r, step, err));
         if (step->flow >= NNT_FLOW_ENDED)
             return 0;
     }

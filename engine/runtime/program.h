@@ -6,6 +6,19 @@
 #include "engine/runtime/arena.h"
 #include "engine/runtime/profile.h"
 
+/* Called after run number `run` of a graph's agenda, while the call's operands are in memory. An
+ * input may have been overwritten by an output. A failure ends the step. */
+typedef int nnt_observer(void *context, const nnt_graph *graph, size_t run, const nnt_call *call,
+                         nnt_error *err);
+
+/* How steps are watched. All zeros is not at all. */
+typedef struct {
+    nnt_observer *observe;
+    void *context;
+    bool layers_apart;     /* Sessions add NNT_KEEPS_LAYERS_APART to every mode. */
+    bool ends_at_bad_loss; /* A loss that is not finite ends the step, before weights change. */
+} nnt_watch;
+
 /* What programs run on. It is all borrowed. */
 typedef struct {
     const nnt_kernels *kernels;
@@ -14,6 +27,7 @@ typedef struct {
     size_t workspace_bytes; /* The most that a program may use; 0 for no limit. */
     size_t lookahead;       /* As in nnt_room. */
     nnt_profile *profile;   /* NULL for none. */
+    const nnt_watch *watch; /* Likewise. */
 } nnt_machine;
 
 typedef struct nnt_program nnt_program;

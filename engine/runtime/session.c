@@ -1,6 +1,8 @@
 /* Keeps a model's programs over one arena, and runs a batch whole or in parts. */
 #include "engine/runtime/session.h"
 
+#include <math.h>
+
 #include "base/checked.h"
 #include "engine/runtime/initialize.h"
 
@@ -16,6 +18,7 @@ struct nnt_session {
     const nnt_fit *fit;
     bool plain;
     nnt_machine machine;
+    nnt_watch watch;
     size_t parts[NNT_N_MODES]; /* The most samples at once in each mode; 0 until it is known. */
     float **outputs;           /* Where a part's outputs go. */
     kept_program programs[NNT_KEPT_PROGRAMS];
@@ -37,6 +40,7 @@ int nnt_session_new(const nnt_model *model, const nnt_session_options *options, 
     const nnt_fit *fit = options->fit;
     *session = (nnt_session){model, fit, options->plain, .machine.kernels = options->kernels};
     session->machine.profile = options->profile;
+    session->machine.watch = &session->watch;
     session->outputs = nnt_calloc(model->n_outputs, sizeof *session->outputs);
     if (!session->outputs)
         return nnt_fail_memory(err);
@@ -74,6 +78,11 @@ const nnt_machine *nnt_session_machine(const nnt_session *session)
     return &session->machine;
 }
 
+nnt_watch *nnt_session_watch(nnt_session *session)
+{
+    return &session->watch;
+}
+
 void nnt_session_initialize(nnt_session *session, uint64_t seed)
 {
     nnt_machine machine = session->machine;
@@ -109,7 +118,7 @@ static int compile(nnt_session *session, nnt_mode mode, size_t samples, kept_pro
 {
     nnt_program_free(NNT_MOVE(slot->program));
     *slot = (kept_program){.mode = mode, .samples = samples};
-    bool split = session->fit && session->parts[mode] != SIZE_MAX;
+    bool split = session->fit && session->parts[mode & ~NNT_KEEPS_LAYERS_APART] != SIZE_MAX;
     nnt_graph *graph;
     NNT_TRY(nnt_compile_model(session->model, mode, samples, split, session->plain, &graph, err));
     return nnt_program_new(graph, session->plain, &session->machine, &slot->program, err);
@@ -118,6 +127,7 @@ static int compile(nnt_session *session, nnt_mode mode, size_t samples, kept_pro
 static int find_program(nnt_session *session, nnt_mode mode, size_t samples, nnt_program **out,
                         nnt_error *err)
 {
+    mode |= session->watch.layers_apart ? NNT_KEEPS_LAYERS_APART : 0;
     kept_program *found = NULL;
     kept_program *oldest = &session->programs[0];
     for (kept_program *kept = session->programs; kept < session->programs + NNT_KEPT_PROGRAMS;
@@ -155,6 +165,7 @@ static void aim_part(const nnt_session *session, const nnt_step *whole, size_t b
     part->position = whole->position + first;
     part->batch = batch;
     part->input_gradients = whole->input_gradients;
+    part->tally = whole->tally;
     part->seed = whole->seed;
     part->iteration = whole->iteration;
     part->learning_rate = whole->learning_rate;
@@ -172,6 +183,12 @@ static void aim_part(const nnt_session *session, const nnt_step *whole, size_t b
             whole->outputs[i] + first * nnt_shape_count(&session->model->outputs[i].shape);
 }
 
+static bool is_given_up(const nnt_session *session, const nnt_step *step)
+{
+    return step->flow == NNT_FLOW_OVERFLOWED ||
+           (session->watch.ends_at_bad_loss && !isfinite(step->loss));
+}
+
 int nnt_session_run(nnt_session *session, nnt_mode mode, size_t batch, nnt_step *step,
                     nnt_error *err)
 {
@@ -181,7 +198,7 @@ int nnt_session_run(nnt_session *session, nnt_mode mode, size_t batch, nnt_step 
     step->correct = 0;
     step->labels = 0;
     step->flow = NNT_FLOW_RUNNING;
-    for (size_t first = 0; first < batch && step->flow != NNT_FLOW_OVERFLOWED;) {
+    for (size_t first = 0; first < batch && !is_given_up(session, step);) {
         nnt_step part = {.first_sample = first, .samples = nnt_min(most, batch - first)};
         aim_part(session, step, batch, &part);
         nnt_program *program;

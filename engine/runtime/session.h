@@ -30,6 +30,9 @@ NNT_DEFINE_AUTO(nnt_session, nnt_session_free)
 const nnt_model *nnt_session_model(const nnt_session *session);
 const nnt_machine *nnt_session_machine(const nnt_session *session);
 
+/* Set its members to watch the steps that follow. */
+nnt_watch *nnt_session_watch(nnt_session *session);
+
 /* Gives every variable its initial value, which depends only on the seed and its name. */
 void nnt_session_initialize(nnt_session *session, uint64_t seed);
 
