@@ -5,6 +5,7 @@
 
 #include "client/lib/data/user_files.h"
 #include "client/lib/dataset_caps.h"
+#include "client/lib/preprocessing.h"
 #include "client/lib/upload.h"
 
 static bool fill_field(nnt_region *region, const void *message, void *info)
@@ -45,7 +46,8 @@ static bool fill_dataset(nnt_region *region, const void *message, void *info)
         out->max_bytes = dataset->caps->max_bytes;
         out->max_age_ms = dataset->caps->max_age_ms;
     }
-    return nnt_result_parts(region, &field, dataset->fields, out->n_fields, &out->fields);
+    return nnt_preprocessing_fill(region, dataset->preprocessing, &out->preprocessing) &&
+           nnt_result_parts(region, &field, dataset->fields, out->n_fields, &out->fields);
 }
 
 const nnt_result_type nnt_dataset_result = {sizeof(nnt_dataset_info), fill_dataset,

@@ -3,6 +3,7 @@
 #define NNT_DATASET_H
 
 #include <nnt/client.h>
+#include <nnt/preprocessing.h>
 #include <nnt/tensor.h>
 
 NNT_BEGIN_C
@@ -36,6 +37,8 @@ typedef struct nnt_dataset_info {
     uint64_t max_samples; /* A cap of 0 is none. */
     uint64_t max_bytes;
     uint64_t max_age_ms;
+
+    nnt_preprocessing_info preprocessing; /* Empty in a list. */
 } nnt_dataset_info;
 
 typedef struct nnt_dataset_list {
@@ -43,14 +46,25 @@ typedef struct nnt_dataset_list {
     nnt_dataset_info **items;
 } nnt_dataset_list;
 
-/* Stores all the samples of `source`, or on failure none. It is an IDX or .npy file, gzipped or
- * not, or one for each input ("a.npy,b.npy"), or a raw .dat file, or "random:N". Options:
- *   labels=FILE  class numbers or rows of targets, for an IDX or .npy source; likewise a list
+/* Stores all the samples of `source`, or on failure none. It is a folder of images with a
+ * folder for each class, a CSV or TSV table, an .npz file, an IDX or .npy file, gzipped or not, or
+ * one for each input ("a.npy,b.npy"), or a raw .dat file, or "random:N". Options:
+ *   labels=FILE  class numbers, names or targets, for an IDX or .npy source; likewise a list
  *   model=NAME   which the samples must fit; it gives a .dat or random source its shapes
  *   scale=X      multiplies the inputs as they are read (1/255 for bytes, else 1)
  *   seed=N       for a random source
  *   append=true  add to the dataset if it exists
- * and the caps of nnt_dataset_limit(). */
+ *   classes=A,B  the names of the classes, in the order of their numbers
+ * and the caps of nnt_dataset_limit(). For images and tables:
+ *   standardise=true, or mean=X,... and deviation=X,...  for each channel or column
+ * For images:
+ *   shape=C:H:W, resize=stretch|crop
+ * For tables:
+ *   label=NAMES, columns=NAMES, ignore=NAMES  which columns are labels, inputs, or neither
+ *   window=ROWS, stride=ROWS, group=NAME      to make sequences, within runs of one group
+ *   separator=CHAR, decimal=CHAR              where they are not to be found out
+ * What these leave open is as in the dataset that is appended to, or else as in the model. An
+ * option that does not apply to the source is an error. */
 int nnt_dataset_add(nnt_client *client, const char *name, const char *source, nnt_options options,
                     nnt_dataset_info **dataset, nnt_error *err);
 

@@ -17,6 +17,8 @@ typedef struct nnt_score {
  *                            that is sent for this run only. Without data, the model's
  *                            own dataset sections stand in for those that are not given
  *   labels=FILE, valid_labels=FILE, test_labels=FILE, scale=X  for files, as in nnt_dataset_add()
+ *   and its options for classes, images and tables. What they leave open is as the weights' data
+ *   was read, and the other files are read as the training data is
  *   steps=N                  run exactly N steps
  *   seed=N, threads=N
  *   memory=SIZE              its budget: the most that it may have resident, such as 64M or 1.5G.
@@ -32,7 +34,8 @@ typedef struct nnt_score {
 int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64_t *run,
               nnt_error *err);
 
-/* Scores the current weights. Takes data, labels, scale, seed, threads, memory and settings.
+/* Scores the current weights. Takes data, labels, scale, seed, threads, memory, settings, and the
+ * options for classes, images and tables, but for those that standardise.
  * Without data, it uses the model's own test set, or else its validation set. */
 int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_score **score,
              nnt_error *err);

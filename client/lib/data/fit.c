@@ -72,6 +72,16 @@ static int check_shapes(const nnt_source *source, const nnt_model_info *model, s
     return 0;
 }
 
+static const char *advice_on_classes(const nnt_source *source)
+{
+    const Nnt__Pb__Preprocessing *made = source->preprocessing;
+    if (made && made->n_classes)
+        return "; to replace those that it has learned, list the new ones with the classes option";
+    if (made && made->table)
+        return "; to number other labels from 0, list them with the classes option";
+    return "";
+}
+
 static int check_record(const fitting *fit, const char *record, nnt_error *err)
 {
     for (size_t i = 0; i < fit->inner->n_fields; i++) {
@@ -83,9 +93,10 @@ static int check_record(const fitting *fit, const char *record, nnt_error *err)
             float number;
             nnt_dtype_to_float(field->dtype, record + row * value_bytes, 1, 1, &number);
             if (!(number >= 0 && number < (float)classes) || number != floorf(number))
-                return nnt_fail(err, -ERANGE,
-                                "label %.9g is out of range: the model's %zu classes are 0 to %zu",
-                                number, classes, classes - 1);
+                return nnt_fail(
+                    err, -ERANGE,
+                    "label %.9g is out of range: the model's %zu classes are 0 to %zu%s", number,
+                    classes, classes - 1, advice_on_classes(fit->inner));
         }
         record += count * value_bytes;
     }

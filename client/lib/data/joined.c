@@ -1,4 +1,6 @@
 /* Joins the samples of several files, one for each input and label. */
+#include "client/lib/data/joined.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -68,6 +70,18 @@ int nnt_source_join(nnt_source *whole, nnt_source **part, nnt_error *err)
     whole->samples = added->samples;
     join->parts[join->n_parts++] = NNT_MOVE(*part);
     return 0;
+}
+
+nnt_source *nnt_source_part_with(nnt_source *source, size_t field)
+{
+    while (source->read == read_joined) {
+        const joining *join = source->state;
+        nnt_source *const *part = join->parts;
+        for (; field >= (*part)->n_fields; part++)
+            field -= (*part)->n_fields;
+        source = *part;
+    }
+    return source;
 }
 
 static int add_arrays(nnt_source *whole, const char *paths, bool are_labels, nnt_error *err)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/lib/data/array.h"
+#include "client/lib/data/text_array.h"
 #include "client/lib/tensor.h"
 
 #define MAGIC "\x93NUMPY"
@@ -67,7 +68,9 @@ static const char *find_value(const char *dictionary, const char *key)
     return *after == ':' ? skip_spaces(after + 1) : "";
 }
 
-static int parse_type(const char *path, const char *text, nnt_array_layout *layout, nnt_error *err)
+/* Fills `strings` instead, and leaves the element NULL, for an array of text. */
+static int parse_type(const char *path, const char *text, nnt_array_layout *layout,
+                      nnt_text_layout *strings, nnt_error *err)
 {
     if (*text == '[')
         return nnt_fail(err, -ENOTSUP, "%s holds a structured array, expected plain numbers", path);
@@ -75,7 +78,18 @@ static int parse_type(const char *path, const char *text, nnt_array_layout *layo
     if (sscanf(text, "%*1['\"]%15[^'\"]", type) != 1)
         return fail_header(path, "descr", err);
     layout->big_endian = type[0] == '>';
-    layout->element = nnt_element_find(strchr("<>|=", type[0]) ? type + 1 : type);
+    const char *code = strchr("<>|=", type[0]) ? type + 1 : type;
+    if (*code == 'U' || *code == 'S') {
+        strings->characters = strtoul(code + 1, NULL, 10);
+        strings->is_wide = *code == 'U';
+        strings->big_endian = layout->big_endian;
+        return 0;
+    }
+    if (*code == 'O')
+        return nnt_fail(err, -ENOTSUP,
+                        "%s holds Python objects; save it after astype(str) or astype(float)",
+                        path);
+    layout->element = nnt_element_find(code);
     if (!layout->element)
         return nnt_fail(err, -ENOTSUP,
                         "%s has dtype '%s', expected booleans, integers or floats of up to 64 bits",
@@ -108,13 +122,17 @@ static int open_stream(nnt_source *source, nnt_stream **stream, nnt_error *err)
     NNT_TRY(read_dictionary(path, *stream, &dictionary, err));
 
     nnt_array_layout layout = {0};
-    NNT_TRY(parse_type(path, find_value(dictionary, "descr"), &layout, err));
+    nnt_text_layout strings = {0};
+    NNT_TRY(parse_type(path, find_value(dictionary, "descr"), &layout, &strings, err));
     NNT_TRY(parse_shape(path, find_value(dictionary, "shape"), &layout.shape, err));
     const char *order = find_value(dictionary, "fortran_order");
     layout.fortran_order = strncmp(order, "True", strlen("True")) == 0;
     if (!layout.fortran_order && strncmp(order, "False", strlen("False")) != 0)
         return fail_header(path, "fortran_order", err);
-    return nnt_array_attach(source, &layout, stream, err);
+    if (layout.element)
+        return nnt_array_attach(source, &layout, stream, err);
+    strings.shape = layout.shape;
+    return nnt_text_array_attach(source, &strings, stream, err);
 }
 
 const nnt_data_format nnt_data_npy = {.has_magic = has_magic, .open_stream = open_stream};

@@ -264,7 +264,7 @@ static int open_named(nnt_source *source, const nnt_source_options *options, nnt
     if (!options->model || !has_ports(&all, options->model->inputs, options->model->n_inputs))
         name_unnamed_pair(&all);
     NNT_TRY(add_inputs(&all, options->model, err));
-    return add_labels(&all, options->model, err);
+    return options->inputs_only ? 0 : add_labels(&all, options->model, err);
 }
 
 const nnt_data_format nnt_data_npz = {.has_name = has_name, .open_named = open_named};

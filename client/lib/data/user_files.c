@@ -4,9 +4,9 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
+#include "client/lib/data/array_classes.h"
 #include "client/lib/data/formats.h"
 
 typedef struct {
@@ -72,12 +72,6 @@ const Nnt__Pb__Preprocessing *nnt_reading_inherit(const nnt_reading *reading,
     return copy;
 }
 
-static bool is_table(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    return dot && (strcasecmp(dot, ".csv") == 0 || strcasecmp(dot, ".tsv") == 0);
-}
-
 static bool starts_with_file(const char *list)
 {
     char first[PATH_MAX];
@@ -107,11 +101,13 @@ int nnt_source_open_users(const char *name, const nnt_source_options *options, n
                           nnt_error *err)
 {
     nnt_source_options how = *options;
-    if (how.labels && !how.reading.label && is_table(name) && !starts_with_file(how.labels))
+    if (how.labels && !how.reading.label && nnt_data_table.has_name(name) &&
+        !starts_with_file(how.labels))
         how.reading.label = NNT_MOVE(how.labels);
     NNT_AUTO(nnt_source) made = NULL;
     NNT_TRY(nnt_source_open(name, &how, &made, err));
     NNT_TRY(refuse_unused(made, &how.reading, err));
+    NNT_TRY(nnt_source_name_classes(&made, &how, err));
     *source = NNT_MOVE(made);
     return 0;
 }
