@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "client/nntctl/command.h"
 #include "client/nntctl/json.h"
+#include "client/nntctl/preprocessing.h"
 #include "client/nntctl/reading.h"
 #include "client/nntctl/results.h"
 #include "client/nntctl/text.h"
@@ -272,8 +273,10 @@ static int show_dataset(const ctl_call *call, nnt_error *err)
                                     fill_field_row};
     NNT_AUTO(nnt_dataset_info) dataset = NULL;
     NNT_TRY(nnt_dataset_show(call->client, call->arguments[0], &dataset, err));
-    if (call->json)
-        return ctl_json_print(dataset_json(dataset), err);
+    if (call->json) {
+        json_t *json = ctl_json_with_preprocessing(dataset_json(dataset), &dataset->preprocessing);
+        return ctl_json_print(json, err);
+    }
 
     ctl_say_field("dataset", "%s", dataset->name);
     ctl_say_field("samples", "%" PRIu64, dataset->samples);
@@ -284,6 +287,7 @@ static int show_dataset(const ctl_call *call, nnt_error *err)
     ctl_say_field("removed", "%" PRIu64 " dropped, %" PRIu64 " forgotten", dataset->dropped,
                   dataset->forgotten);
     say_caps(dataset);
+    ctl_say_preprocessing(&dataset->preprocessing);
     ctl_say("%s", "");
     ctl_say_table(&table, dataset->fields, dataset->n_fields);
     return 0;
