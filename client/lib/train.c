@@ -307,7 +307,7 @@ static int plan_saves(job *work, Nnt__Pb__Train *body, nnt_error *err)
     if (body->background)
         return 0;
     NNT_TRY(plan_save(work, &work->files.save, &body->save_path, err));
-    if (!work->arguments[VALID].text && !body->has_holdout)
+    if (!work->arguments[VALID].text && !body->has_holdout && !body->has_valid_split)
         return 0;
     return plan_save(work, &work->files.save_best, &body->save_best_path, err);
 }
@@ -340,6 +340,7 @@ int nnt_train_send(nnt_client *client, const char *model, nnt_options options,
         {"background", nnt_option_bool, &background, NULL},
         {"profile", nnt_option_bool, &profile, NULL},
         {"holdout", parse_share, &body.holdout, &body.has_holdout},
+        {"valid_split", parse_share, &body.valid_split, &body.has_valid_split},
         {"time_limit", nnt_option_positive_u64, &body.time_limit_seconds,
          &body.has_time_limit_seconds},
         {"write_limit", nnt_option_size, &body.write_limit_bytes, &body.has_write_limit_bytes},
@@ -351,7 +352,7 @@ int nnt_train_send(nnt_client *client, const char *model, nnt_options options,
     NNT_TRY(read_options(&work, options, known, err));
     NNT_PB_SET(&body, background, background);
     NNT_PB_SET(&body, profile, profile);
-    NNT_TRY(choose_training_data(&work, body.has_holdout, err));
+    NNT_TRY(choose_training_data(&work, body.has_holdout || body.has_valid_split, err));
     NNT_TRY(plan_saves(&work, &body, err));
     NNT_TRY(send_data(&work, err));
     body.model = (char *)model;

@@ -2,6 +2,7 @@
 #ifndef NNT_TRAIN_H
 #define NNT_TRAIN_H
 
+#include <nnt/classes.h>
 #include <nnt/client.h>
 
 NNT_BEGIN_C
@@ -10,6 +11,8 @@ typedef struct nnt_score {
     double loss;
     double accuracy; /* 0 to 1, or NaN if there is none. */
     uint64_t samples;
+    /* From nnt_eval(), for a classifier with up to 65,536 classes. Otherwise NULL. */
+    nnt_class_report *classes;
 } nnt_score;
 
 /* Starts a run and gives its id, without waiting for it. Options:
@@ -24,6 +27,7 @@ typedef struct nnt_score {
  *   memory=SIZE              its budget: the most that it may have resident, such as 64M or 1.5G.
  *                            Too little fails with -ENOSPC, naming the least that would do
  *   checkpoint_every=STEPS
+ *   valid_split=SHARE        validate on exactly this share of each class, chosen by the seed
  *   holdout=SHARE            validate on a stable share of the data, such as 0.2, instead of valid
  *   time_limit=SECONDS, write_limit=SIZE  at either, it ends with what it has
  *   profile=true             measure each op and layer, for `profile` in nnt_run_info
