@@ -18,22 +18,10 @@ int nnt_pb_pack(nnt_region *region, const ProtobufCMessage *message, nnt_blob *o
     return 0;
 }
 
-static void *allocate_in_region(void *region, size_t size_bytes)
-{
-    return nnt_region_alloc(region, 1, size_bytes);
-}
-
-static void leave_in_region(void *region, void *memory)
-{
-    (void)region;
-    (void)memory;
-}
-
 int nnt_pb_unpack(nnt_region *region, const ProtobufCMessageDescriptor *type, nnt_blob blob,
                   void *message, nnt_error *err)
 {
-    ProtobufCAllocator allocator = {allocate_in_region, leave_in_region, region};
-    void *unpacked = protobuf_c_message_unpack(type, &allocator, blob.size_bytes, blob.data);
+    void *unpacked = nnt_message_read(region, type, blob.data, blob.size_bytes);
     if (!unpacked)
         return nnt_fail(err, -EBADMSG, "cannot read a stored %s", type->short_name);
     __builtin_memcpy(message, &unpacked, sizeof unpacked);
