@@ -1,5 +1,5 @@
 /* A node's name is [BACKBONE/]LAYER[/OPERATOR], and each slash opens a scope. Weights are nodes
- * too, inside the scope of what reads them. */
+ * too: within their layer's scope, or beside their operator. */
 #include "client/lib/tensorboard/graph.h"
 
 #include <search.h>
@@ -147,9 +147,14 @@ static bool add_input(builder *b, Nnt__Tb__Node *to, const nnt_graph_edge_info *
     return name != NULL;
 }
 
-static bool add_weight(builder *b, Nnt__Tb__Node *reader, const nnt_graph_weight_info *weight)
+static bool add_weight(builder *b, Nnt__Tb__Node *reader, nnt_graph_node_kind kind,
+                       const nnt_graph_weight_info *weight)
 {
-    char *name = nnt_region_format(b->region, "%s/%s", reader->name, after_last(weight->name, ':'));
+    size_t scope = strlen(reader->name);
+    if (kind == NNT_GRAPH_OPERATOR)
+        scope -= strlen(after_last(reader->name, '/'));
+    char *name = nnt_region_format(b->region, "%.*s/%s", (int)scope, reader->name,
+                                   after_last(weight->name, ':'));
     shaped_node *made = add_node(b, name, weight->trainable ? "Variable" : "FrozenVariable", 0, 1);
     if (!made)
         return false;
@@ -168,7 +173,7 @@ static bool add_model_node(builder *b, size_t index, const nnt_graph_node_info *
     for (size_t i = 0; ok && i < from->n_inputs; i++)
         ok = add_input(b, &made->node, from->inputs[i]);
     for (size_t i = 0; ok && i < from->n_weights; i++)
-        ok = add_weight(b, &made->node, from->weights[i]);
+        ok = add_weight(b, &made->node, from->kind, from->weights[i]);
     for (size_t i = 0; ok && i < from->n_outputs; i++)
         ok = add_output(b, made, &from->outputs[i]->shape, from->kind != NNT_GRAPH_OPERATOR);
     return ok;
