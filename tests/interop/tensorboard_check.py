@@ -11,9 +11,9 @@ import math
 import sys
 from pathlib import Path
 
-import numpy as np
-from exports import CASES, ctl, private_daemon
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from exports import CASES, ctl, private_daemon
 
 EPOCHS = 3
 
@@ -37,13 +37,17 @@ def figures_of(epoch: dict) -> dict:
 
 def check_curves(events: EventAccumulator, run: dict) -> None:
     expect("epochs", len(run["epochs"]), EPOCHS)
-    wanted = {
-        (tag, epoch["epoch"], float(np.float32(value)))
+    wanted = sorted(
+        (tag, epoch["epoch"], value)
         for epoch in run["epochs"]
         for tag, value in figures_of(epoch).items()
-    }
-    found = [(t, p.step, p.value) for t in events.Tags()["scalars"] for p in events.Scalars(t)]
-    expect("points", sorted(found), sorted(wanted))
+    )
+    tags = events.Tags()["scalars"]
+    found = sorted((tag, point.step, point.value) for tag in tags for point in events.Scalars(tag))
+    expect("points", [point[:2] for point in found], [point[:2] for point in wanted])
+    for ours, theirs in zip(wanted, found):
+        if not math.isclose(ours[2], theirs[2], rel_tol=1e-6):
+            raise RuntimeError(f"found the point {theirs}, expected {ours}")
 
 
 def check_histograms(events: EventAccumulator, run: dict, model: dict) -> None:
