@@ -5,6 +5,7 @@
 
 #include "client/lib/client.h"
 #include "client/lib/profile.h"
+#include "client/lib/run_summary.h"
 
 const char *nnt_run_state_string(nnt_run_state state)
 {
@@ -90,6 +91,7 @@ static bool fill_run(nnt_region *region, const void *message, void *info)
         .written_bytes = run->written_bytes,
     };
     if (!nnt_result_part(region, &nnt_verdict_result, run->verdict, &out->verdict) ||
+        !nnt_result_part(region, &nnt_run_summary_result, run->summary, &out->summary) ||
         !nnt_result_part(region, &nnt_profile_result, run->profile, &out->profile))
         return false;
     if (out->train && progress->train)

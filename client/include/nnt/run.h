@@ -53,6 +53,18 @@ typedef enum nnt_run_limit {
     NNT_LIMIT_WRITES = 2,
 } nnt_run_limit;
 
+/* What a run was told, and what its epochs came to. Figures that are unknown are NaN. */
+typedef struct nnt_run_summary {
+    size_t n_settings;
+    const char **settings; /* The options that it was given: "learning_rate=0.01". */
+    uint64_t epochs;       /* The last one that ended. */
+    bool validated;        /* The figures below are of validation, not of training. */
+    double final_loss;
+    double final_accuracy;
+    double best_loss; /* These two may be of different epochs. */
+    double best_accuracy;
+} nnt_run_summary;
+
 typedef struct nnt_run_info {
     uint64_t id;
     const char *model;
@@ -93,6 +105,7 @@ typedef struct nnt_run_info {
     /* With the option profile=true, up to its latest checkpoint and for as long as that is kept;
      * otherwise NULL. Only nnt_run_show() and the result of a wait or a watch have it. */
     nnt_profile_info *profile;
+    nnt_run_summary *summary; /* Only in a list, and NULL from a daemon before 0.3. */
 } nnt_run_info;
 
 typedef struct nnt_run_list {
