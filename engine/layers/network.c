@@ -50,7 +50,8 @@ static nnt_tensor *model_input(nnt_lowering *at, const nnt_network *network, siz
             .integer = port->element != NNT_ELEMENT_FLOAT,
             .bound = port->element == NNT_ELEMENT_BOOLEAN ? 2 : 0,
         };
-    return nnt_graph_emit(at->graph, &nnt_op_input, &attrs, NULL, 0);
+    nnt_tensor *x = nnt_graph_emit(at->graph, &nnt_op_input, &attrs, NULL, 0);
+    return attrs.slot ? x : nnt_emit_standardised(at->graph, &at->model->standardisation, x);
 }
 
 static nnt_tensor *connected_input(nnt_lowering *at, size_t input)
