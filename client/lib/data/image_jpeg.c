@@ -10,6 +10,7 @@ enum {
     MAX_FILE_BYTES = 256 << 20,
     MAX_SHRINKING = 8,
     SPARE_DETAIL = 2, /* Pixels kept for each wanted one, along an axis, for the filter to use. */
+    MIN_SHRUNK_SIDE = 256, /* Sides are rounded up, which would visibly stretch a shorter one. */
     MAX_PADDING_BYTES = 16,
 };
 
@@ -78,11 +79,16 @@ static int read_orientation(const jpeg_file *jpeg, nnt_image *image, nnt_error *
     return 0;
 }
 
+static bool keeps_enough(size_t length, size_t wanted)
+{
+    return length >= SPARE_DETAIL * wanted && length >= MIN_SHRUNK_SIDE;
+}
+
 static void shrink_for(nnt_image *image, nnt_image_size wanted)
 {
     size_t divisor = MAX_SHRINKING;
-    while (divisor > 1 && (image->size.width / divisor < SPARE_DETAIL * wanted.width ||
-                           image->size.height / divisor < SPARE_DETAIL * wanted.height))
+    while (divisor > 1 && !(keeps_enough(image->size.width / divisor, wanted.width) &&
+                            keeps_enough(image->size.height / divisor, wanted.height)))
         divisor /= 2;
     image->size.width = (image->size.width + divisor - 1) / divisor;
     image->size.height = (image->size.height + divisor - 1) / divisor;

@@ -6,6 +6,7 @@
 #include "client/lib/data/image.h"
 
 enum {
+    FILTER_SPAN = 4,
     ALPHA = 3,
     OPAQUE = 255,
     BACKGROUND = 255, /* White, as viewers show it. */
@@ -56,6 +57,15 @@ static size_t margin(size_t whole, size_t part, bool is_mirrored)
     return (whole - part + is_mirrored) / 2;
 }
 
+/* Repeating the outermost pixels would give a thin frame the weight of a wide one. Reflecting does
+ * not, but stb reads outside the image if the filter, which spans four pixels, is wider than it. */
+static stbir_edge edge_for(nnt_image_size from, nnt_image_size to)
+{
+    bool is_tiny = from.width < FILTER_SPAN || from.height < FILTER_SPAN ||
+                   to.width < FILTER_SPAN || to.height < FILTER_SPAN;
+    return is_tiny ? STBIR_EDGE_CLAMP : STBIR_EDGE_REFLECT;
+}
+
 static int resize(nnt_image *image, nnt_image_size size, bool crops, nnt_error *err)
 {
     if (image->size.width == size.width && image->size.height == size.height)
@@ -70,10 +80,11 @@ static int resize(nnt_image *image, nnt_image_size size, bool crops, nnt_error *
     /* This is the bicubic filter, which widens when shrinking so that every pixel counts. With the
      * bilinear one, stb fails an assertion for sizes such as 36 to 28. */
     NNT_AUTO_FREE uint8_t *resized = nnt_calloc(size.width * size.height, image->channels);
-    if (!resized || !stbir_resize_uint8_generic(
-                        corner, (int)part.width, (int)part.height, (int)row_bytes, resized,
-                        (int)size.width, (int)size.height, 0, (int)image->channels, alpha, 0,
-                        STBIR_EDGE_CLAMP, STBIR_FILTER_CATMULLROM, STBIR_COLORSPACE_LINEAR, NULL))
+    if (!resized ||
+        !stbir_resize_uint8_generic(corner, (int)part.width, (int)part.height, (int)row_bytes,
+                                    resized, (int)size.width, (int)size.height, 0,
+                                    (int)image->channels, alpha, 0, edge_for(part, size),
+                                    STBIR_FILTER_CATMULLROM, STBIR_COLORSPACE_LINEAR, NULL))
         return nnt_fail_memory(err);
     free(image->pixels);
     image->pixels = NNT_MOVE(resized);
