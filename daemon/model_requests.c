@@ -225,9 +225,9 @@ void nnt_start_export(nnt_call *call)
     nnt_short_job_start(call, &def, call->request->export_model->model, 0);
 }
 
-static int prepare_eval(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt_error *err)
+int nnt_prepare_evaluation(nnt_call *call, nnt_store *store, const Nnt__Pb__Eval *request,
+                           nnt_job_spec *spec, nnt_error *err)
 {
-    const Nnt__Pb__Eval *request = call->request->eval;
     Nnt__Pb__Job *job = &spec->message;
     if (!request->data)
         return nnt_fail(err, -EINVAL, "the request names no data to evaluate on");
@@ -242,6 +242,11 @@ static int prepare_eval(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nn
     nnt_stored_source data;
     NNT_TRY(nnt_call_resolve_source(call, store, "data", request->data, &data, err));
     return nnt_job_spec_add_source(spec, store, &data, &job->data, err);
+}
+
+static int prepare_eval(nnt_call *call, nnt_store *store, nnt_job_spec *spec, nnt_error *err)
+{
+    return nnt_prepare_evaluation(call, store, call->request->eval, spec, err);
 }
 
 static int conclude_eval(nnt_call *call, nnt_store *store, const Nnt__Pb__Done *done,

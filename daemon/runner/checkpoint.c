@@ -21,7 +21,7 @@ static bool is_frozen(const nnt_variable *variable)
     return variable->role == NNT_WEIGHT && !variable->trained;
 }
 
-static int load_variable(nnt_task *task, const nnt_variable *variable, nnt_error *err)
+int nnt_task_load_variable(nnt_task *task, const nnt_variable *variable, nnt_error *err)
 {
     size_t total = nnt_shape_count(&variable->type.shape);
     for (size_t first = 0; first < total; first += CHUNK_ELEMENTS) {
@@ -60,7 +60,7 @@ static int load_tensor(nnt_task *task, const Nnt__Pb__StoredTensor *stored, bool
     if (!nnt_shape_equal(&shape, &variable->type.shape) || stored->dtype != variable->type.dtype)
         return refuse_settings(stored->name, err);
     loaded[variable->index] = true;
-    return nnt_task_has_streamed(task, variable) ? 0 : load_variable(task, variable, err);
+    return nnt_task_has_streamed(task, variable) ? 0 : nnt_task_load_variable(task, variable, err);
 }
 
 int nnt_task_load_state(const nnt_task *task, Nnt__Pb__TrainingState *state, nnt_error *err)
