@@ -17,6 +17,7 @@ typedef struct {
     Nnt__Pb__Description *description;
     char *statement;
     unsigned line;
+    bool has_title;
     int rc;
     nnt_error *err;
 } reader;
@@ -146,6 +147,13 @@ static int add_setting(reader *in, const char *key, const char *value)
     return 0;
 }
 
+/* Plain words above the first section can be no setting, so nothing is lost with them. */
+static bool is_title(const reader *in)
+{
+    return in->description->n_sections == 0 && in->statement[0] != '[' &&
+           !strpbrk(in->statement, "=:");
+}
+
 static char *feed_inih(char *buffer, int size_bytes, void *context)
 {
     reader *in = context;
@@ -153,6 +161,10 @@ static char *feed_inih(char *buffer, int size_bytes, void *context)
         in->rc = nnt_ini_lines_next(in->lines, &in->statement, &in->line, in->err);
         if (in->rc < 0 || !in->statement)
             break;
+        if (is_title(in)) {
+            in->has_title = true;
+            continue;
+        }
         if (in->statement[0] != '[') {
             snprintf(buffer, (size_t)size_bytes, "%s", in->statement);
             return buffer;
@@ -192,7 +204,8 @@ int nnt_description_read(const char *path, nnt_region *region, Nnt__Pb__Descript
     if (outcome > 0)
         return fail_syntax(&in, "[section] or key = value");
     if (in.description->n_sections == 0)
-        return nnt_fail(err, -EINVAL, "%s is empty: it has no [section]", path);
+        return nnt_fail(err, -EINVAL, "%s is %s: it has no [section]", path,
+                        in.has_title ? "not an INI file" : "empty");
     *description = in.description;
     return 0;
 }

@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "client/lib/text_file.h"
+
 #define BLANKS " \t\v\f"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
-
-NNT_DEFINE_AUTO(FILE, fclose)
 
 struct nnt_ini_lines {
     const char *path;
@@ -27,10 +27,35 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static int check_is_text(const char *path, const char *text, size_t size_bytes, nnt_error *err)
+/* `text` has room for one byte over the limit, and for the terminator. */
+static int read_all(const char *path, FILE *file, char *text, size_t *size_bytes, nnt_error *err)
 {
-    if (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF"))
-        return nnt_fail(err, -EILSEQ, "%s is UTF-16 text; save it as UTF-8", path);
+    *size_bytes = fread(text, 1, NNT_INI_MAX_BYTES + 1, file);
+    if (ferror(file))
+        return nnt_fail_errno(err, "cannot read %s", path);
+    text[*size_bytes] = '\0';
+    return 0;
+}
+
+/* It is decoded from memory, since the file may be a pipe. */
+static int decode(const char *path, char *text, size_t *size_bytes, nnt_error *err)
+{
+    NNT_AUTO_FREE char *raw = nnt_malloc(*size_bytes);
+    NNT_AUTO(FILE) file = raw ? fmemopen(memcpy(raw, text, *size_bytes), *size_bytes, "r") : NULL;
+    if (!file)
+        return nnt_fail_memory(err);
+    NNT_TRY(nnt_text_file_decode(path, &file, err));
+    return read_all(path, file, text, size_bytes, err);
+}
+
+static int read_text(const char *path, FILE *file, char *text, nnt_error *err)
+{
+    size_t size_bytes;
+    NNT_TRY(read_all(path, file, text, &size_bytes, err));
+    /* Other bytes are left as they are, for they may be those of a file's name. */
+    bool is_utf16 = starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF");
+    if (is_utf16 && size_bytes <= NNT_INI_MAX_BYTES)
+        NNT_TRY(decode(path, text, &size_bytes, err));
     if (memchr(text, '\0', size_bytes))
         return nnt_fail(err, -EILSEQ, "%s is a binary or UTF-16 file, expected INI text in UTF-8",
                         path);
@@ -52,12 +77,7 @@ int nnt_ini_lines_new(const char *path, nnt_ini_lines **lines, nnt_error *err)
     made->text = nnt_malloc(NNT_INI_MAX_BYTES + 2);
     if (!made->text)
         return nnt_fail_memory(err);
-
-    size_t size_bytes = fread(made->text, 1, NNT_INI_MAX_BYTES + 1, file);
-    if (ferror(file))
-        return nnt_fail_errno(err, "cannot read %s", path);
-    made->text[size_bytes] = '\0';
-    NNT_TRY(check_is_text(path, made->text, size_bytes, err));
+    NNT_TRY(read_text(path, file, made->text, err));
     made->path = path;
     made->cursor = made->text;
     *lines = NNT_MOVE(made);

@@ -53,10 +53,32 @@ static void every_form_of_a_file_reads_the_same(void **state)
         "[model]\nloss = mse |\n[fc]\nunit = 3 | shape = 1:2\n",
         "[model]\n\xC2\xA0loss\xC2\xA0=\xC2\xA0mse\n[fc]\nunit = 3\nshape = 1:2\n",
         "[model]\nloss: mse\n[fc]\nunit: 3\nshape: 1:2\n",
+        "Our first model\nversion 2\n\n[model]\nloss = mse\n[fc]\nunit = 3\nshape = 1:2\n",
+        "[model]\r\nloss = mse\n \t\n[fc]\runit = 3;4\r\nshape = 1:2\n\n\n",
         "[model]\n# caf\xE9\nloss = mse\n[fc]\nunit = 3\nshape = 1:2\n",
     };
     for (size_t i = 0; i < NNT_COUNT(forms); i++)
         assert_reads_as(*state, forms[i], PLAIN);
+}
+
+static void utf16_reads_in_either_byte_order(void **state)
+{
+    static const uint16_t text[] = u"\uFEFF[größe]\r\n\r\nunit = 3\r\n";
+    for (size_t low = 0; low < 2; low++) {
+        char bytes[sizeof text - sizeof *text];
+        for (size_t i = 0; i < sizeof bytes / 2; i++) {
+            bytes[2 * i + low] = (char)(text[i] & 0xff);
+            bytes[2 * i + 1 - low] = (char)(text[i] >> 8);
+        }
+        nnt_error err;
+        Nnt__Pb__Description *description = NULL;
+        assert_ok(read_bytes(*state, bytes, sizeof bytes, &description, &err), err);
+        assert_non_null(description);
+        const Nnt__Pb__Section *section = description->sections[0];
+        assert_string_equal(section->name, "größe");
+        assert_string_equal(section->settings[0]->value, "3");
+        assert_int_equal(section->settings[0]->line, 3);
+    }
 }
 
 static void quotes_protect_comment_marks(void **state)
@@ -109,6 +131,8 @@ static void mistakes_are_named_with_their_line(void **state)
         {"[a] k = 1\n", "model.ini:1: expected a section's name"},
         {"[ ]\n", "model.ini:1: expected a section's name"},
         {"[a]\nk = \"b\nl = 2\"\n", "model.ini:2: the quote \" is never closed"},
+        {"a,b\n1,2\n", "model.ini is not an INI file"},
+        {"model]\nk = 1\n[a]\n", "model.ini:2: expected a [section] before the first key"},
         {"# nothing\n", "model.ini is empty"},
     };
     for (size_t i = 0; i < NNT_COUNT(cases); i++) {
@@ -124,8 +148,8 @@ static void what_is_not_text_is_named_as_such(void **state)
     nnt_test_daemon *scratch = *state;
     nnt_error err;
     Nnt__Pb__Description *description;
-    assert_refused(read_bytes(scratch, "\xFF\xFE[\0a\0]\0", 8, &description, &err), err,
-                   "is UTF-16 text; save it as UTF-8");
+    assert_refused(read_bytes(scratch, "\xFF\xFE[\0a\0]", 7, &description, &err), err,
+                   "cannot read");
     assert_refused(read_bytes(scratch, "\x08\x07\0\0", 4, &description, &err), err, "is a binary");
     assert_refused(nnt_description_read(scratch->folder, &scratch->region, &description, &err), err,
                    "Is a directory");
@@ -135,6 +159,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_of_a_file_reads_the_same),
+        cmocka_unit_test(utf16_reads_in_either_byte_order),
         cmocka_unit_test(quotes_protect_comment_marks),
         cmocka_unit_test(repeats_case_and_empty_things_are_left_for_the_runner),
         cmocka_unit_test(keys_know_their_file_and_line),
