@@ -1,46 +1,13 @@
-/* The run commands. */
+/* The commands that show, follow and steer one run. */
 #include <inttypes.h>
 #include <strings.h>
 
 #include "base/parse.h"
+#include "client/nntctl/curves.h"
 #include "client/nntctl/profile.h"
 #include "client/nntctl/results.h"
 #include "client/nntctl/run_report.h"
 #include "client/nntctl/text.h"
-
-static void fill_run_row(const void *item, ctl_row *row)
-{
-    const nnt_run_info *run = item;
-    *row = (ctl_row){{
-        ctl_phrase_of("%" PRIu64, run->id),
-        ctl_phrase_of("%s", run->model),
-        ctl_phrase_of("%s", nnt_run_state_string(run->state)),
-        ctl_phrase_of("%" PRIu64 "/%" PRIu64, run->steps, run->total_steps),
-        ctl_date(run->created_unix_ms),
-        ctl_phrase_of("%s", run->data),
-    }};
-}
-
-static int list_runs(const ctl_call *call, nnt_error *err)
-{
-    static const ctl_table table = {{">RUN", "MODEL", "STATE", ">STEPS", "STARTED", "DATA"},
-                                    fill_run_row};
-    NNT_AUTO(nnt_run_list) runs = NULL;
-    NNT_TRY(nnt_list_runs(call->client, call->n_arguments ? call->arguments[0] : NULL, &runs, err));
-    if (call->json)
-        return ctl_json_print(ctl_json_list(runs->items, runs->count, ctl_listed_run_json), err);
-    ctl_say_table(&table, runs->items, runs->count);
-    return 0;
-}
-
-const ctl_command ctl_run_list = {
-    .group = "run",
-    .name = "list",
-    .arguments = "[MODEL]",
-    .max_arguments = 1,
-    .summary = "List the training runs",
-    .run = list_runs,
-};
 
 static void say_run(const nnt_run_info *run)
 {
@@ -87,6 +54,7 @@ static void say_run(const nnt_run_info *run)
         ctl_say("%s", "");
     ctl_say_epochs(run, 0);
     ctl_say_test_score(run);
+    ctl_say_loss_curves(run->epochs, run->n_epochs);
 }
 
 static int show_run(const ctl_call *call, nnt_error *err)
@@ -106,7 +74,7 @@ const ctl_command ctl_run_show = {
     .min_arguments = 1,
     .max_arguments = 1,
     .ends_in_id = true,
-    .summary = "Show a run's state and its epochs so far",
+    .summary = "Show a run's state, its epochs so far and its loss curves",
     .run = show_run,
 };
 

@@ -14,11 +14,10 @@
 #include "base/clock.h"
 
 #define ERASE_TO_END "\033[K"
-#define GREEN "\033[32m"
-#define PLAIN "\033[0m"
 
 enum {
     DEFAULT_COLUMNS = 80,
+    DEFAULT_ROWS = 24,
     BAR_FRAME_COLUMNS = 3, /* A space and two brackets. */
     MIN_BAR_CELLS = 5,
     MAX_BAR_CELLS = 30,
@@ -29,41 +28,49 @@ static const double redraw_seconds = 0.05;
 static double drawn_at_seconds; /* 0 while there is no bar. */
 static volatile sig_atomic_t interrupted;
 
+static bool takes_escapes(int fd)
+{
+    const char *type = getenv("TERM");
+    return isatty(fd) && type && *type && strcmp(type, "dumb") != 0;
+}
+
 static bool can_draw(void)
 {
     /* The reader of a pipe, such as tee, would write over the bar at moments of its own. */
     struct stat output;
     if (fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode))
         return false;
-    const char *type = getenv("TERM");
-    return isatty(STDERR_FILENO) && type && strcmp(type, "dumb") != 0;
+    return takes_escapes(STDERR_FILENO);
 }
 
-static bool wants_colour(void)
-{
-    const char *no_color = getenv("NO_COLOR");
-    return !no_color || !*no_color;
-}
-
-/* The last column stays empty, since writing there makes some terminals wrap. */
-static size_t usable_columns(void)
+static ctl_screen screen_of(int fd)
 {
     struct winsize size;
-    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_col == 0)
-        return DEFAULT_COLUMNS - 1;
-    return size.ws_col - 1U;
+    if (ioctl(fd, TIOCGWINSZ, &size) < 0)
+        size = (struct winsize){0};
+    const char *no_color = getenv("NO_COLOR");
+    return (ctl_screen){
+        /* The last column stays empty, since writing there makes some terminals wrap. */
+        .columns = (size.ws_col ? size.ws_col : DEFAULT_COLUMNS) - 1U,
+        .rows = size.ws_row ? size.ws_row : DEFAULT_ROWS,
+        .colour = takes_escapes(fd) && !(no_color && *no_color),
+    };
 }
 
-static ctl_phrase make_bar(double fraction, size_t cells)
+ctl_screen ctl_output_screen(void)
+{
+    return screen_of(STDOUT_FILENO);
+}
+
+static ctl_phrase make_bar(double fraction, size_t cells, bool colour)
 {
     char fill[MAX_BAR_CELLS];
     memset(fill, '=', sizeof fill);
     int filled = (int)(fraction * (double)cells);
-    bool colour = wants_colour();
 
     ctl_phrase bar;
-    snprintf(bar.text, sizeof bar.text, " [%s%.*s%s%*s]", colour ? GREEN : "", filled, fill,
-             colour ? PLAIN : "", (int)cells - filled, "");
+    snprintf(bar.text, sizeof bar.text, " [%s%.*s%s%*s]", colour ? CTL_GREEN : "", filled, fill,
+             colour ? CTL_PLAIN : "", (int)cells - filled, "");
     return bar;
 }
 
@@ -76,7 +83,8 @@ void ctl_progress_draw(const char *title, double fraction, const ctl_phrase *det
     drawn_at_seconds = now;
     fraction = fmin(fmax(fraction, 0), 1);
 
-    size_t room = usable_columns();
+    ctl_screen screen = screen_of(STDERR_FILENO);
+    size_t room = screen.columns;
     size_t title_columns = nnt_min(strlen(title), room);
     room -= title_columns;
 
@@ -91,7 +99,7 @@ void ctl_progress_draw(const char *title, double fraction, const ctl_phrase *det
 
     ctl_phrase bar = {0};
     if (room >= BAR_FRAME_COLUMNS + MIN_BAR_CELLS)
-        bar = make_bar(fraction, nnt_min(room - BAR_FRAME_COLUMNS, MAX_BAR_CELLS));
+        bar = make_bar(fraction, nnt_min(room - BAR_FRAME_COLUMNS, MAX_BAR_CELLS), screen.colour);
     fprintf(stderr, "\r%.*s%s%.*s" ERASE_TO_END, (int)title_columns, title, bar.text,
             (int)tail_columns, tail.text);
 }

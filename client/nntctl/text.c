@@ -89,12 +89,17 @@ ctl_phrase ctl_shape(const nnt_shape *shape)
     return phrase;
 }
 
-ctl_phrase ctl_score(const nnt_score *score)
+ctl_phrase ctl_loss(double loss)
 {
     /* Four decimals would show a tiny loss as zero, and a huge one as a wall of digits. */
-    double size = fabs(score->loss);
+    double size = fabs(loss);
     bool is_ordinary = size == 0 || (size >= 1e-3 && size < 1e6);
-    ctl_phrase phrase = ctl_phrase_of(is_ordinary ? "loss %.4f" : "loss %.2e", score->loss);
+    return ctl_phrase_of(is_ordinary ? "%.4f" : "%.2e", loss);
+}
+
+ctl_phrase ctl_score(const nnt_score *score)
+{
+    ctl_phrase phrase = ctl_phrase_of("loss %s", ctl_loss(score->loss).text);
     if (!isnan(score->accuracy))
         ctl_phrase_add(&phrase, "  accuracy %.2f%%", 100 * score->accuracy);
     return phrase;

@@ -18,6 +18,7 @@ ctl_phrase ctl_size(uint64_t size_bytes);               /* 1.5 MiB */
 ctl_phrase ctl_duration(double seconds);                /* 2m05s */
 ctl_phrase ctl_date(int64_t unix_ms);                   /* 2026-01-31 09:30 */
 ctl_phrase ctl_shape(const nnt_shape *shape);           /* 1:28:28 */
+ctl_phrase ctl_loss(double loss);                       /* 0.3120 */
 ctl_phrase ctl_score(const nnt_score *score);           /* loss 0.3120  accuracy 88.41% */
 
 /* Prints one line on standard output. */
@@ -27,7 +28,7 @@ void ctl_say(const char *format, ...) NNT_PRINTF(1, 2);
 void ctl_say_field(const char *label, const char *format, ...) NNT_PRINTF(2, 3);
 
 enum {
-    CTL_MAX_COLUMNS = 8
+    CTL_MAX_COLUMNS = 14
 };
 
 typedef struct {
