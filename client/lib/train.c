@@ -385,12 +385,12 @@ int nnt_train(nnt_client *client, const char *model, nnt_options options, uint64
     return nnt_train_send(client, model, options, &request, err);
 }
 
-int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_score **score,
-             nnt_error *err)
+int nnt_eval_send(nnt_client *client, const char *model, nnt_options options,
+                  const nnt_eval_request *request, nnt_error *err)
 {
     __attribute__((cleanup(job_clear))) job work = job_for(client, model);
     Nnt__Pb__Eval body = NNT__PB__EVAL__INIT;
-    const nnt_option known[] = {
+    const nnt_option own[] = {
         {"data", nnt_option_text, &work.arguments[DATA].text, NULL},
         {"labels", nnt_option_text, &work.arguments[DATA].labels, NULL},
         {"scale", nnt_option_scale, &work.scale, NULL},
@@ -400,6 +400,9 @@ int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_sco
         {"memory", nnt_option_size, &body.budget_bytes, &body.has_budget_bytes},
         {0},
     };
+    const nnt_option *known = join_options(&work.region, own, request->more_options);
+    if (!known)
+        return nnt_fail_memory(err);
     NNT_TRY(read_options(&work, options, known, err));
     NNT_TRY(choose_evaluation_data(&work, err));
     NNT_TRY(send_data(&work, err));
@@ -408,7 +411,18 @@ int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_sco
     body.settings = work.settings.words;
     body.n_settings = work.settings.count;
 
-    int rc = nnt_result_request(&work.link, NNT_REQUEST(EVAL, eval, &body), &nnt_score_result,
-                                score, err);
+    int rc = request->send(request->context, &work.link, &body, err);
     return nnt_settings_explain(&work.settings, known, rc, err);
+}
+
+static int request_score(void *score, nnt_link *link, Nnt__Pb__Eval *body, nnt_error *err)
+{
+    return nnt_result_request(link, NNT_REQUEST(EVAL, eval, body), &nnt_score_result, score, err);
+}
+
+int nnt_eval(nnt_client *client, const char *model, nnt_options options, nnt_score **score,
+             nnt_error *err)
+{
+    nnt_eval_request request = {.send = request_score, .context = score};
+    return nnt_eval_send(client, model, options, &request, err);
 }

@@ -16,3 +16,13 @@ typedef struct {
 
 int nnt_train_send(nnt_client *client, const char *model, nnt_options options,
                    const nnt_train_request *request, nnt_error *err);
+
+/* The same for the Eval message. */
+typedef struct {
+    const nnt_option *more_options;
+    int (*send)(void *context, nnt_link *link, Nnt__Pb__Eval *body, nnt_error *err);
+    void *context;
+} nnt_eval_request;
+
+int nnt_eval_send(nnt_client *client, const char *model, nnt_options options,
+                  const nnt_eval_request *request, nnt_error *err);
