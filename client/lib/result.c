@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "client/lib/class_figures.h"
 
 typedef struct {
     nnt_region region;
@@ -104,14 +105,14 @@ nnt_shape nnt_shape_from_wire(const uint64_t *dims, size_t rank)
 
 static bool fill_score(nnt_region *region, const void *message, void *info)
 {
-    (void)region;
     const Nnt__Pb__Score *score = message;
-    *(nnt_score *)info = (nnt_score){
+    nnt_score *out = info;
+    *out = (nnt_score){
         .loss = score->loss,
         .accuracy = score->has_accuracy ? score->accuracy : NAN,
         .samples = score->samples,
     };
-    return true;
+    return nnt_result_part(region, &nnt_class_report_result, score->classes, &out->classes);
 }
 
 const nnt_result_type nnt_score_result = {sizeof(nnt_score), fill_score, NNT_REPLY(SCORE)};

@@ -34,7 +34,7 @@ static json_t *count_json(const void *item)
 json_t *ctl_json_with_class_counts(json_t *object, const nnt_class_count_list *counts)
 {
     bool has_classes = counts && counts->count;
-    return ctl_json_with(object, "classes",
+    return ctl_json_with(object, "class_counts",
                          has_classes ? ctl_json_list(counts->items, counts->count, count_json)
                                      : json_null());
 }
@@ -68,7 +68,7 @@ json_t *ctl_json_with_class_report(json_t *object, const nnt_class_report *repor
     json_t *classes =
         report ? ctl_json_list(report->items, report->count, score_json) : json_null();
     json_t *matrix = report && report->confusion ? matrix_json(report) : json_null();
-    return ctl_json_merge(object, CTL_JSON({"classes", classes}, {"confusion", matrix}));
+    return ctl_json_merge(object, CTL_JSON({"class_scores", classes}, {"confusion", matrix}));
 }
 
 static void say_rows(const ctl_table *table, const void *items, size_t shown, size_t count)

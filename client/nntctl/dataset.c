@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/parse.h"
+#include "client/nntctl/classes.h"
 #include "client/nntctl/command.h"
 #include "client/nntctl/json.h"
 #include "client/nntctl/preprocessing.h"
@@ -273,9 +274,11 @@ static int show_dataset(const ctl_call *call, nnt_error *err)
                                     fill_field_row};
     NNT_AUTO(nnt_dataset_info) dataset = NULL;
     NNT_TRY(nnt_dataset_show(call->client, call->arguments[0], &dataset, err));
+    NNT_AUTO(nnt_class_count_list) counts = NULL;
+    NNT_TRY(ctl_count_classes(call->client, call->arguments[0], &counts, err));
     if (call->json) {
         json_t *json = ctl_json_with_preprocessing(dataset_json(dataset), &dataset->preprocessing);
-        return ctl_json_print(json, err);
+        return ctl_json_print(ctl_json_with_class_counts(json, counts), err);
     }
 
     ctl_say_field("dataset", "%s", dataset->name);
@@ -290,6 +293,7 @@ static int show_dataset(const ctl_call *call, nnt_error *err)
     ctl_say_preprocessing(&dataset->preprocessing);
     ctl_say("%s", "");
     ctl_say_table(&table, dataset->fields, dataset->n_fields);
+    ctl_say_class_counts(counts);
     return 0;
 }
 
@@ -299,7 +303,7 @@ const ctl_command ctl_dataset_show = {
     .arguments = "NAME",
     .min_arguments = 1,
     .max_arguments = 1,
-    .summary = "Show a dataset's size, ids, caps and fields",
+    .summary = "Show a dataset's size, ids, caps, fields and classes",
     .run = show_dataset,
 };
 

@@ -2,6 +2,7 @@
 #include "client/nntctl/train.h"
 
 #include "client/nntctl/arguments.h"
+#include "client/nntctl/classes.h"
 #include "client/nntctl/json.h"
 #include "client/nntctl/reading.h"
 #include "client/nntctl/results.h"
@@ -34,6 +35,14 @@ static const ctl_option option_valid_labels = {
     .value_name = "FILE",
     .help = "as --labels, for --valid",
     .key = "valid_labels",
+};
+
+static const ctl_option option_valid_split = {
+    .name = "valid-split",
+    .type = CTL_DECIMAL,
+    .value_name = "SHARE",
+    .help = "validate on this share of each class, chosen by the seed",
+    .key = "valid_split",
 };
 
 static const ctl_option option_test = {
@@ -137,6 +146,9 @@ int ctl_check_training(const ctl_call *call, nnt_error *err)
 {
     if (ctl_given(call, &ctl_option_epochs) && ctl_given(call, &ctl_option_steps))
         return nnt_fail(err, -EINVAL, "give either --epochs or --steps, not both");
+    if (ctl_given(call, &option_valid_split) &&
+        (ctl_given(call, &ctl_option_valid) || ctl_given(call, &ctl_option_holdout)))
+        return nnt_fail(err, -EINVAL, "give only one of --valid, --valid-split and --holdout");
     return 0;
 }
 
@@ -167,12 +179,13 @@ const ctl_command ctl_train = {
                             "With --background they do so only if they win on validation.\n"
                             "Ctrl-C stops watching, and leaves the run going.",
     .options = CTL_OPTIONS(
-        &ctl_option_data, &ctl_option_labels, &ctl_option_valid, &option_valid_labels, &option_test,
-        &option_test_labels, &ctl_option_scale, CTL_READING_OPTIONS, CTL_STANDARDISING_OPTIONS,
-        &ctl_option_epochs, &ctl_option_steps, &ctl_option_batch_size, &ctl_option_seed,
-        &ctl_option_threads, &ctl_option_memory, &ctl_option_checkpoint_every, &ctl_option_holdout,
-        &ctl_option_time_limit, &ctl_option_write_limit, &option_background, &ctl_option_guard,
-        &option_guard_labels, &option_profile, &option_detach, &ctl_option_set),
+        &ctl_option_data, &ctl_option_labels, &ctl_option_valid, &option_valid_labels,
+        &option_valid_split, &option_test, &option_test_labels, &ctl_option_scale,
+        CTL_READING_OPTIONS, CTL_STANDARDISING_OPTIONS, &ctl_option_epochs, &ctl_option_steps,
+        &ctl_option_batch_size, &ctl_option_seed, &ctl_option_threads, &ctl_option_memory,
+        &ctl_option_checkpoint_every, &ctl_option_holdout, &ctl_option_time_limit,
+        &ctl_option_write_limit, &option_background, &ctl_option_guard, &option_guard_labels,
+        &option_profile, &option_detach, &ctl_option_set),
     .check = ctl_check_training,
     .run = train,
 };
@@ -182,8 +195,10 @@ static int evaluate(const ctl_call *call, nnt_error *err)
     NNT_AUTO(nnt_score) score = NULL;
     NNT_TRY(nnt_eval(call->client, call->arguments[0], call->options, &score, err));
     if (call->json)
-        return ctl_json_print(ctl_json_score(score), err);
+        return ctl_json_print(ctl_json_with_class_report(ctl_json_score(score), score->classes),
+                              err);
     ctl_say("%s  on %s", ctl_score(score).text, ctl_count(score->samples, "sample").text);
+    ctl_say_class_report(score->classes);
     return 0;
 }
 
@@ -192,7 +207,7 @@ const ctl_command ctl_eval = {
     .arguments = "MODEL",
     .min_arguments = 1,
     .max_arguments = 1,
-    .summary = "Measure a model's loss and accuracy",
+    .summary = "Measure a model's loss and accuracy, in all and by class",
     .details = DATA_DETAILS
     "Without --data, it is the test set of the model's INI file, or else its valid set.",
     .options = CTL_OPTIONS(&ctl_option_data, &ctl_option_labels, &ctl_option_scale,
