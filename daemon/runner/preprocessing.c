@@ -3,6 +3,7 @@
 
 #include "daemon/runner/classes.h"
 #include "daemon/runner/preprocessing_check.h"
+#include "proto/frame.h"
 #include "proto/message.h"
 
 bool nnt_preprocessing_is_empty(const Nnt__Pb__Preprocessing *preprocessing)
@@ -60,15 +61,25 @@ static int take_classes(Nnt__Pb__Preprocessing *own, const Nnt__Pb__Preprocessin
     return fits ? fits : nnt_classes_fail_room(data->n_classes, room, err);
 }
 
-static int check_input(const Nnt__Pb__Standardisation *figures, const nnt_model *model,
-                       nnt_error *err)
+/* A channel's figures hold for images of any size, so weights may move to another. */
+static void follow_channels(const Nnt__Pb__ImageReading *image, size_t values,
+                            Nnt__Pb__Standardisation *figures)
 {
+    if (image && figures->n_mean == image->channels && values % image->channels == 0)
+        NNT_PB_SET(figures, stride, image->channels_last ? 1 : values / image->channels);
+}
+
+static int fit_input(Nnt__Pb__Preprocessing *own, const nnt_model *model, nnt_error *err)
+{
+    Nnt__Pb__Standardisation *figures = own->standardisation;
     if (!figures)
         return 0;
     if (!model->n_inputs || model->slots[0].integer)
         return nnt_fail(err, -EINVAL,
                         "the model takes whole numbers, which cannot be standardised");
-    int rc = nnt_standardisation_check_fit(figures, nnt_shape_count(&model->slots[0].shape), err);
+    size_t values = nnt_shape_count(&model->slots[0].shape);
+    follow_channels(own->image, values, figures);
+    int rc = nnt_standardisation_check_fit(figures, values, err);
     return rc < 0 ? nnt_fail_within(err, rc, "layer \"%s\"", model->slots[0].name) : 0;
 }
 
@@ -80,7 +91,7 @@ static int learn_from(const Nnt__Pb__Job *job, nnt_model *model, Nnt__Pb__Prepro
     if (job->kind == NNT__PB__JOB__KIND__TRAIN || nnt_preprocessing_is_empty(own))
         take_reading(own, data);
     NNT_TRY(take_classes(own, data, model, err));
-    return check_input(own->standardisation, model, err);
+    return fit_input(own, model, err);
 }
 
 static int adapt(const Nnt__Pb__Job *job, nnt_model *model, Nnt__Pb__Preprocessing *own,
@@ -105,7 +116,7 @@ int nnt_job_preprocessing(const Nnt__Pb__Job *job, nnt_model *model,
     NNT_TRY(read_stored(job, &model->region, &own, err));
     NNT_TRY(adapt(job, model, own, err));
     const Nnt__Pb__Standardisation *figures = own->standardisation;
-    NNT_TRY(check_input(figures, model, err));
+    NNT_TRY(fit_input(own, model, err));
     if (figures)
         model->standardisation = (nnt_standardisation){figures->mean, figures->deviation,
                                                        figures->n_mean, (size_t)figures->stride};
@@ -138,7 +149,12 @@ int nnt_preprocessing_from_file(int fd, const nnt_model *model, nnt_region *regi
     if (!found)
         return nnt_fail(err, -EINVAL, "the preprocessing in it is damaged");
     NNT_TRY(nnt_preprocessing_check(found, err));
-    NNT_TRY(check_input(found->standardisation, model, err));
+    NNT_TRY(fit_input(found, model, err));
+    const Nnt__Pb__ImageReading *image = found->image;
+    if (image && model->n_inputs &&
+        (uint64_t)image->channels * image->height * image->width !=
+            nnt_shape_count(&model->slots[0].shape))
+        found->image = NULL;
     /* A model with a smaller head of its own is for other classes. */
     if (model->n_labels && found->n_classes > nnt_model_class_room(model))
         found->n_classes = 0;
