@@ -1,5 +1,5 @@
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
-pkg_check_modules(MINIZIP REQUIRED IMPORTED_TARGET minizip)
+pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(IMAGES REQUIRED IMPORTED_TARGET libturbojpeg libpng stb libexif)
 find_library(CSV_LIBRARY csv REQUIRED)
 pkg_check_modules(UCHARDET REQUIRED IMPORTED_TARGET uchardet)
@@ -12,7 +12,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(nnt_client_objects OBJECT ${sources})
 target_include_directories(nnt_client_objects PUBLIC ../include)
 target_link_libraries(nnt_client_objects
-  PUBLIC nnt_proto PkgConfig::MINIZIP PkgConfig::ZLIB PkgConfig::IMAGES ${CSV_LIBRARY}
+  PUBLIC nnt_proto PkgConfig::LIBZIP PkgConfig::ZLIB PkgConfig::IMAGES ${CSV_LIBRARY}
          PkgConfig::UCHARDET PkgConfig::ISAL ${INIH_ARCHIVE} Threads::Threads)
 set_source_files_properties(launch.c PROPERTIES
   COMPILE_DEFINITIONS NNT_BINDIR="${CMAKE_INSTALL_FULL_BINDIR}")

@@ -316,17 +316,18 @@ TEST(bad_options_are_explained)
 static const char *write_npz(nnt_test_daemon *scratch, int method, const char *const *members)
 {
     const char *path = nnt_test_path(scratch, "arrays.NPZ");
-    zipFile archive = zipOpen64(path, APPEND_STATUS_CREATE);
+    zip_t *archive = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, NULL);
     for (char n = 0; *members; members++, n++) {
         const char values[] = {n, (char)(n + 10), (char)(n + 20), (char)(n + 30)};
         size_t size_bytes;
         const void *bytes = nnt_test_read(
             scratch, write_npy(scratch, 1, "'|u1'", "True", "(2, 2)", values, sizeof values),
             &size_bytes);
-        zipOpenNewFileInZip64(archive, *members, NULL, NULL, 0, NULL, 0, NULL, method, 1, true);
-        zipWriteInFileInZip(archive, bytes, (unsigned)size_bytes);
+        zip_int64_t index =
+            zip_file_add(archive, *members, zip_source_buffer(archive, bytes, size_bytes, 0), 0);
+        assert_int_equal(zip_set_file_compression(archive, (zip_uint64_t)index, method, 1), 0);
     }
-    assert_int_equal(zipClose(archive, NULL), ZIP_OK);
+    assert_int_equal(zip_close(archive), 0);
     return path;
 }
 
@@ -348,7 +349,8 @@ static void the_names_in_an_npz_file_tell_inputs_from_labels(void **state)
         {NNT_OPTIONS("x.npy", "out.npy", "in.npy"), &two_in_three_out, 2, 1, ""},
     };
     for (size_t i = 0; i < NNT_COUNT(cases); i++) {
-        const char *path = write_npz(*state, i % 2 ? Z_DEFLATED : 0, cases[i].members);
+        const char *path =
+            write_npz(*state, i % 2 ? ZIP_CM_DEFLATE : ZIP_CM_STORE, cases[i].members);
         NNT_AUTO_FREE char *name = nnt_format("%s%s", path, cases[i].split);
         NNT_AUTO(nnt_source)
         source = open_source(name, (nnt_source_options){.model = cases[i].model});
@@ -376,6 +378,22 @@ static void an_ambiguous_or_cut_npz_file_is_refused(void **state)
     assert_source_refused(path, (nnt_source_options){0}, "truncated");
 }
 
+static void a_wrong_zip_checksum_is_noticed(void **state)
+{
+    const char *path = write_npz(*state, ZIP_CM_STORE, NNT_OPTIONS("x.npy"));
+    size_t size_bytes;
+    char *bytes = (char *)nnt_test_read(*state, path, &size_bytes);
+    char *values = memmem(bytes, size_bytes, BYTES("\0\x0A\x14\x1E"));
+    assert_non_null(values);
+    values[0] = 1;
+    nnt_test_write(*state, path, bytes, size_bytes);
+
+    NNT_AUTO(nnt_source) source = open_source(path, (nnt_source_options){0});
+    char records[4];
+    nnt_error err;
+    assert_refused(nnt_source_read(source, 2, records, &err), err, "corrupt");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -389,6 +407,7 @@ int main(void)
         cmocka_unit_test(a_wrong_gzip_checksum_is_noticed),
         cmocka_unit_test(the_names_in_an_npz_file_tell_inputs_from_labels),
         cmocka_unit_test(an_ambiguous_or_cut_npz_file_is_refused),
+        cmocka_unit_test(a_wrong_zip_checksum_is_noticed),
         cmocka_unit_test(raw_records_are_cut_by_the_models_shapes),
         cmocka_unit_test(random_samples_follow_their_seed),
         cmocka_unit_test(a_saved_tensor_loads_again_and_keeps_the_files_mode),

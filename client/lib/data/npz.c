@@ -1,14 +1,11 @@
 /* NumPy's .npz: a zip archive of .npy files, whose names tell inputs from labels. */
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
-#include <unzip.h>
+#include <zip.h>
 
 #include "client/lib/data/formats.h"
-
-enum {
-    MAX_NAME_BYTES = 255
-};
 
 typedef struct {
     const char *member;
@@ -66,31 +63,22 @@ static int add_entry(archive *all, const char *member, nnt_error *err)
     return all->listing ? 0 : nnt_fail_memory(err);
 }
 
-static int list_entries(archive *all, unzFile file, nnt_error *err)
-{
-    int status = unzGoToFirstFile(file);
-    for (; status == UNZ_OK; status = unzGoToNextFile(file)) {
-        char member[MAX_NAME_BYTES + 1] = "";
-        if (unzGetCurrentFileInfo64(file, NULL, member, MAX_NAME_BYTES, NULL, 0, NULL, 0) != UNZ_OK)
-            break;
-        NNT_TRY(add_entry(all, member, err));
-    }
-    if (status != UNZ_END_OF_LIST_OF_FILE || all->count == 0)
-        return nnt_fail(err, -EBADMSG, "%s is damaged, or holds no .npy array", all->source->name);
-    return 0;
-}
+NNT_DEFINE_AUTO(zip_t, zip_discard)
 
 static int read_directory(archive *all, nnt_error *err)
 {
     const char *path = all->path;
     if (access(path, R_OK) < 0)
         return nnt_fail_errno(err, "cannot read %s", path);
-    unzFile file = unzOpen64(path);
+    NNT_AUTO(zip_t) file = zip_open(path, ZIP_RDONLY, NULL);
     if (!file)
         return nnt_fail(err, -EBADMSG, "%s is truncated, or is not an .npz file", path);
-    int rc = list_entries(all, file, err);
-    unzClose(file);
-    return rc;
+    const char *member;
+    for (zip_uint64_t i = 0; (member = zip_get_name(file, i, 0)); i++)
+        NNT_TRY(add_entry(all, member, err));
+    if (all->count == 0)
+        return nnt_fail(err, -EBADMSG, "%s is damaged, or holds no .npy array", all->source->name);
+    return 0;
 }
 
 static const entry *find(const archive *all, const char *name)
