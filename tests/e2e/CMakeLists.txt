@@ -10,6 +10,7 @@ endforeach()
 add_dependencies(test_e2e_tuning personalise)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 target_link_libraries(test_e2e_background PRIVATE PkgConfig::SQLITE)
+target_link_libraries(test_e2e_terminal PRIVATE PkgConfig::SQLITE)
 
 # Background runs get only idle CPU time, so other tests would starve these.
 set_tests_properties(e2e_background e2e_judging e2e_pause e2e_tuning PROPERTIES RUN_SERIAL ON)
