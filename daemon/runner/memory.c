@@ -7,6 +7,7 @@
 
 #include "base/checked.h"
 #include "daemon/runner/class_report.h"
+#include "daemon/runner/trace.h"
 #include "engine/layers/network.h"
 #include "engine/runtime/stepper.h"
 
@@ -150,6 +151,8 @@ static nnt_fit_request request_for(const Nnt__Pb__Job *job, const nnt_model *mod
         request.mode = NNT_MODE_EVAL;
     if (job->kind == NNT__PB__JOB__KIND__SERVE)
         request.mode = NNT_MODE_INFER;
+    if (job->kind == NNT__PB__JOB__KIND__TRACE)
+        request.mode = nnt_trace_mode(job, model);
     if (job->kind == NNT__PB__JOB__KIND__STEP)
         request.mode = nnt_stepper_mode(model, job->trainer->input_gradients);
     if (job->kind == NNT__PB__JOB__KIND__PREPARE || job->kind == NNT__PB__JOB__KIND__EXPORT)
