@@ -41,6 +41,7 @@ static const nnt_request_def requests[] = {
 
     ROW(TRAIN) = {"train", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_train},
     ROW(EVAL) = {"eval", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_eval},
+    ROW(TRACE) = {"trace", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_trace},
     ROW(INFER) = {"infer", NNT_RIGHT_USE, .start = nnt_start_infer},
     ROW(PLAN) = {"plan", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_plan},
 

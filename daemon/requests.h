@@ -55,6 +55,7 @@ nnt_call_work_fn nnt_answer_model_copy;
 nnt_call_fn nnt_start_model_remove;
 nnt_call_fn nnt_start_export;
 nnt_call_fn nnt_start_eval;
+nnt_call_fn nnt_start_trace;
 nnt_call_fn nnt_start_plan;
 nnt_call_work_fn nnt_answer_layer_type_list;
 

@@ -22,6 +22,7 @@ const ctl_command *const ctl_commands[] = {
     &ctl_eval,
     &ctl_infer,
     &ctl_plan,
+    &ctl_trace,
     &ctl_run_list,
     &ctl_run_show,
     &ctl_run_watch,

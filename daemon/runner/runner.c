@@ -14,6 +14,7 @@
 #include "daemon/runner/preprocessing.h"
 #include "daemon/runner/priority.h"
 #include "daemon/runner/sandbox.h"
+#include "daemon/runner/trace.h"
 #include "engine/passes/widen.h"
 #include "engine/plan/panels.h"
 
@@ -21,6 +22,7 @@ static int (*const tasks[])(nnt_task *task, nnt_error *err) = {
     [NNT__PB__JOB__KIND__PREPARE] = nnt_task_prepare, [NNT__PB__JOB__KIND__TRAIN] = nnt_task_train,
     [NNT__PB__JOB__KIND__EVAL] = nnt_task_eval,       [NNT__PB__JOB__KIND__SERVE] = nnt_task_serve,
     [NNT__PB__JOB__KIND__EXPORT] = nnt_task_export,   [NNT__PB__JOB__KIND__STEP] = nnt_task_step,
+    [NNT__PB__JOB__KIND__TRACE] = nnt_task_trace,
 };
 
 /* Decides how memory holds the weights. */

@@ -31,6 +31,7 @@ static const example examples[] = {
     {"dataset show", "d", "fields.0.shape", "float32"},
     {"train", "m --data d", "epochs.0.train.accuracy", "run 1 is done: 3 steps"},
     {"eval", "m --data d", "accuracy", "on 20 samples"},
+    {"trace", "m --data d", "ops", "deviation"},
     {"infer", "m blobs.npy", "9.top.2.score", "sample 9: class"},
     {"infer", "m blobs.npy -o out.npy", "shape", "10:1:1:3"},
     {"plan", "m", "min_memory_bytes", "activations"},

@@ -256,6 +256,14 @@ static bool try_on_data(const bob *self)
         refused(self, PB(Eval, eval, .model = HIS_MODEL, .data = DATASET(HER_DATASET)));
         refused(self, PB(Eval, eval, .model = HIS_MODEL, .data = DATASET(HER_TEMPORARY)));
         return true;
+    case KIND(TRACE):
+        refused(self,
+                PB(Trace, trace, .options = PB(TraceOptions, trace_options, GIVEN(values, 1)),
+                   .batch = PB(Eval, eval, .model = HER_MODEL, .data = DATASET(HIS_DATASET))));
+        refused(self,
+                PB(Trace, trace, .options = PB(TraceOptions, trace_options, GIVEN(values, 1)),
+                   .batch = PB(Eval, eval, .model = HIS_MODEL, .data = DATASET(HER_DATASET))));
+        return true;
     default:
         return false;
     }

@@ -35,6 +35,7 @@
 #include <nnt/run_export.h>
 #include <nnt/status.h>
 #include <nnt/tensor.h>
+#include <nnt/trace.h>
 #include <nnt/train.h>
 #include <nnt/trainer.h>
 #include <nnt/tune.h>
