@@ -142,9 +142,9 @@ static int open_slice(slice *self, nnt_store *store, nnt_region *region, nnt_err
     NNT_TRY(nnt_dataset_get_fresh(store, scan->owner, scan->dataset, region, &self->dataset, err));
     if (scan->next_id < self->dataset.first_id)
         scan->next_id = self->dataset.first_id;
-    if (!scan->classes)
-        return 0;
     self->label = find_label(&self->dataset);
+    if (!scan->classes || !self->label.field)
+        return 0;
     size_t label_bytes = self->label.count * nnt_dtype_bytes(self->label.field->dtype);
     self->block = nnt_region_alloc(region, 1, nnt_max(BLOCK_BYTES, label_bytes));
     self->values = nnt_region_alloc(region, self->label.count, sizeof *self->values);
