@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "daemon/runner/batch.h"
+#include "daemon/runner/blame.h"
 #include "daemon/runner/checkpoint.h"
 #include "daemon/runner/evaluate.h"
 #include "daemon/runner/pace.h"
@@ -13,7 +14,6 @@
 #include "daemon/runner/profile.h"
 #include "daemon/runner/ration.h"
 #include "daemon/runner/validation.h"
-#include "engine/graph/random.h"
 
 /* Tiny epochs are reported in groups of up to this many. */
 enum {
@@ -38,6 +38,7 @@ typedef struct {
     uint64_t wanted_bytes;       /* Unless 0, it stops, as the daily cap leaves less than this. */
     nnt_pace pace;
     nnt_ration ration;
+    nnt_history history;
     nnt_profile *profile;     /* NULL for none. */
     nnt_swap_traffic counted; /* What `state` already includes of this process's. */
     Nnt__Pb__Score latest;    /* Of the epoch under way, or of the last until its first step. */
@@ -137,7 +138,10 @@ static int save(trainer *t, nnt_error *err)
 {
     nnt_ration_add_checkpoint(&t->ration);
     NNT_TRY(report(t, err));
+    t->history.doing = NNT_DOING_CHECKPOINT;
     NNT_TRY(write_checkpoint(t, err));
+    t->history.saved = t->state;
+    t->history.has_committed = true;
     t->saved_steps = t->state.steps;
     t->unsaved_best_epoch = 0;
     t->is_saved = true;
@@ -164,8 +168,7 @@ static void stop_recording(trainer *t, double seconds)
 static int train_batch(trainer *t, nnt_error *err)
 {
     Nnt__Pb__TrainingState *state = &t->state;
-    uint64_t order = nnt_random_mix_name(t->task->job->seed, "order");
-    nnt_data_shuffle(t->data, nnt_random_mix(order, state->epoch));
+    t->history.doing = NNT_DOING_STEP;
     size_t batch;
     start_recording(t);
     double started = nnt_clock_seconds();
@@ -223,6 +226,7 @@ static int end_epoch(trainer *t, nnt_error *err)
 {
     epoch_result *result = &t->unreported[t->n_unreported];
     Nnt__Pb__TrainingState next = t->state;
+    t->history.doing = NNT_DOING_VALIDATION;
     NNT_TRY(score_epoch(t, &next, result, err));
     if (t->task->link.stop_requested)
         return 0;
@@ -404,6 +408,7 @@ static int say_ready(trainer *t, nnt_error *err)
     nnt_task *task = t->task;
     t->saved_steps = t->state.steps;
     t->is_saved = task->job->resume;
+    t->history = (nnt_history){t->data, t->valid, &t->ration, t->total_steps, .saved = t->state};
     NNT_PB_SET(&t->state, budget_bytes, task->job->budget_bytes);
     NNT_PB_SET(&t->state, part_size, (uint32_t)task->fit->part);
 
@@ -431,6 +436,8 @@ static int train(trainer *t, nnt_error *err)
         return 0;
     NNT_TRY(say_ready(t, err));
     int rc = train_until_stopped(t, err);
+    if (rc == -ERANGE)
+        nnt_blame(t->task, &t->history, &t->state, err);
     if (rc < 0) {
         /* The epochs that led up to a failure are what explains it. */
         report(t, NULL);
