@@ -1,6 +1,7 @@
 /* What runs look like to people: curves, comparisons, and colour on a real terminal. */
 #include <fcntl.h>
 #include <math.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -98,6 +99,27 @@ DAEMON_TEST(a_run_that_diverged_is_shown_but_is_not_the_best)
     assert_mentions(ctl(d, "run", "show", text_at(d, list, "0.run")), "failed");
 }
 
+/* A run fails before it stores such an epoch, so the test plants them. */
+DAEMON_TEST(losses_that_are_not_finite_are_marked)
+{
+    add_line(d, "planted");
+    const char *run = train(d, "planted", ONE_SAMPLE, "--epochs", "4");
+    nnt_test_daemon_stop(d);
+    sqlite3 *db;
+    assert_int_equal(sqlite3_open(text_of(d, "%s/nnt.db", d->state_dir), &db), SQLITE_OK);
+    const char *sql = text_of(
+        d,
+        "UPDATE epochs SET train_loss = iif(epoch = 3, 9e999, -9e999) WHERE run = %s AND epoch > 2",
+        run);
+    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(db);
+    nnt_test_daemon_start(d);
+
+    assert_mentions(chart_in(ctl(d, "run", "show", run)), "* training  ! not finite");
+    assert_int_equal(occurrences(plot_of(d, run), '!'), 2);
+    assert_int_equal(occurrences(plot_of(d, run), '*'), 2);
+}
+
 /* All that a short command writes to a terminal of that size. */
 static const char *on_terminal(nnt_test_daemon *d, struct winsize size, const char *environment,
                                const char *arguments)
@@ -192,6 +214,7 @@ int main(void)
         cmocka_unit_test(a_falling_loss_is_drawn_from_top_left_to_bottom_right),
         cmocka_unit_test(one_epoch_a_flat_loss_and_thousands_of_epochs_are_drawn),
         cmocka_unit_test(a_run_that_diverged_is_shown_but_is_not_the_best),
+        cmocka_unit_test(losses_that_are_not_finite_are_marked),
         cmocka_unit_test(curves_fit_the_terminal_and_have_colour_only_where_it_is_wanted),
         cmocka_unit_test(progress_is_drawn_on_a_terminal_but_not_on_a_dumb_one_or_in_a_file),
         cmocka_unit_test(a_list_compares_runs_and_marks_the_best_of_each_model),
