@@ -23,6 +23,7 @@ typedef struct {
     const nnt_stored_field *field; /* NULL if there is none. */
     size_t offset_bytes;
     size_t count;
+    nnt_dtype dtype;
 } label_place;
 
 typedef struct {
@@ -45,7 +46,7 @@ static label_place find_label(const nnt_stored_dataset *dataset)
         for (size_t axis = 0; axis < field->rank; axis++)
             count *= (size_t)field->dims[axis];
         if (field->is_label)
-            return (label_place){field, offset_bytes, count};
+            return (label_place){field, offset_bytes, count, field->dtype};
         offset_bytes += count * nnt_dtype_bytes(field->dtype);
     }
     return (label_place){0};
@@ -94,9 +95,8 @@ static size_t class_at(const slice *self, size_t index)
     const label_place *label = &self->label;
     if (!self->scan->classes)
         return 0;
-    nnt_dtype_to_float(label->field->dtype,
-                       self->block + index * nnt_dataset_stride(&self->dataset), label->count, 1,
-                       self->values);
+    nnt_dtype_to_float(label->dtype, self->block + index * nnt_dataset_stride(&self->dataset),
+                       label->count, 1, self->values);
     return label->count == 1 ? class_of_number(self->values[0], self->scan->classes)
                              : class_of_row(self->values, label->count);
 }
@@ -105,7 +105,7 @@ static int read_labels(slice *self, size_t samples, nnt_error *err)
 {
     const nnt_stored_dataset *dataset = &self->dataset;
     size_t size_bytes = (samples - 1) * (size_t)nnt_dataset_stride(dataset) +
-                        self->label.count * nnt_dtype_bytes(self->label.field->dtype);
+                        self->label.count * nnt_dtype_bytes(self->label.dtype);
     uint64_t offset = nnt_dataset_offset(dataset, self->scan->next_id) + self->label.offset_bytes;
     int rc = nnt_pread_all(self->fd, self->block, size_bytes, offset);
     if (rc == -ENODATA)
@@ -142,10 +142,10 @@ static int open_slice(slice *self, nnt_store *store, nnt_region *region, nnt_err
     NNT_TRY(nnt_dataset_get_fresh(store, scan->owner, scan->dataset, region, &self->dataset, err));
     if (scan->next_id < self->dataset.first_id)
         scan->next_id = self->dataset.first_id;
-    self->label = find_label(&self->dataset);
-    if (!scan->classes || !self->label.field)
+    if (!scan->classes)
         return 0;
-    size_t label_bytes = self->label.count * nnt_dtype_bytes(self->label.field->dtype);
+    self->label = find_label(&self->dataset);
+    size_t label_bytes = self->label.count * nnt_dtype_bytes(self->label.dtype);
     self->block = nnt_region_alloc(region, 1, nnt_max(BLOCK_BYTES, label_bytes));
     self->values = nnt_region_alloc(region, self->label.count, sizeof *self->values);
     if (!self->block || !self->values)
