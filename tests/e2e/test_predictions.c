@@ -68,6 +68,18 @@ DAEMON_TEST(a_regression_model_prints_its_values)
     assert_int_equal(read_npy(d, "out.npy").count, 5);
 }
 
+DAEMON_TEST(an_image_is_not_squeezed_into_a_model_of_a_table)
+{
+    /* A BMP file of one black pixel. */
+    const uint8_t image[58] = {
+        'B', 'M', 58, [10] = 54, [14] = 40, [18] = 1, [22] = 1, [26] = 1, [28] = 24};
+    nnt_test_write(d, "dot.bmp", image, sizeof image);
+    nnt_test_write_text(d, "sides.csv", SIDES);
+    add_model(d, "rows", "cross", 2, "softmax");
+    ctl(d, "train", "rows", "--data", "sides.csv", "--label", "side", "--steps", "1");
+    assert_mentions(ctl_error(d, "infer", "rows", "dot.bmp", "--shape", "1:1:2"), "from a table");
+}
+
 DAEMON_TEST(later_files_are_read_as_the_first_was)
 {
     nnt_test_write_text(d, "sides.csv", SIDES);
@@ -119,6 +131,7 @@ DAEMON_TEST(an_array_is_one_sample_or_many_batches)
     write_npy(d, "many.npy", "<f4", text_of(d, "(%d, 2)", SAMPLES), points, SAMPLES * sizeof last);
     write_npy(d, "one.npy", "<f4", "(2,)", last, sizeof last);
     add_model(d, "plain", "mse", 2, "none");
+    /* In larger batches, for speed. */
     ctl(d, "model", "add", "wide", "m.ini", "--set", "batch_size=4096");
 
     floats many = outputs_of(d, "wide", "many.npy");
@@ -150,6 +163,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_of_two_class_output_gives_both_names_and_probabilities),
         cmocka_unit_test(a_regression_model_prints_its_values),
+        cmocka_unit_test(an_image_is_not_squeezed_into_a_model_of_a_table),
         cmocka_unit_test(later_files_are_read_as_the_first_was),
         cmocka_unit_test(arrays_take_names_from_strings_or_from_the_classes_option),
         cmocka_unit_test(an_array_is_one_sample_or_many_batches),
