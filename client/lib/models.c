@@ -4,20 +4,8 @@
 #include <strings.h>
 
 #include "client/lib/client.h"
+#include "client/lib/port.h"
 #include "client/lib/preprocessing.h"
-
-static bool fill_port(nnt_region *region, const void *message, void *info)
-{
-    (void)region;
-    const Nnt__Pb__Port *port = message;
-    *(nnt_port_info *)info = (nnt_port_info){
-        .name = nnt_text_or_empty(port->name),
-        .shape = nnt_shape_from_wire(port->dims, port->n_dims),
-    };
-    return true;
-}
-
-static const nnt_result_type port_result = {sizeof(nnt_port_info), fill_port, NNT_REPLY_NONE};
 
 static bool fill_layer(nnt_region *region, const void *message, void *info)
 {
@@ -32,7 +20,8 @@ static bool fill_layer(nnt_region *region, const void *message, void *info)
         .parameters = layer->parameters,
         .trainable = layer->trainable,
     };
-    return nnt_result_parts(region, &port_result, layer->outputs, out->n_outputs, &out->outputs);
+    return nnt_result_parts(region, &nnt_port_result, layer->outputs, out->n_outputs,
+                            &out->outputs);
 }
 
 static bool fill_settings(nnt_region *region, const Nnt__Pb__Section *section,
@@ -103,9 +92,12 @@ static bool fill_model(nnt_region *region, const void *message, void *info)
     };
     return fill_layers(region, model, out) &&
            nnt_preprocessing_fill(region, model->preprocessing, &out->preprocessing) &&
-           nnt_result_parts(region, &port_result, summary->inputs, out->n_inputs, &out->inputs) &&
-           nnt_result_parts(region, &port_result, summary->labels, out->n_labels, &out->labels) &&
-           nnt_result_parts(region, &port_result, summary->outputs, out->n_outputs, &out->outputs);
+           nnt_result_parts(region, &nnt_port_result, summary->inputs, out->n_inputs,
+                            &out->inputs) &&
+           nnt_result_parts(region, &nnt_port_result, summary->labels, out->n_labels,
+                            &out->labels) &&
+           nnt_result_parts(region, &nnt_port_result, summary->outputs, out->n_outputs,
+                            &out->outputs);
 }
 
 const nnt_result_type nnt_model_result = {sizeof(nnt_model_info), fill_model, NNT_REPLY(MODEL)};
