@@ -255,7 +255,7 @@ static int bind_fields(nnt_data *data, nnt_error *err)
     size_t n_labels = 0;
     for (size_t i = 0; i < spec->n_fields; i++)
         n_labels += spec->fields[i]->is_label;
-    if (n_labels == 0)
+    if (n_labels == 0 && model->n_labels)
         return nnt_fail(err, -EINVAL, "it has no labels");
     if (spec->n_fields - n_labels != model->n_inputs || n_labels != model->n_labels)
         return nnt_fail(err, -EINVAL,
@@ -306,6 +306,8 @@ static int bind_preprocessing(nnt_data *data, const nnt_task *task, nnt_error *e
     bool trains = task->job->kind == NNT__PB__JOB__KIND__TRAIN;
     NNT_TRY(nnt_table_reading_check_same(own->table, task->preprocessing->table,
                                          trains ? "the training data" : "the model", err));
+    if (!data->model->n_labels)
+        return 0;
     NNT_TRY(nnt_class_map_init(&data->classes, task->preprocessing, own,
                                nnt_model_class_room(data->model), err));
     if (!data->classes.numbers)
@@ -332,9 +334,9 @@ static int open_stored(nnt_data *data, const nnt_task *task, size_t threads, nnt
 
     NNT_TRY(nnt_sample_index_new(data->spec->set_fd, &data->index, err));
     data->buffers = nnt_calloc(threads, data->record_bytes + NNT_RECORD_CHECKSUM_BYTES);
-    data->labels =
-        nnt_label_cache_new(data->model->batch_size,
-                            data->bindings[data->model->n_inputs].offset_bytes, data->record_bytes);
+    size_t input_bytes = data->model->n_labels ? data->bindings[data->model->n_inputs].offset_bytes
+                                               : data->record_bytes;
+    data->labels = nnt_label_cache_new(data->model->batch_size, input_bytes, data->record_bytes);
     if (!data->buffers || !data->labels)
         return nnt_fail_memory(err);
     for (size_t slot = data->model->n_inputs; slot < n_slots; slot++)
@@ -348,7 +350,8 @@ int nnt_data_new(const nnt_task *task, const Nnt__Pb__JobData *spec, uint64_t st
     *out = NULL;
     if (!spec)
         return 0;
-    NNT_TRY(nnt_model_require_loss(task->model, err));
+    if (task->job->kind != NNT__PB__JOB__KIND__TRACE)
+        NNT_TRY(nnt_model_require_loss(task->model, err));
     if (spec->samples == 0)
         return nnt_fail(err, -EINVAL, "data \"%s\" has no samples", spec->name);
     NNT_AUTO(nnt_data) data = nnt_calloc(1, sizeof *data);
