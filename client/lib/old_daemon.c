@@ -36,20 +36,20 @@ static const char *novelty_of(const Nnt__Pb__Request *request)
     }
 }
 
-static bool asks_for_profile(const Nnt__Pb__Request *request)
+static const Nnt__Pb__Train *train_of(const Nnt__Pb__Request *request)
 {
     if (request->body_case == NNT__PB__REQUEST__BODY_TUNE_ADD)
-        return request->tune_add->train && request->tune_add->train->profile;
-    return request->body_case == NNT__PB__REQUEST__BODY_TRAIN && request->train->profile;
+        return request->tune_add->train;
+    return request->body_case == NNT__PB__REQUEST__BODY_TRAIN ? request->train : NULL;
 }
 
 int nnt_check_daemon_understands(uint32_t protocol, const Nnt__Pb__Request *request, nnt_error *err)
 {
     const char *novelty = protocol < NNT_PROTOCOL_SHARED ? novelty_of(request) : NULL;
-    if (protocol < NNT_PROTOCOL_PROFILE && asks_for_profile(request))
+    const Nnt__Pb__Train *train = train_of(request);
+    if (protocol < NNT_PROTOCOL_PROFILE && train && train->profile)
         novelty = "profile a run";
-    if (protocol < NNT_PROTOCOL_INSIGHT && request->body_case == NNT__PB__REQUEST__BODY_TRAIN &&
-        request->train->has_valid_split)
+    if (protocol < NNT_PROTOCOL_INSIGHT && train && train->has_valid_split)
         novelty = "split the data";
     if (novelty)
         return nnt_fail(err, -ENOTSUP, "this daemon is too old to %s; restart it", novelty);

@@ -79,7 +79,7 @@ const ctl_option ctl_option_labels = {
     .name = "labels",
     .type = CTL_TEXT,
     .value_name = "FILE",
-    .help = "class numbers or target rows for an IDX or .npy file",
+    .help = "a file of labels for an array, or a table's label column",
     .key = "labels",
 };
 
