@@ -188,6 +188,8 @@ static int infer_source(file_inference *work, nnt_source *source, bool is_plain,
             return rc == -EINVAL ? nnt_fail_within(err, rc, "%s", source->name) : rc;
         nnt_output_meaning meaning = {work->model, work->how.known, facts.logits, is_plain};
         NNT_TRY(deliver(work, source, &part, &meaning, err));
+        uint64_t done = work->delivered < work->limit ? source->position : source->samples;
+        NNT_TRY(nnt_progress_report(&work->how.progress, source->name, done, source->samples, err));
     }
     return 0;
 }

@@ -41,8 +41,9 @@ typedef int (*nnt_upload_callback)(void *context, const char *source, uint64_t s
 void nnt_set_upload_callback(nnt_client *client, nnt_upload_callback callback, void *context);
 
 /* Told how far a pass over a table or a folder has come that precedes the sending, such as one that
- * counts rows or finds a mean. The unit is the reader's, and each pass ends with `done` equal to
- * `total`. Returns 0 to go on; anything else fails the call with -ECANCELED. */
+ * counts rows or finds a mean, and how far nnt_infer_files() has come. The unit is the reader's,
+ * and each pass ends with `done` equal to `total`. Returns 0 to go on; anything else fails the call
+ * with -ECANCELED. */
 typedef int (*nnt_reading_callback)(void *context, const char *source, uint64_t done,
                                     uint64_t total);
 
