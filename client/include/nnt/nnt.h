@@ -29,6 +29,7 @@
 #include <nnt/loop.h>
 #include <nnt/model.h>
 #include <nnt/plan.h>
+#include <nnt/preprocessing.h>
 #include <nnt/profile.h>
 #include <nnt/publish.h>
 #include <nnt/run.h>
