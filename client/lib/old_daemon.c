@@ -51,6 +51,10 @@ int nnt_check_daemon_understands(uint32_t protocol, const Nnt__Pb__Request *requ
         novelty = "profile a run";
     if (protocol < NNT_PROTOCOL_INSIGHT && train && train->has_valid_split)
         novelty = "split the data";
+    if (protocol < NNT_PROTOCOL_INSIGHT &&
+        request->body_case == NNT__PB__REQUEST__BODY_DATASET_OPEN &&
+        request->dataset_open->preprocessing)
+        novelty = "keep class names and preprocessing";
     if (novelty)
         return nnt_fail(err, -ENOTSUP, "this daemon is too old to %s; restart it", novelty);
     return 0;

@@ -177,6 +177,11 @@ static void what_an_old_daemon_would_ignore_is_not_sent(void **state)
         assert_refused(nnt_link_send(&link, requests[i], &err), err, "too old");
     assert_ok(nnt_link_send(&link, TRAIN_WITH(.has_background = true), &err), err);
 
+    link.protocol = NNT_PROTOCOL_INSIGHT - 1;
+    Nnt__Pb__Preprocessing preprocessing = NNT__PB__PREPROCESSING__INIT;
+    assert_refused(nnt_link_send(&link, DATASET_WITH(.preprocessing = &preprocessing), &err), err,
+                   "too old");
+
     link.protocol = NNT_PROTOCOL_PROFILE - 1;
     assert_refused(nnt_link_send(&link, TRAIN_WITH(.profile = true), &err), err, "too old");
     assert_ok(nnt_link_send(&link, TRAIN_WITH(.background = true), &err), err);
