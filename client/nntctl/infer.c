@@ -9,7 +9,8 @@
 #include "client/nntctl/text.h"
 
 enum {
-    DEFAULT_TOP = 3
+    DEFAULT_TOP = 3,
+    ATTEMPTS = 5,
 };
 
 static const ctl_option option_output = {
@@ -50,11 +51,11 @@ static int print_predictions(const ctl_call *call, nnt_error *err)
     __attribute__((cleanup(ctl_prediction_report_clear))) ctl_prediction_report report = {
         .n_top = n_top < SIZE_MAX ? (size_t)n_top : SIZE_MAX,
         .names_paths = call->n_arguments > 2,
-        .list = call->json ? json_array() : NULL,
     };
-    if (call->json && !report.list)
-        return nnt_fail_memory(err);
+    NNT_TRY(ctl_prediction_report_begin(&report, call->json, err));
     int rc = run_model(call, ctl_report_prediction, &report, err);
+    if (!call->json && rc != -EAGAIN)
+        ctl_prediction_report_say(&report);
     NNT_TRY(report.ran_out_of_memory ? nnt_fail_memory(err) : rc);
     return call->json ? ctl_json_print(NNT_MOVE(report.list), err) : 0;
 }
@@ -143,10 +144,14 @@ static int write_outputs(const ctl_call *call, nnt_error *err)
     return save_outputs(call, &all, err);
 }
 
+/* All results come from the same weights, so it starts again if those change. */
 static int infer(const ctl_call *call, nnt_error *err)
 {
-    return ctl_given(call, &option_output) ? write_outputs(call, err)
-                                           : print_predictions(call, err);
+    int rc = -EAGAIN;
+    for (int i = 0; i < ATTEMPTS && rc == -EAGAIN; i++)
+        rc = ctl_given(call, &option_output) ? write_outputs(call, err)
+                                             : print_predictions(call, err);
+    return rc;
 }
 
 static int check_infer(const ctl_call *call, nnt_error *err)

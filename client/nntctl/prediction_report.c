@@ -15,8 +15,27 @@ struct ctl_scored_class {
     float score;
 };
 
+int ctl_prediction_report_begin(ctl_prediction_report *report, bool is_json, nnt_error *err)
+{
+    if (is_json)
+        report->list = json_array();
+    else
+        report->lines = open_memstream(&report->text, &report->text_bytes);
+    return report->list || report->lines ? 0 : nnt_fail_memory(err);
+}
+
+void ctl_prediction_report_say(ctl_prediction_report *report)
+{
+    ctl_progress_erase();
+    if (fflush(report->lines) == 0)
+        fwrite(report->text, 1, report->text_bytes, stdout);
+}
+
 void ctl_prediction_report_clear(ctl_prediction_report *report)
 {
+    if (report->lines)
+        fclose(report->lines);
+    free(report->text);
     json_decref(report->list);
     free(report->ranking);
 }
@@ -81,23 +100,24 @@ static json_t *prediction_json(const ctl_prediction_report *report,
 }
 
 /* A phrase would cut a long path short. */
-static bool put_printable(const char *text)
+static bool put_printable(const char *text, FILE *out)
 {
     NNT_AUTO_FREE char *copy = nnt_strdup(text);
     if (!copy)
         return false;
     nnt_text_make_printable(copy);
-    fputs(copy, stdout);
+    fputs(copy, out);
     return true;
 }
 
 static bool say_sample(const ctl_prediction_report *report, const nnt_prediction *prediction)
 {
     if (*prediction->origin)
-        return put_printable(prediction->origin);
-    if (report->names_paths && !put_printable(prediction->path))
+        return put_printable(prediction->origin, report->lines);
+    if (report->names_paths && !put_printable(prediction->path, report->lines))
         return false;
-    printf("%ssample %" PRIu64, report->names_paths ? ", " : "", prediction->sample);
+    fprintf(report->lines, "%ssample %" PRIu64, report->names_paths ? ", " : "",
+            prediction->sample);
     return true;
 }
 
@@ -108,14 +128,14 @@ static void say_classes(const ctl_prediction_report *report, const nnt_predictio
         const char *name = name_of(prediction, best->index);
         ctl_phrase called =
             name ? ctl_phrase_of("%s", name) : ctl_phrase_of("class %zu", best->index);
-        printf("%s %s (%.4f)", i ? "," : "", called.text, best->score);
+        fprintf(report->lines, "%s %s (%.4f)", i ? "," : "", called.text, best->score);
     }
 }
 
-static void say_values(const nnt_prediction *prediction)
+static void say_values(const ctl_prediction_report *report, const nnt_prediction *prediction)
 {
     for (size_t i = 0; i < prediction->n_scores; i++)
-        printf("%s %.6g", i ? "," : "", prediction->scores[i]);
+        fprintf(report->lines, "%s %.6g", i ? "," : "", prediction->scores[i]);
 }
 
 static bool show(ctl_prediction_report *report, const nnt_prediction *prediction)
@@ -125,16 +145,14 @@ static bool show(ctl_prediction_report *report, const nnt_prediction *prediction
     if (report->list)
         return json_array_append_new(report->list, prediction_json(report, prediction)) == 0;
 
-    ctl_progress_erase();
     if (!say_sample(report, prediction))
         return false;
-    putchar(':');
+    fputc(':', report->lines);
     if (prediction->is_regression)
-        say_values(prediction);
+        say_values(report, prediction);
     else
         say_classes(report, prediction);
-    putchar('\n');
-    return true;
+    return fputc('\n', report->lines) != EOF;
 }
 
 int ctl_report_prediction(void *context, const nnt_prediction *prediction)

@@ -1,5 +1,7 @@
-/* Shows predictions as they come: a line each, or all of them as one JSON list. */
+/* Gathers predictions, as a line each or as one JSON list. */
 #pragma once
+
+#include <stdio.h>
 
 #include "client/nntctl/json.h"
 
@@ -9,10 +11,18 @@ typedef struct {
     size_t n_top;
     bool names_paths; /* Samples that have only numbers are told apart by their files. */
     json_t *list;     /* NULL for text. */
+    FILE *lines;      /* Writes `text`. NULL for JSON. */
+    char *text;
+    size_t text_bytes;
     ctl_scored_class *ranking;
     size_t capacity;
     bool ran_out_of_memory;
 } ctl_prediction_report;
+
+int ctl_prediction_report_begin(ctl_prediction_report *report, bool is_json, nnt_error *err);
+
+/* Prints the lines. */
+void ctl_prediction_report_say(ctl_prediction_report *report);
 
 void ctl_prediction_report_clear(ctl_prediction_report *report);
 
