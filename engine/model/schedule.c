@@ -2,6 +2,7 @@
 #include "engine/model/schedule.h"
 
 #include <math.h>
+#include <string.h>
 #include <strings.h>
 
 #define FIELD(name) offsetof(nnt_schedule, name)
@@ -60,6 +61,15 @@ static int parse_numbers(const nnt_property *property, char *text, nnt_region *r
     return 0;
 }
 
+/* "0,01" is a rate with a decimal comma, and not the rates 0 and 1. */
+static int parse_rates(const nnt_property *property, char *text, nnt_region *region, void *field)
+{
+    bool may_be_one_rate = strncmp(text, "0,", 2) == 0 && !text[2 + strspn(text + 2, "0123456789")];
+    NNT_TRY(parse_numbers(property, text, region, field));
+    const nnt_numbers *rates = field;
+    return may_be_one_rate && rates->count == 2 && rates->items[1] > 0 ? -EINVAL : 0;
+}
+
 static int parse_iterations(const nnt_property *property, char *text, nnt_region *region,
                             void *field)
 {
@@ -73,7 +83,8 @@ static int parse_iterations(const nnt_property *property, char *text, nnt_region
     return 0;
 }
 
-static const nnt_value_kind rate_list = {"a list of numbers from 0", parse_numbers};
+static const nnt_value_kind rate_list = {"a list of numbers from 0, with decimal points",
+                                         parse_rates};
 static const nnt_value_kind iteration_list = {"a list of increasing whole numbers",
                                               parse_iterations};
 

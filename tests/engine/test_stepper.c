@@ -297,6 +297,9 @@ TEST(bad_weights_and_names_are_refused)
     harness_expect_refusal("[model] loss=cross class_weights=1,2 " CLASSIFIER,
                            "2 numbers for its 3 classes");
     harness_expect_refusal("[model] loss=cross class_weights=1,-2,1 " CLASSIFIER, "numbers from 0");
+    harness_expect_refusal("[model] loss=cross [learningratescheduler] type=step "
+                           "learning_rate=0,01 iteration=5 " CLASSIFIER,
+                           "decimal points");
     harness_expect_refusal("[model] loss=mse class_weights=1,2,3 " CLASSIFIER, "needs a softmax");
     harness_expect_refusal("[model] class_weights=1,2,3 " CLASSIFIER, "no loss to weigh");
     harness_expect_refusal("[model] stop_gradient=frnt " TWO_LAYERS, "frnt");
