@@ -2,7 +2,7 @@ pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(IMAGES REQUIRED IMPORTED_TARGET libturbojpeg libpng stb libexif)
 find_library(CSV_LIBRARY csv REQUIRED)
-pkg_check_modules(UCHARDET REQUIRED IMPORTED_TARGET uchardet)
+pkg_check_modules(TEXT REQUIRED IMPORTED_TARGET uchardet libutf8proc)
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 # inih is configured by globals, so the library has a private copy rather than share an app's.
 find_library(INIH_ARCHIVE libinih.a REQUIRED)
@@ -13,7 +13,7 @@ add_library(nnt_client_objects OBJECT ${sources})
 target_include_directories(nnt_client_objects PUBLIC ../include)
 target_link_libraries(nnt_client_objects
   PUBLIC nnt_proto PkgConfig::LIBZIP PkgConfig::ZLIB PkgConfig::IMAGES ${CSV_LIBRARY}
-         PkgConfig::UCHARDET PkgConfig::ISAL ${INIH_ARCHIVE} Threads::Threads)
+         PkgConfig::TEXT PkgConfig::ISAL ${INIH_ARCHIVE} Threads::Threads)
 set_source_files_properties(launch.c PROPERTIES
   COMPILE_DEFINITIONS NNT_BINDIR="${CMAKE_INSTALL_FULL_BINDIR}")
 

@@ -3,6 +3,7 @@
 
 #include <search.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "base/region.h"
 
@@ -31,11 +32,24 @@ static int compare_naturally(const void *left, const void *right)
     return strverscmp(*(char *const *)left, *(char *const *)right);
 }
 
-static class_entry *find_entry(const nnt_classes *classes, const char *name)
+/* macOS writes "é" in a folder's name as "e" and an accent. Gives NULL for what is not UTF-8. */
+static char *composed(const char *name)
+{
+    return (char *)utf8proc_NFC((const utf8proc_uint8_t *)name);
+}
+
+static class_entry *find_exactly(const nnt_classes *classes, const char *name)
 {
     class_entry key = {.name = name};
     class_entry **found = tfind(&key, &classes->tree, compare_entries);
     return found ? *found : NULL;
+}
+
+static class_entry *find_entry(const nnt_classes *classes, const char *name)
+{
+    class_entry *entry = find_exactly(classes, name);
+    NNT_AUTO_FREE char *usual = entry ? NULL : composed(name);
+    return usual ? find_exactly(classes, usual) : entry;
 }
 
 static void leave_to_region(void *entry)
@@ -66,7 +80,8 @@ int nnt_classes_add(nnt_classes *classes, const char *name, nnt_error *err)
         return nnt_fail(err, -E2BIG, "there are over %d classes", NNT_CLASSES_MAX);
 
     class_entry *entry = nnt_region_alloc(&classes->region, 1, sizeof *entry);
-    char *copy = nnt_region_format(&classes->region, "%s", name);
+    NNT_AUTO_FREE char *usual = composed(name);
+    char *copy = nnt_region_format(&classes->region, "%s", usual ? usual : name);
     if (!entry || !copy ||
         nnt_reserve(&classes->names, &classes->capacity, classes->count + 1, sizeof copy) < 0)
         return nnt_fail_memory(err);

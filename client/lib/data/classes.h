@@ -15,7 +15,8 @@ int nnt_classes_new(const nnt_source_options *options, nnt_classes **classes, nn
 void nnt_classes_free(nnt_classes *classes);
 NNT_DEFINE_AUTO(nnt_classes, nnt_classes_free)
 
-/* Notes a name, which may have come before. The caller adds the place to an error. */
+/* Notes a name, which may have come before, also with its accents encoded in another way. The
+ * caller adds the place to an error. */
 int nnt_classes_add(nnt_classes *classes, const char *name, nnt_error *err);
 
 /* Numbers the new names after the others, in natural order ("2" before "10"), so that the order of
