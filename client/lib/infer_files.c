@@ -220,21 +220,6 @@ static int open_inputs(const file_inference *work, const char *const *paths, siz
     return 0;
 }
 
-/* Images would be resized to fit any model, and pixels in a table are on another scale. */
-static int check_kind(const file_inference *work, const nnt_source *source, nnt_error *err)
-{
-    const Nnt__Pb__Preprocessing *known = work->how.known;
-    const Nnt__Pb__Preprocessing *made = source->preprocessing;
-    if (!known || !made || work->how.scale != 0)
-        return 0;
-    if ((known->table && made->image) || (known->image && made->table))
-        return nnt_fail(err, -EINVAL,
-                        "model \"%s\" learned from %s, unlike %s; if both hold pixels, give the "
-                        "scale option",
-                        work->model_name, known->table ? "a table" : "images", source->name);
-    return 0;
-}
-
 static int infer_paths(file_inference *work, const char *const *paths, size_t n_paths,
                        nnt_error *err)
 {
@@ -248,7 +233,7 @@ static int infer_paths(file_inference *work, const char *const *paths, size_t n_
     for (size_t next = 0; next < n_paths && work->delivered < work->limit;) {
         NNT_AUTO(nnt_source) source = NULL;
         NNT_TRY(open_inputs(work, paths, n_paths, &next, &source, err));
-        NNT_TRY(check_kind(work, source, err));
+        NNT_TRY(nnt_source_check_kind(source, &work->how, err));
         bool is_plain = !source->preprocessing && !nnt_data_npz.has_name(source->name);
         NNT_TRY(infer_source(work, source, is_plain, err));
     }

@@ -111,6 +111,8 @@ static int open_file(job *work, data_argument *argument, nnt_error *err)
     NNT_TRY(nnt_source_open_users(argument->text, &how, &argument->file, err));
 
     const nnt_source *file = argument->file;
+    if (!work->trains || argument != &work->arguments[DATA])
+        NNT_TRY(nnt_source_check_kind(file, &how, err));
     if (work->model->n_labels == 0 || file->fields[file->n_fields - 1].is_label)
         return 0;
     if (file->preprocessing && file->preprocessing->table)

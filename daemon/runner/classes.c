@@ -13,12 +13,17 @@
 
 #define UNKNOWN_CLASS UINT32_MAX
 
+static size_t outputs_of(const nnt_model *model)
+{
+    const nnt_port *port = &model->slots[model->n_inputs];
+    return port->classes ? port->classes : nnt_shape_last(&port->shape);
+}
+
 size_t nnt_model_class_room(const nnt_model *model)
 {
     if (!model->n_labels)
         return 0;
-    const nnt_port *port = &model->slots[model->n_inputs];
-    size_t outputs = port->classes ? port->classes : nnt_shape_last(&port->shape);
+    size_t outputs = outputs_of(model);
     return nnt_min(outputs == 1 ? 2 : outputs, NNT_PREPROCESSING_MAX_CLASSES);
 }
 
@@ -134,10 +139,45 @@ int nnt_classes_extend(Nnt__Pb__Preprocessing *job, const Nnt__Pb__Preprocessing
     return 1;
 }
 
+static bool is_table_of_numbers(const Nnt__Pb__Preprocessing *data)
+{
+    return data->table && data->table->n_labels == 1 && !data->table->real_labels &&
+           !data->n_classes;
+}
+
+static bool counts_from_one(const Nnt__Pb__Preprocessing *job)
+{
+    return job->n_classes > 1 && are_numerals(job, job->n_classes + 1) &&
+           numeral_of(job->classes[0]) == 1;
+}
+
+int nnt_classes_count_from_one(Nnt__Pb__Preprocessing *job, const Nnt__Pb__JobData *data,
+                               nnt_model *model, nnt_error *err)
+{
+    if (job->n_classes || model->n_labels != 1 || !is_table_of_numbers(data->preprocessing))
+        return 0;
+    size_t count = outputs_of(model);
+    const Nnt__Pb__Field *label = data->fields[data->n_fields - 1];
+    if (count < 2 || label->min < 1 || label->max != (double)count ||
+        label->max == (double)model->training.ignore_label)
+        return 0;
+    char **names = nnt_region_alloc(&model->region, count + 1, sizeof *names);
+    if (!names)
+        return nnt_fail_memory(err);
+    NNT_TRY(name_gaps(names, 1, count + 1, &model->region, err));
+    job->classes = names + 1;
+    job->n_classes = count;
+    return 0;
+}
+
 int nnt_class_map_init(nnt_class_map *map, const Nnt__Pb__Preprocessing *job,
                        const Nnt__Pb__Preprocessing *data, size_t room, nnt_error *err)
 {
     *map = (nnt_class_map){.of = data};
+    if (is_table_of_numbers(data) && counts_from_one(job)) {
+        *map = (nnt_class_map){.of = job, .counts_from_one = true};
+        return 0;
+    }
     if (!job->n_classes && !are_numerals(data, room))
         return data->n_classes > room ? nnt_classes_fail_room(data->n_classes, room, err) : 0;
     NNT_AUTO_FREE uint32_t *found = nnt_calloc(data->n_classes, sizeof *found);
@@ -154,6 +194,14 @@ int nnt_class_map_init(nnt_class_map *map, const Nnt__Pb__Preprocessing *job,
 
 int nnt_class_map_apply(const nnt_class_map *map, float *number, nnt_error *err)
 {
+    if (map->counts_from_one) {
+        if (!nnt_class_map_covers(map, *number, *number))
+            return nnt_fail(err, -EINVAL,
+                            "label %g is out of range: the model's classes are 1 to %zu", *number,
+                            map->of->n_classes);
+        *number -= 1;
+        return 0;
+    }
     NNT_TRY(nnt_check_class_number(*number, map->of->n_classes, err));
     size_t own = (size_t)*number;
     if (map->numbers[own] == UNKNOWN_CLASS)
@@ -165,6 +213,8 @@ int nnt_class_map_apply(const nnt_class_map *map, float *number, nnt_error *err)
 
 bool nnt_class_map_covers(const nnt_class_map *map, double least, double most)
 {
+    if (map->counts_from_one)
+        return least >= 1 && most <= (double)map->of->n_classes;
     if (!(least >= 0 && most < (double)map->of->n_classes))
         return false;
     for (size_t i = (size_t)least; i <= (size_t)most; i++) {

@@ -310,7 +310,7 @@ static int bind_preprocessing(nnt_data *data, const nnt_task *task, nnt_error *e
         return 0;
     NNT_TRY(nnt_class_map_init(&data->classes, task->preprocessing, own,
                                nnt_model_class_room(data->model), err));
-    if (!data->classes.numbers)
+    if (!data->classes.numbers && !data->classes.counts_from_one)
         return 0;
     size_t slot = data->model->n_inputs;
     if (!data->bindings[slot].class_numbers && classes_of(&data->model->slots[slot]) > 1)

@@ -91,6 +91,7 @@ static int learn_from(const Nnt__Pb__Job *job, nnt_model *model, Nnt__Pb__Prepro
     if (job->kind == NNT__PB__JOB__KIND__TRAIN || nnt_preprocessing_is_empty(own))
         take_reading(own, data);
     NNT_TRY(take_classes(own, data, model, err));
+    NNT_TRY(nnt_classes_count_from_one(own, job->data, model, err));
     return fit_input(own, model, err);
 }
 

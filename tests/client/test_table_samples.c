@@ -95,7 +95,10 @@ static void listed_classes_number_any_labels(void **state)
 {
     static const char *const text = "x,y\n1,+1\n2,-1.0\n";
     nnt_source_options options = {.model = MODEL(2, 1, 1, 1)};
-    assert_table_refused(state, text, options, "list them with the classes option");
+    assert_table(state, text, options, "1>1|2>-1");
+    assert_table_refused(state, "x,y\n1,1\n2,2\n3,3\n", options,
+                         "list them with the classes option");
+    assert_table_refused(state, "x,y\n1,2\n", options, "list them with the classes option");
     options.reading.classes = "-1,1";
     assert_label_type(state, text, options, NNT_INT32, "1>1|2>-1");
     assert_table_refused(state, "x,y\n1,3\n", options, "row 2, column \"y\": the classes option");
@@ -106,6 +109,7 @@ static void listed_classes_number_any_labels(void **state)
 static void a_slip_in_a_label_makes_no_class(void **state)
 {
     assert_table_refused(state, "x,y\n1,Été\n2,été\n", PLAIN, "\"été\" differs from \"Été\"");
+    assert_table(state, "x,y\n1,e\u0301\n2,\u00e9\n", PLAIN, "1>\u00e9|2>\u00e9");
     assert_table_refused(state, "x,y\n1,sit up\n2,sit  up\n", PLAIN, "only in case or spaces");
     assert_table_refused(state, "x,y\n1,cat\n2,N/A\n", PLAIN, "the label is missing");
     assert_table_refused(state, "x,y\n1,0\n2,l\n", PLAIN, "unlike the label in row 2");

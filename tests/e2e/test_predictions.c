@@ -1,6 +1,7 @@
 /* Tables and named arrays on their way through dataset, train, eval and infer. */
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "tests/e2e/ctl.h"
 #include "tests/e2e/samples.h"
@@ -74,10 +75,15 @@ DAEMON_TEST(an_image_is_not_squeezed_into_a_model_of_a_table)
     const uint8_t image[58] = {
         'B', 'M', 58, [10] = 54, [14] = 40, [18] = 1, [22] = 1, [26] = 1, [28] = 24};
     nnt_test_write(d, "dot.bmp", image, sizeof image);
+    assert_int_equal(mkdir(nnt_test_path(d, "dots"), 0700), 0);
+    assert_int_equal(mkdir(nnt_test_path(d, "dots/left"), 0700), 0);
+    nnt_test_write(d, "dots/left/dot.bmp", image, sizeof image);
     nnt_test_write_text(d, "sides.csv", SIDES);
     add_model(d, "rows", "cross", 2, "softmax");
     ctl(d, "train", "rows", "--data", "sides.csv", "--label", "side", "--steps", "1");
     assert_mentions(ctl_error(d, "infer", "rows", "dot.bmp", "--shape", "1:1:2"), "from a table");
+    assert_mentions(ctl_error(d, "eval", "rows", "--data", "dots", "--shape", "1:1:1:2"),
+                    "from a table");
 }
 
 DAEMON_TEST(later_files_are_read_as_the_first_was)
@@ -120,6 +126,42 @@ DAEMON_TEST(arrays_take_names_from_strings_or_from_the_classes_option)
     assert_mentions(ctl_error(d, "dataset", "add", "a", "wide.npy"), "wide.npy holds text");
 }
 
+DAEMON_TEST(labels_that_count_from_one_name_the_outputs)
+{
+    nnt_test_write_text(d, "ones.csv", "a,b,class\n-1,0,1\n-2,1,1\n1,0,2\n2,1,2\n");
+    nnt_test_write_text(d, "first.csv", "a,b,class\n-1,0,1\n");
+    nnt_test_write_text(d, "zero.csv", "a,b,class\n-1,0,0\n");
+    ctl(d, "dataset", "add", "ones", "ones.csv");
+    ctl(d, "dataset", "add", "first", "first.csv");
+    ctl(d, "dataset", "add", "zero", "zero.csv");
+    static const char *const sources[] = {"ones", "ones.csv"};
+    for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
+        const char *model = text_of(d, "ones%zu", i);
+        add_model(d, model, "cross", 2, "softmax");
+        ctl(d, "train", model, "--data", sources[i], "--valid", "ones.csv", "--steps", "20");
+        assert_mentions(ctl(d, "infer", model, "ones.csv"), "row 2: 1 (", "row 5: 2 (");
+        assert_true(number_at(ctl_json(d, "eval", model, "--data", "first"), "accuracy") == 1);
+        assert_mentions(ctl_error(d, "eval", model, "--data", "zero"), "1 to 2");
+    }
+}
+
+DAEMON_TEST(arrays_are_standardised_by_column_or_channel)
+{
+    const float far[] = {999, 5, 999, 9, 1001, 5, 1001, 9};
+    const uint8_t numbers[] = {0, 0, 1, 1};
+    write_npy(d, "far.npy", "<f4", "(4, 2)", far, sizeof far);
+    write_npy(d, "planes.npy", "<f4", "(1, 2, 2, 2)", far, sizeof far);
+    write_npy(d, "sides.npy", "|u1", "(4,)", numbers, sizeof numbers);
+    ctl(d, "dataset", "add", "planes", "planes.npy", "--standardise");
+    assert_mentions(ctl(d, "dataset", "show", "planes"), "mean=503,504");
+
+    add_model(d, "far", "cross", 2, "softmax");
+    ctl(d, "train", "far", "--data", "far.npy", "--labels", "sides.npy", "--classes", "low,high",
+        "--standardise", "--steps", "20");
+    assert_mentions(ctl(d, "model", "show", "far"), "mean=1000,7", "deviation=1,2");
+    assert_mentions(ctl(d, "infer", "far", "far.npy"), "sample 0: low (", "sample 3: high (");
+}
+
 DAEMON_TEST(an_array_is_one_sample_or_many_batches)
 {
     enum {
@@ -147,7 +189,6 @@ DAEMON_TEST(an_option_that_does_not_apply_is_refused)
     nnt_test_write_text(d, "sides.csv", SIDES);
     add_model(d, "strict", "cross", 2, "softmax");
     assert_mentions(ctl_error(d, "dataset", "add", "a", "x.npy", "--window", "2"), "window");
-    assert_mentions(ctl_error(d, "dataset", "add", "a", "x.npy", "--standardise"), "standardise");
     assert_mentions(ctl_error(d, "dataset", "add", "a", "x.npy", "--classes", "a,b"), "classes");
     assert_mentions(
         ctl_error(d, "dataset", "add", "a", "sides.csv", "--label", "side", "--resize", "crop"),
@@ -166,6 +207,8 @@ int main(void)
         cmocka_unit_test(an_image_is_not_squeezed_into_a_model_of_a_table),
         cmocka_unit_test(later_files_are_read_as_the_first_was),
         cmocka_unit_test(arrays_take_names_from_strings_or_from_the_classes_option),
+        cmocka_unit_test(labels_that_count_from_one_name_the_outputs),
+        cmocka_unit_test(arrays_are_standardised_by_column_or_channel),
         cmocka_unit_test(an_array_is_one_sample_or_many_batches),
         cmocka_unit_test(an_option_that_does_not_apply_is_refused),
     };

@@ -54,6 +54,12 @@ static int take_option(const char *text, Nnt__Pb__ImageReading *form, nnt_error 
     if (!copy)
         return nnt_fail_memory(err);
     char *rest = copy;
+    /* An INI's input_shape may start with a batch axis. */
+    size_t n_axes = 1;
+    for (const char *at = text; *at; at++)
+        n_axes += *at == ':';
+    if (n_axes == IMAGE_RANK + 1 && strncmp(text, "1:", 2) == 0)
+        rest += 2;
     size_t dims[IMAGE_RANK] = {0};
     for (size_t axis = 0; axis < IMAGE_RANK && rest; axis++) {
         uint64_t length;

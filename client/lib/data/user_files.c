@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "client/lib/data/array_classes.h"
+#include "client/lib/data/array_figures.h"
 #include "client/lib/data/formats.h"
 
 typedef struct {
@@ -90,10 +91,6 @@ static int refuse_unused(const nnt_source *source, const nnt_reading *reading, n
     if (key && !(made && made->table))
         return nnt_fail(err, -EINVAL, "the %s option goes with a table, not with %s", key,
                         source->name);
-    key = nnt_reading_standardising(reading);
-    if (key && !(made && (made->image || made->table)))
-        return nnt_fail(err, -EINVAL, "the %s option goes with images or a table, not with %s", key,
-                        source->name);
     return 0;
 }
 
@@ -107,7 +104,25 @@ int nnt_source_open_users(const char *name, const nnt_source_options *options, n
     NNT_AUTO(nnt_source) made = NULL;
     NNT_TRY(nnt_source_open(name, &how, &made, err));
     NNT_TRY(refuse_unused(made, &how.reading, err));
+    bool is_array = !made->preprocessing;
     NNT_TRY(nnt_source_name_classes(&made, &how, err));
+    if (is_array && nnt_reading_standardising(&how.reading))
+        NNT_TRY(nnt_source_standardise(&made, name, &how, err));
     *source = NNT_MOVE(made);
+    return 0;
+}
+
+int nnt_source_check_kind(const nnt_source *source, const nnt_source_options *options,
+                          nnt_error *err)
+{
+    const Nnt__Pb__Preprocessing *known = options->known;
+    const Nnt__Pb__Preprocessing *made = source->preprocessing;
+    if (!known || !made || options->scale != 0)
+        return 0;
+    if ((known->table && made->image) || (known->image && made->table))
+        return nnt_fail(err, -EINVAL,
+                        "the model learns from %s, unlike %s; if both hold pixels, give the scale "
+                        "option",
+                        known->table ? "a table" : "images", source->name);
     return 0;
 }

@@ -7,6 +7,11 @@
 int nnt_source_open_users(const char *name, const nnt_source_options *options, nnt_source **source,
                           nnt_error *err);
 
+/* Refuses images where `options` know a table, and the reverse, unless they give a scale. Images
+ * would be resized to fit any model, and pixels in a table are on another scale. */
+int nnt_source_check_kind(const nnt_source *source, const nnt_source_options *options,
+                          nnt_error *err);
+
 /* The key of some option that `reading` has, or NULL. */
 const char *nnt_reading_any(const nnt_reading *reading);
 

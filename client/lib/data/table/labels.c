@@ -29,6 +29,8 @@ struct nnt_table_labels {
     uint64_t first_row;
     double least;
     double greatest;
+    size_t width;     /* The model's classes, or 0. */
+    size_t n_numbers; /* Different whole ones, counted to one more than that. */
 
     nnt_classes *classes;
     bool has_given_classes; /* Then numbers are names too. */
@@ -83,6 +85,15 @@ static int take_given_classes(nnt_table_labels *labels, nnt_error *err)
     return 0;
 }
 
+/* The length of the last axis of the model's only label, or 0. */
+static size_t label_width(const nnt_model_info *model)
+{
+    if (!model || model->n_labels != 1)
+        return 0;
+    const nnt_shape *shape = &model->labels[0]->shape;
+    return shape->rank > 0 ? shape->dims[shape->rank - 1] : 1;
+}
+
 int nnt_table_labels_new(const nnt_table_layout *layout, const nnt_column_set *columns,
                          const nnt_source_options *options, nnt_table_labels **labels,
                          nnt_error *err)
@@ -92,6 +103,7 @@ int nnt_table_labels_new(const nnt_table_layout *layout, const nnt_column_set *c
         return nnt_fail_memory(err);
     made->layout = layout;
     made->columns = columns;
+    made->width = label_width(options->model);
     made->least = INFINITY;
     made->greatest = -INFINITY;
     NNT_TRY(nnt_classes_new(options, &made->classes, err));
@@ -164,6 +176,19 @@ static int note_name(nnt_table_labels *labels, const char *cell, nnt_error *err)
     return add_class(labels, name, err);
 }
 
+/* Whole numbers may turn out to be the names of the model's classes. */
+static int note_whole_number(nnt_table_labels *labels, const char *cell, nnt_error *err)
+{
+    if (labels->width < 2 || labels->width >= NNT_CLASSES_MAX || labels->n_numbers > labels->width)
+        return 0;
+    nnt_cell_text buffer;
+    const char *name = class_name(labels, cell, &buffer);
+    if (nnt_classes_number(labels->classes, name) >= 0)
+        return 0;
+    labels->n_numbers++;
+    return nnt_classes_add(labels->classes, name, err);
+}
+
 static int note_cell(nnt_table_labels *labels, const char *cell, nnt_error *err)
 {
     if (!*cell)
@@ -180,7 +205,7 @@ static int note_cell(nnt_table_labels *labels, const char *cell, nnt_error *err)
     labels->greatest = fmax(labels->greatest, value);
     if (value != floor(value))
         labels->kind = TARGETS;
-    return 0;
+    return labels->kind == WHOLE_NUMBERS ? note_whole_number(labels, cell, err) : 0;
 }
 
 int nnt_table_labels_note(nnt_table_labels *labels, const nnt_row *row, nnt_error *err)
@@ -196,18 +221,17 @@ int nnt_table_labels_note(nnt_table_labels *labels, const nnt_row *row, nnt_erro
     return 0;
 }
 
-/* The length of the last axis of the model's only label, or 0. */
-static size_t label_width(const nnt_model_info *model)
+static int settle_whole_numbers(nnt_table_labels *labels, nnt_error *err)
 {
-    if (!model || model->n_labels != 1)
+    size_t width = labels->width;
+    bool misfits = width > 1 && (labels->least < 0 || labels->greatest >= (double)width);
+    if (misfits && !labels->follows_table && labels->n_numbers == width) {
+        labels->kind = NAMES;
         return 0;
-    const nnt_shape *shape = &model->labels[0]->shape;
-    return shape->rank > 0 ? shape->dims[shape->rank - 1] : 1;
-}
-
-static int settle_whole_numbers(nnt_table_labels *labels, size_t width, nnt_error *err)
-{
-    if (width > 1 && (labels->least < 0 || labels->greatest >= (double)width))
+    }
+    /* The earlier table may count from 1 too, which a runner can tell. */
+    bool may_fit = labels->follows_table && labels->least >= 1 && labels->greatest == (double)width;
+    if (misfits && !may_fit)
         return nnt_fail(err, -ERANGE,
                         "the labels go from %.0f to %.0f, but the model's %zu classes are 0 to "
                         "%zu; to number them in order, list them with the classes option, as in "
@@ -219,11 +243,11 @@ static int settle_whole_numbers(nnt_table_labels *labels, size_t width, nnt_erro
     return 0;
 }
 
-int nnt_table_labels_settle(nnt_table_labels *labels, const nnt_model_info *model,
-                            nnt_source_field *field, Nnt__Pb__Preprocessing *out, nnt_error *err)
+int nnt_table_labels_settle(nnt_table_labels *labels, nnt_source_field *field,
+                            Nnt__Pb__Preprocessing *out, nnt_error *err)
 {
     if (labels->kind == WHOLE_NUMBERS)
-        NNT_TRY(settle_whole_numbers(labels, label_width(model), err));
+        NNT_TRY(settle_whole_numbers(labels, err));
     if (labels->kind == NAMES)
         nnt_classes_settle(labels->classes, out);
     *field = (nnt_source_field){.is_label = true, .dtype = NNT_INT32, .scale = 1};

@@ -16,8 +16,8 @@ NNT_DEFINE_AUTO(nnt_table_labels, nnt_table_labels_free)
 int nnt_table_labels_note(nnt_table_labels *labels, const nnt_row *row, nnt_error *err);
 
 /* Decides what the labels are. Fills the field, and the classes and the kind of label in `out`. */
-int nnt_table_labels_settle(nnt_table_labels *labels, const nnt_model_info *model,
-                            nnt_source_field *field, Nnt__Pb__Preprocessing *out, nnt_error *err);
+int nnt_table_labels_settle(nnt_table_labels *labels, nnt_source_field *field,
+                            Nnt__Pb__Preprocessing *out, nnt_error *err);
 
 /* Writes a row's labels as the field holds them. */
 int nnt_table_labels_write(const nnt_table_labels *labels, const nnt_row *row, char *to,

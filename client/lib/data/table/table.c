@@ -282,7 +282,7 @@ static int examine(table *t, const nnt_source_options *options, nnt_source_field
     nnt_standardiser_settle(t->standardiser, &t->preprocessing);
     if (!t->labels)
         return 0;
-    return nnt_table_labels_settle(t->labels, options->model, &fields[1], &t->preprocessing, err);
+    return nnt_table_labels_settle(t->labels, &fields[1], &t->preprocessing, err);
 }
 
 static int prepare_reading(table *t, nnt_error *err)
