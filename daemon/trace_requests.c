@@ -17,5 +17,5 @@ void nnt_start_trace(nnt_call *call)
     if (request->batch && request->options)
         nnt_short_job_start(call, &def, request->batch->model, request->batch->budget_bytes);
     else
-        nnt_call_refuse(call, -EINVAL, "the request does not say what to trace");
+        nnt_call_refuse(call, -EINVAL, "the request names no batch to trace, or no options");
 }
