@@ -89,7 +89,9 @@ static void a_mark_that_may_be_either_is_settled_by_other_cells_or_the_option(vo
     assert_table(state, "x,y\n1.234,0\n", PLAIN, "1.234>0");
     assert_table(state, "x;y\n1.234;0\n0.125;1\n", PLAIN, "1.234>0|0.125>1");
     assert_table(state, "x;y\n1.234;0\n2,5;1\n", PLAIN, "1234>0|2.5>1");
-    assert_table(state, "x;y\n1,234;0\n", READING(.decimal = "comma"), "1.234>0");
+    assert_table(state, "x;y\n1,234;0\n", PLAIN, "1.234>0");
+    assert_table(state, "x\ty\n1.234\t0\n", PLAIN, "1.234>0");
+    assert_table(state, "x\ty\n1,234\t0\n", READING(.decimal = "comma"), "1.234>0");
     assert_table(state, "x;y\n1,234;0\n", READING(.decimal = ".", .separator = ";"), "1234>0");
     assert_table_refused(state, "x;y\n7;0\n1.234;0\n", PLAIN, "row 3, column \"x\": \"1.234\" may");
     assert_table_refused(state, "x,y\n\"1,234\",0\n", PLAIN, "set the decimal option");

@@ -101,7 +101,13 @@ int nnt_table_find_separator(nnt_rows *rows, const char *option, nnt_table_layou
     return 0;
 }
 
-/* Sets the mark if the cell allows only one. Returns whether the two give different numbers. */
+/* Semicolons separate cells because commas mark decimals. With others, that is the point's job. */
+static char usual_decimal(const nnt_table_layout *layout)
+{
+    return layout->separator == ';' ? ',' : '.';
+}
+
+/* Sets the mark if the cell allows only one. Returns whether it leaves a doubt. */
 static bool weigh_cell(const char *cell, nnt_table_layout *layout)
 {
     if (!strpbrk(cell, ".,"))
@@ -111,9 +117,7 @@ static bool weigh_cell(const char *cell, nnt_table_layout *layout)
     bool allows_comma = nnt_cell_number(cell, ',', &value);
     if (allows_point != allows_comma)
         layout->decimal = allows_point ? '.' : ',';
-    /* Those who write thousands points do not separate cells by commas or spaces. */
-    bool is_usual = strchr(cell, '.') && strchr(", ", layout->separator);
-    return allows_point && allows_comma && !is_usual;
+    return allows_point && allows_comma && !strchr(cell, usual_decimal(layout));
 }
 
 static int choose_decimal(nnt_rows *rows, const bool *is_read, nnt_table_layout *layout,
@@ -135,7 +139,7 @@ static int choose_decimal(nnt_rows *rows, const bool *is_read, nnt_table_layout 
     }
     if (layout->decimal)
         return 0;
-    layout->decimal = '.';
+    layout->decimal = usual_decimal(layout);
     return doubt;
 }
 
