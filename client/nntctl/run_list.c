@@ -3,9 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client/nntctl/results.h"
 #include "client/nntctl/run_report.h"
+#include "client/nntctl/terminal.h"
 
 typedef struct {
     const nnt_run_info *run;
@@ -144,28 +146,30 @@ static void fill_run_row(const void *item, ctl_row *row)
     for (size_t i = 0; i < listed->n_differences; i++)
         ctl_phrase_add(&settings, "%s%s", i ? " " : "", listed->differences[i]);
     *row = (ctl_row){{
-        ctl_phrase_of("%" PRIu64 "%s", run->id, listed->is_best ? " *" : ""),
+        ctl_phrase_of("%" PRIu64, run->id),
         ctl_phrase_of("%s", run->model),
         ctl_phrase_of("%s", nnt_run_state_string(run->state)),
         ctl_phrase_of("%" PRIu64 "/%" PRIu64, run->steps, run->total_steps),
+        ctl_date(run->created_unix_ms),
+        ctl_phrase_of("%s", run->data),
+        ctl_duration(run->trained_seconds),
+        run->peak_rss_bytes ? ctl_size(run->peak_rss_bytes) : ctl_phrase_of("-"),
         ctl_phrase_of("%" PRIu64, summary->epochs),
         ctl_phrase_of("%s", scored_on(summary)),
         loss_cell(summary->final_loss),
-        loss_cell(summary->best_loss),
+        ctl_phrase_of("%s%s", listed->is_best ? "*" : "", loss_cell(summary->best_loss).text),
         accuracy_cell(summary->final_accuracy),
         accuracy_cell(summary->best_accuracy),
-        ctl_duration(run->trained_seconds),
-        run->peak_rss_bytes ? ctl_size(run->peak_rss_bytes) : ctl_phrase_of("-"),
-        ctl_phrase_of("%s", run->data),
         settings,
     }};
 }
 
 static int list_runs(const ctl_call *call, nnt_error *err)
 {
-    static const ctl_table table = {{"RUN", "MODEL", "STATE", ">STEPS", ">EPOCHS", "ON", ">LOSS",
-                                     ">BEST", ">ACCURACY", ">BEST", ">TIME", ">MEMORY", "DATA",
-                                     "DIFFERENCES"},
+    /* Scripts may count on the first six. */
+    static const ctl_table table = {{">RUN", "MODEL", "STATE", ">STEPS", "STARTED", "DATA", ">TIME",
+                                     ">MEMORY", ">EPOCHS", "ON", ">LOSS", ">BEST", ">ACCURACY",
+                                     ">BEST", "DIFFERENCES"},
                                     fill_run_row};
     NNT_AUTO(nnt_run_list) list = NULL;
     NNT_TRY(nnt_list_runs(call->client, call->n_arguments ? call->arguments[0] : NULL, &list, err));
@@ -175,7 +179,8 @@ static int list_runs(const ctl_call *call, nnt_error *err)
         return nnt_fail_memory(err);
     if (call->json)
         return ctl_json_print(ctl_json_list(runs, list->count, compared_run_json), err);
-    ctl_say_table(&table, runs, list->count);
+    size_t line_columns = isatty(STDOUT_FILENO) ? ctl_output_screen().columns : SIZE_MAX;
+    ctl_say_folded_table(&table, runs, list->count, line_columns);
     return 0;
 }
 

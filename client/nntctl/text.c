@@ -152,12 +152,24 @@ static ctl_row table_row(const ctl_table *table, void *const *items, size_t inde
     return row;
 }
 
-static void say_row(const ctl_table *table, const ctl_row *row, const size_t *widths)
+/* The columns that are printed together: the first of all, and those from `first` up to `end`. */
+typedef struct {
+    size_t widths[CTL_MAX_COLUMNS];
+    size_t first;
+    size_t end;
+} table_fold;
+
+static bool has_column(const ctl_table *table, size_t column)
+{
+    return column < CTL_MAX_COLUMNS && table->headings[column];
+}
+
+static void say_row(const ctl_table *table, const ctl_row *row, const table_fold *fold)
 {
     size_t spaces = 0; /* Held back until text follows, so that no line ends in them. */
-    for (size_t i = 0; i < CTL_MAX_COLUMNS && table->headings[i]; i++) {
+    for (size_t i = 0; i < fold->end; i = i ? i + 1 : fold->first) {
         const char *cell = row->cells[i].text;
-        size_t padding = widths[i] - text_columns(cell);
+        size_t padding = fold->widths[i] - text_columns(cell);
         size_t before = table->headings[i][0] == '>' ? padding : 0;
         spaces += before;
         if (*cell) {
@@ -169,16 +181,38 @@ static void say_row(const ctl_table *table, const ctl_row *row, const size_t *wi
     putchar('\n');
 }
 
-void ctl_say_table(const ctl_table *table, const void *items, size_t count)
+/* Moves on to as many of the next columns as fit, and at least one. */
+static void advance_fold(const ctl_table *table, table_fold *fold, size_t line_columns)
 {
-    size_t widths[CTL_MAX_COLUMNS] = {0};
+    size_t used = fold->widths[0];
+    for (fold->first = fold->end; has_column(table, fold->end); fold->end++) {
+        used += COLUMN_GAP + fold->widths[fold->end];
+        if (used > line_columns && fold->end > fold->first)
+            return;
+    }
+}
+
+void ctl_say_folded_table(const ctl_table *table, const void *items, size_t count,
+                          size_t line_columns)
+{
+    table_fold fold = {.end = 1};
     for (size_t index = 0; index <= count; index++) {
         ctl_row row = table_row(table, items, index);
         for (size_t i = 0; i < CTL_MAX_COLUMNS; i++)
-            widths[i] = nnt_max(widths[i], text_columns(row.cells[i].text));
+            fold.widths[i] = nnt_max(fold.widths[i], text_columns(row.cells[i].text));
     }
-    for (size_t index = 0; index <= count; index++) {
-        ctl_row row = table_row(table, items, index);
-        say_row(table, &row, widths);
-    }
+    do {
+        if (fold.end > 1)
+            putchar('\n');
+        advance_fold(table, &fold, line_columns);
+        for (size_t index = 0; index <= count; index++) {
+            ctl_row row = table_row(table, items, index);
+            say_row(table, &row, &fold);
+        }
+    } while (has_column(table, fold.end));
+}
+
+void ctl_say_table(const ctl_table *table, const void *items, size_t count)
+{
+    ctl_say_folded_table(table, items, count, SIZE_MAX);
 }

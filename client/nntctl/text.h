@@ -28,7 +28,7 @@ void ctl_say(const char *format, ...) NNT_PRINTF(1, 2);
 void ctl_say_field(const char *label, const char *format, ...) NNT_PRINTF(2, 3);
 
 enum {
-    CTL_MAX_COLUMNS = 14
+    CTL_MAX_COLUMNS = 15
 };
 
 typedef struct {
@@ -42,3 +42,8 @@ typedef struct {
 
 /* `items` is an array of `count` pointers, as in libnnt's lists. */
 void ctl_say_table(const ctl_table *table, const void *items, size_t count);
+
+/* The same, but the columns that would pass `line_columns` go in further tables below, each of
+ * which repeats the first column. */
+void ctl_say_folded_table(const ctl_table *table, const void *items, size_t count,
+                          size_t line_columns);

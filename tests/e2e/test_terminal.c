@@ -201,11 +201,25 @@ DAEMON_TEST(a_list_compares_runs_and_marks_the_best_of_each_model)
     assert_mentions(text_at(d, list, "0.settings"), "seed=1", "learning_rate=0");
 
     add_line(d, "other");
-    const char *other = train(d, "other", ONE_SAMPLE);
-    assert_mentions(ctl(d, "run", "list"), text_of(d, "\n%s *", best), text_of(d, "\n%s *", other));
+    train(d, "other", ONE_SAMPLE);
+    assert_int_equal(occurrences(ctl(d, "run", "list", "other"), '*'), 1);
     const char *table = ctl(d, "run", "list", "compared");
-    assert_mentions(table, "learning_rate=0", "batch_size=16", text_of(d, "%.4f", least));
+    assert_mentions(table, "learning_rate=0", "batch_size=16", text_of(d, "*%.4f", least));
     assert_null(strstr(table, "seed="));
+}
+
+DAEMON_TEST(a_list_is_folded_to_fit_a_terminal_but_not_in_a_pipe)
+{
+    add_line(d, "folded");
+    train(d, "folded", ONE_SAMPLE);
+    const char *piped = ctl(d, "run", "list", "folded");
+    assert_int_equal(occurrences(piped, '\n'), 2);
+    assert_mentions(piped, "STEPS  STARTED", "DIFFERENCES");
+
+    struct winsize usual = {.ws_row = 24, .ws_col = 80};
+    const char *seen = on_terminal(d, usual, "TERM=xterm", "run list folded");
+    assert_true(widest_line(seen) < usual.ws_col);
+    assert_mentions(seen, "STARTED", "\r\n\r\nRUN", "ACCURACY", "DIFFERENCES");
 }
 
 int main(void)
@@ -218,6 +232,7 @@ int main(void)
         cmocka_unit_test(curves_fit_the_terminal_and_have_colour_only_where_it_is_wanted),
         cmocka_unit_test(progress_is_drawn_on_a_terminal_but_not_on_a_dumb_one_or_in_a_file),
         cmocka_unit_test(a_list_compares_runs_and_marks_the_best_of_each_model),
+        cmocka_unit_test(a_list_is_folded_to_fit_a_terminal_but_not_in_a_pipe),
     };
     return cmocka_run_group_tests(tests, nnt_test_daemon_setup, nnt_test_daemon_teardown);
 }
