@@ -31,6 +31,8 @@ if(NOT NNT_ENGINE_ONLY)
   add_subdirectory(daemon)
   add_subdirectory(client)
   add_subdirectory(systemd)
+  # Newcomers need this before they have what the tests need.
+  add_subdirectory(examples/tutorial EXCLUDE_FROM_ALL)
 endif()
 
 if(NNT_TESTS)

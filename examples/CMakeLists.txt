@@ -7,10 +7,6 @@ target_link_libraries(event_loop PRIVATE nnt::nnt)
 add_executable(personalise personalise/personalise.c)
 target_link_libraries(personalise PRIVATE nnt::nnt m)
 
-pkg_check_modules(TURBOJPEG REQUIRED IMPORTED_TARGET libturbojpeg)
-add_executable(tutorial_files tutorial/tutorial_files.c)
-target_link_libraries(tutorial_files PRIVATE PkgConfig::TURBOJPEG m)
-
 # nnt_add_plugin(TYPE SOURCE FOLDER) builds FOLDER/TYPE.so, which links against nothing of nnt's.
 function(nnt_add_plugin type source folder)
   add_library(plugin_${type} MODULE ${source})
