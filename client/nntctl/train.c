@@ -1,6 +1,8 @@
 /* The commands that put a dataset through a model: train and eval. */
 #include "client/nntctl/train.h"
 
+#include <math.h>
+
 #include "client/nntctl/arguments.h"
 #include "client/nntctl/classes.h"
 #include "client/nntctl/json.h"
@@ -198,7 +200,10 @@ static int evaluate(const ctl_call *call, nnt_error *err)
         return ctl_json_print(ctl_json_with_class_report(ctl_json_score(score), score->classes),
                               err);
     ctl_say("%s  on %s", ctl_score(score).text, ctl_count(score->samples, "sample").text);
-    ctl_say_class_report(score->classes);
+    if (isfinite(score->loss))
+        ctl_say_class_report(score->classes);
+    else
+        ctl_say("the loss is not finite; \"nntctl trace\" shows what each op makes of a batch");
     return 0;
 }
 

@@ -109,6 +109,16 @@ static bool all_finite(const float *values, size_t count)
     return !bad;
 }
 
+static int refuse_spoilt(const nnt_task *task, const nnt_variable *variable, nnt_error *err)
+{
+    if (task->job->kind == NNT__PB__JOB__KIND__PREPARE)
+        return nnt_fail(err, -ERANGE, "the model's initial %s holds NaN or infinity",
+                        variable->name);
+    return nnt_fail(err, -ERANGE,
+                    "training diverged: %s holds NaN or infinity; try a lower learning rate",
+                    variable->name);
+}
+
 static int save_variable(nnt_task *task, const nnt_variable *variable, float *chunk, nnt_error *err)
 {
     uint64_t dims[NNT_MAX_RANK];
@@ -129,10 +139,7 @@ static int save_variable(nnt_task *task, const nnt_variable *variable, float *ch
         size_t count = nnt_min(CHUNK_ELEMENTS, total - first);
         nnt_arena_read(nnt_session_machine(task->session)->arena, variable, first, count, chunk);
         if (!all_finite(chunk, count) && !nnt_stored_array_is_mask(variable->stored))
-            return nnt_fail(
-                err, -ERANGE,
-                "training diverged: %s holds NaN or infinity; try a lower learning rate",
-                variable->name);
+            return refuse_spoilt(task, variable, err);
         ProtobufCBinaryData bytes = {count * sizeof *chunk, (uint8_t *)chunk};
         NNT_TRY(NNT_RUNNER_SEND(&task->link, SAVE_CHUNK, save_chunk, bytes, err));
     }

@@ -1,4 +1,6 @@
 /* Planted NaNs and infinities, and whom a run's error blames for them. */
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,6 +86,40 @@ DAEMON_TEST(an_infinity_in_the_data_is_blamed_on_its_sample)
                     "training diverged", "the input sample already held infinity: sample 18,");
 }
 
+/* Exports a model whose first weight is all ones, and makes one of those a NaN. */
+static void export_with_nan(nnt_test_daemon *d, const char *name)
+{
+    static const float ones[6] = {1, 1, 1, 1, 1, 1};
+    ctl(d, "export", "sound", name);
+    FILE *file = fopen(text_of(d, "%s/%s", d->folder, name), "r+");
+    assert_non_null(file);
+    char bytes[4096];
+    const char *weight = memmem(bytes, fread(bytes, 1, sizeof bytes, file), ones, sizeof ones);
+    assert_non_null(weight);
+    assert_int_equal(fseek(file, weight - bytes, SEEK_SET), 0);
+    assert_int_equal(fwrite(&(float){NAN}, sizeof(float), 1, file), 1);
+    assert_int_equal(fclose(file), 0);
+}
+
+DAEMON_TEST(a_nan_in_a_file_of_weights_is_refused_and_not_blamed_on_training)
+{
+    add_model(d, "sound", ADAM, DENSE("first", 3) POSITIVE);
+    export_with_nan(d, "spoilt.bin");
+    assert_mentions(ctl_error(d, "model", "add", "spoilt", "model.ini", "--weights", "spoilt.bin"),
+                    "spoilt.bin", "first:weight is not a finite number");
+    export_with_nan(d, "spoilt.onnx");
+    const char *refusal = ctl_error(d, "model", "add", "spoilt", "spoilt.onnx");
+    assert_mentions(refusal, "first_weight holds NaN");
+    assert_null(strstr(refusal, "training"));
+}
+
+DAEMON_TEST(an_evaluation_that_meets_a_nan_points_to_the_trace)
+{
+    const char *report = ctl(d, "eval", "small", "--data", "negative");
+    assert_mentions(report, "not finite", "nntctl trace");
+    assert_null(strstr(report, "confusion"));
+}
+
 DAEMON_TEST(an_update_that_overflows_is_blamed)
 {
     add_model(d, "rash", "[optimizer]\ntype = sgd\nlearning_rate = 1e30\n", "");
@@ -119,6 +155,8 @@ int main(void)
         cmocka_unit_test(a_nan_in_validation_is_blamed_on_its_layer),
         cmocka_unit_test(a_bad_gradient_is_blamed_whether_a_loss_or_a_checkpoint_shows_it),
         cmocka_unit_test(an_infinity_in_the_data_is_blamed_on_its_sample),
+        cmocka_unit_test(a_nan_in_a_file_of_weights_is_refused_and_not_blamed_on_training),
+        cmocka_unit_test(an_evaluation_that_meets_a_nan_points_to_the_trace),
         cmocka_unit_test(an_update_that_overflows_is_blamed),
         cmocka_unit_test(overflows_that_loss_scaling_cures_are_not_blamed),
         cmocka_unit_test(blame_is_found_under_the_least_budget),
