@@ -1,7 +1,10 @@
 /* Tables and named arrays on their way through dataset, train, eval and infer. */
+#include <fcntl.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "tests/e2e/ctl.h"
 #include "tests/e2e/samples.h"
@@ -183,6 +186,28 @@ DAEMON_TEST(an_array_is_one_sample_or_many_batches)
     assert_true(one.values[1] != 0 && fabsf(many.values[many.count - 1] - one.values[1]) < 1e-5);
 }
 
+DAEMON_TEST(an_inference_starts_again_if_the_weights_change)
+{
+    /* An IDX file of one sample. */
+    static const uint8_t sample[] = {0, 0, 8, 2, 0, 0, 0, 1, 0, 0, 0, 2, 50, 200};
+    write_points(d);
+    add_model(d, "moving", "cross", 2, "softmax");
+    nnt_test_write(d, "sample.idx", sample, sizeof sample);
+    const char *late = nnt_test_path(d, "late.idx");
+    assert_int_equal(mkfifo(late, 0600), 0);
+    nnt_test_process inference =
+        nnt_test_spawn(d, NNT_TEST_ARGV("nntctl", "infer", "moving", "x.npy", "late.idx"));
+
+    /* This waits until the first file is done. */
+    int fd = open(late, O_WRONLY | O_CLOEXEC);
+    assert_int_equal(rename(nnt_test_path(d, "sample.idx"), late), 0);
+    ctl(d, "train", "moving", "--data", "random:8", "--steps", "2");
+    assert_int_equal(write(fd, sample, sizeof sample), sizeof sample);
+    close(fd);
+    assert_string_equal(nnt_test_finish(d, inference).out,
+                        ctl(d, "infer", "moving", "x.npy", "late.idx"));
+}
+
 DAEMON_TEST(an_option_that_does_not_apply_is_refused)
 {
     write_points(d);
@@ -210,6 +235,7 @@ int main(void)
         cmocka_unit_test(labels_that_count_from_one_name_the_outputs),
         cmocka_unit_test(arrays_are_standardised_by_column_or_channel),
         cmocka_unit_test(an_array_is_one_sample_or_many_batches),
+        cmocka_unit_test(an_inference_starts_again_if_the_weights_change),
         cmocka_unit_test(an_option_that_does_not_apply_is_refused),
     };
     return cmocka_run_group_tests(tests, nnt_test_daemon_setup, nnt_test_daemon_teardown);
