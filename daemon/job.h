@@ -63,7 +63,6 @@ void nnt_job_start(nnt_job *job, uint64_t budget_bytes);
 void nnt_job_restart(nnt_job *job, uint64_t budget_bytes);
 
 /* For a job that has said Ready. A message that cannot be sent fails the job. */
-void nnt_job_send(nnt_job *job, const Nnt__Pb__ToRunner *message);
 void nnt_job_send_control(nnt_job *job, Nnt__Pb__ToRunner__BodyCase body);
 
 /* The same with a call's `shared_fd`, which is borrowed and may be -1, for a runner that has
