@@ -2,9 +2,11 @@ pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
 
 add_library(fuzz_support STATIC fuzz.c)
 target_link_libraries(fuzz_support PUBLIC nnt_base)
+target_compile_definitions(fuzz_support
+  INTERFACE NNT_FUZZ_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/corpus")
 
 # The engine and libnnt cannot share a program, so a target links one of these two sides.
-add_library(nnt_fuzz_service STATIC models.c)
+add_library(nnt_fuzz_service STATIC hosted_daemon.c models.c)
 target_link_libraries(nnt_fuzz_service PUBLIC fuzz_support nnt_daemon PkgConfig::INIH)
 add_library(nnt_fuzz_client STATIC samples.c)
 target_link_libraries(nnt_fuzz_client PUBLIC fuzz_support nnt_client_objects)
@@ -51,7 +53,7 @@ nnt_fuzz_target(tflite service 200)
 nnt_fuzz_target(bin service 50)
 nnt_fuzz_target(sections service 200 SEEDS data/cases/nntrainer/*/model.ini)
 nnt_fuzz_target(frames service 200 SEEDS fuzz/corpus/requests/*)
-nnt_fuzz_target(requests service 20)
+nnt_fuzz_target(requests service 60)
 nnt_fuzz_target(npy client 200 SEEDS data/cases/onnx/*/*.npy)
 nnt_fuzz_target(npz client 200 SEEDS data/cases/onnx/*/train.npz)
 nnt_fuzz_target(idx client 200)

@@ -30,11 +30,17 @@ campaign() {
     local corpus=$build/corpus/$target findings=$build/findings/$target
     rm -rf "$findings"
     mkdir -p "$corpus" "$findings"
+    local options=()
+    # Its daemon outlives an input, so leaks are looked for only at the end. Inputs that start a
+    # runner are much slower than the rest, and get fewer turns.
+    if [[ $target == requests ]]; then
+        options=(-detect_leaks=0 -entropic_scale_per_exec_time=1)
+    fi
     # Inputs are small, so one that takes ten seconds or 300 MiB at once has found a fault.
     UBSAN_OPTIONS=print_stacktrace=1 "$build/bin/fuzz_$target" "$corpus" \
         -seed_inputs="@$build/seeds/$target" -max_total_time="$seconds" -max_len=20000 \
         -timeout=10 -malloc_limit_mb=300 -artifact_prefix="$findings/" -print_final_stats=1 \
-        >"$findings/log" 2>&1 || status=$?
+        "${options[@]}" >"$findings/log" 2>&1 || status=$?
     local found=("$findings"/{crash,leak,oom,timeout}-*)
     printf '%-12s %12s %8s %9s\n' "$target" "$(figure executed_units: "$findings/log")" \
         "$(figure cov: "$findings/log")" "${#found[@]}"
