@@ -65,8 +65,8 @@ static bool fill_choices(Nnt__Pb__Plan *plan, const nnt_fit *fit, const nnt_agen
             add_choice(plan, NNT__PB__PLAN_CHOICE__ACTION__SWAP, variable->name, NULL,
                        nnt_variable_bytes(variable));
     }
-    for (const nnt_transfer *t = agenda->transfers; t < agenda->transfers + agenda->n_transfers;
-         t++) {
+    for (size_t i = 0; i < agenda->n_transfers; i++) {
+        const nnt_transfer *t = &agenda->transfers[i];
         const nnt_node *producer = t->tensor->producer;
         if (t->write && producer)
             add_choice(plan, NNT__PB__PLAN_CHOICE__ACTION__SWAP, producer->layer,

@@ -67,22 +67,14 @@ int nnt_agenda_from_plan(const nnt_graph *graph, const nnt_plan *plan, nnt_agend
 int nnt_agenda_live_peak(const nnt_agenda *agenda, size_t *peak_bytes, size_t *scratch_bytes,
                          nnt_error *err)
 {
-    NNT_AUTO_FREE size_t *change = nnt_calloc(agenda->n_runs + 2, sizeof *change);
-    if (!change)
+    NNT_AUTO_FREE nnt_block *blocks = nnt_calloc(agenda->n_stays, sizeof *blocks);
+    if (!blocks)
         return nnt_fail_memory(err);
-    for (const nnt_stay *stay = agenda->stays; stay < agenda->stays + agenda->n_stays; stay++) {
-        change[stay->block.first] += stay->block.size_bytes;
-        change[stay->block.last + 1] -= stay->block.size_bytes;
-    }
-    size_t live = 0;
-    *peak_bytes = 0;
-    *scratch_bytes = 0;
-    for (size_t run = 0; run < agenda->n_runs; run++) {
-        live += change[run];
-        if (live > *peak_bytes) {
-            *peak_bytes = live;
-            *scratch_bytes = agenda->runs[run].scratch_bytes;
-        }
-    }
+    for (size_t i = 0; i < agenda->n_stays; i++)
+        blocks[i] = agenda->stays[i].block;
+    nnt_live_peak peak;
+    NNT_TRY(nnt_find_live_peak(blocks, agenda->n_stays, agenda->n_runs, &peak, err));
+    *peak_bytes = peak.size_bytes;
+    *scratch_bytes = peak.size_bytes ? agenda->runs[peak.moment].scratch_bytes : 0;
     return 0;
 }

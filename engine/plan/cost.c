@@ -46,8 +46,8 @@ nnt_step_cost nnt_cost_of_step(const nnt_agenda *agenda, size_t parts, size_t th
             last_of_part = run;
     }
     total.cost = total.seconds;
-    for (const nnt_transfer *t = agenda->transfers; t < agenda->transfers + agenda->n_transfers;
-         t++) {
+    for (size_t i = 0; i < agenda->n_transfers; i++) {
+        const nnt_transfer *t = &agenda->transfers[i];
         uint64_t times = t->before_run > last_of_part ? 1 : parts;
         double seconds = nnt_cost_of_read(t->size_bytes) * (double)times;
         total.seconds += seconds;

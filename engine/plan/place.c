@@ -114,22 +114,22 @@ static void attempt(search *s)
     s->best_bytes = nnt_min(s->best_bytes, total_bytes);
 }
 
-static int find_live_peak(const nnt_block *blocks, size_t count, size_t *peak_bytes, nnt_error *err)
+int nnt_find_live_peak(const nnt_block *blocks, size_t count, size_t moments, nnt_live_peak *peak,
+                       nnt_error *err)
 {
-    size_t moments = 0;
-    for (size_t i = 0; i < count; i++)
-        moments = nnt_max(moments, blocks[i].last + 1);
-    NNT_AUTO_FREE size_t *change = nnt_calloc(moments + 1, sizeof *change);
+    NNT_AUTO_FREE size_t *change = nnt_calloc(moments + 2, sizeof *change);
     if (!change)
         return nnt_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
         change[blocks[i].first] += blocks[i].size_bytes;
         change[blocks[i].last + 1] -= blocks[i].size_bytes;
     }
+    *peak = (nnt_live_peak){0};
     size_t live_bytes = 0;
     for (size_t moment = 0; moment < moments; moment++) {
         live_bytes += change[moment];
-        *peak_bytes = nnt_max(*peak_bytes, live_bytes);
+        if (live_bytes > peak->size_bytes)
+            *peak = (nnt_live_peak){live_bytes, moment};
     }
     return 0;
 }
@@ -156,11 +156,15 @@ int nnt_place_blocks(nnt_block *blocks, size_t count, size_t *total_bytes, nnt_e
     NNT_AUTO_FREE nnt_block *placed = nnt_calloc(count, sizeof *placed);
     if (!order || !placed)
         return nnt_fail_memory(err);
-    for (size_t i = 0; i < count; i++)
+    size_t moments = 0;
+    for (size_t i = 0; i < count; i++) {
         order[i].block = &blocks[i];
+        moments = nnt_max(moments, blocks[i].last + 1);
+    }
+    nnt_live_peak peak;
+    NNT_TRY(nnt_find_live_peak(blocks, count, moments, &peak, err));
 
-    search s = {order, placed, count, .best_bytes = SIZE_MAX};
-    NNT_TRY(find_live_peak(blocks, count, &s.least_bytes, err));
+    search s = {order, placed, count, .least_bytes = peak.size_bytes, .best_bytes = SIZE_MAX};
     try_orders(&s);
     if (s.best_bytes == SIZE_MAX)
         return nnt_fail(err, -ENOMEM, "the step's tensors do not fit the address space");

@@ -74,22 +74,6 @@ static void plan_outputs(planner *p, const nnt_node *node, size_t position)
     }
 }
 
-static size_t live_peak(nnt_graph *graph, const nnt_plan *plan)
-{
-    size_t *change = nnt_graph_alloc(graph, graph->nodes.count + 2, sizeof *change);
-    for (size_t i = 0; change && i < plan->n_blocks; i++) {
-        change[plan->blocks[i].first] += plan->blocks[i].size_bytes;
-        change[plan->blocks[i].last + 1] -= plan->blocks[i].size_bytes;
-    }
-    size_t live = 0;
-    size_t peak = 0;
-    for (size_t n = 0; change && n < graph->nodes.count; n++) {
-        live += change[n];
-        peak = nnt_max(peak, live);
-    }
-    return peak;
-}
-
 int nnt_plan_make(nnt_graph *graph, const nnt_target *target, bool plain, nnt_plan *plan,
                   nnt_error *err)
 {
@@ -110,7 +94,8 @@ int nnt_plan_make(nnt_graph *graph, const nnt_target *target, bool plain, nnt_pl
         if (scratch_bytes)
             plan->scratch[n] = new_block(&p, scratch_bytes, n);
     }
-    plan->live_peak_bytes = live_peak(graph, plan);
-    NNT_TRY(nnt_graph_status(graph, err));
+    nnt_live_peak peak;
+    NNT_TRY(nnt_find_live_peak(plan->blocks, plan->n_blocks, n_nodes, &peak, err));
+    plan->live_peak_bytes = peak.size_bytes;
     return nnt_place_blocks(plan->blocks, plan->n_blocks, &plan->size_bytes, err);
 }
