@@ -3,6 +3,7 @@
 #include "engine/passes/elementwise.h"
 
 #include "engine/ops/chain.h"
+#include "engine/passes/fuse.h"
 
 typedef struct {
     nnt_chain_attrs attrs;
@@ -16,19 +17,6 @@ typedef struct {
 enum {
     NOT_FOUND = NNT_CHAIN_INPUTS + NNT_CHAIN_LINKS
 };
-
-size_t *nnt_count_readers(nnt_graph *graph)
-{
-    size_t *readers = nnt_graph_alloc(graph, graph->n_tensors, sizeof *readers);
-    for (size_t n = 0; readers && n < graph->nodes.count; n++) {
-        const nnt_node *node = graph->nodes.items[n];
-        for (size_t i = 0; i < node->n_inputs; i++) {
-            if (node->inputs[i])
-                readers[node->inputs[i]->id]++;
-        }
-    }
-    return readers;
-}
 
 static size_t find_value(const run *r, const nnt_tensor *tensor, size_t from)
 {

@@ -9,6 +9,3 @@ void nnt_pass_norm_residuals(nnt_graph *graph, const nnt_compile_options *option
 
 /* Makes each run of elementwise nodes that feed one another into a chain. */
 void nnt_pass_chain(nnt_graph *graph, const nnt_compile_options *options);
-
-/* How many inputs of the graph's nodes each tensor is, by its id; NULL on failure. */
-size_t *nnt_count_readers(nnt_graph *graph);

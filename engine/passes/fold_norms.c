@@ -2,7 +2,7 @@
  *
  * The scaled filter is made anew in each run, so it takes no lasting memory and cannot go stale.
  * That pays where the filter is much smaller than the output that the norm would have swept. */
-#include "engine/passes/elementwise.h"
+#include "engine/passes/fuse.h"
 #include "engine/passes/passes.h"
 
 #include "engine/ops/batch_norm.h"

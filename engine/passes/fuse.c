@@ -42,9 +42,23 @@ static bool absorb_relayout(const nnt_fusion *fusion)
     return true;
 }
 
+size_t *nnt_count_readers(nnt_graph *graph)
+{
+    size_t *readers = nnt_graph_alloc(graph, graph->n_tensors, sizeof *readers);
+    for (size_t n = 0; readers && n < graph->nodes.count; n++) {
+        const nnt_node *node = graph->nodes.items[n];
+        for (size_t i = 0; i < node->n_inputs; i++) {
+            if (node->inputs[i])
+                readers[node->inputs[i]->id]++;
+        }
+    }
+    return readers;
+}
+
+/* By tensor id. */
 typedef struct {
-    size_t readers;
-    size_t position; /* Of its producer in the list. */
+    size_t *readers;
+    size_t *position; /* Of its producer in the list. */
 } tensor_facts;
 
 static void take_outputs(nnt_node *producer, const nnt_node *node)
@@ -66,13 +80,13 @@ static void fuse_at(nnt_graph *graph, nnt_nodes *nodes, size_t position, const t
     for (size_t input = 0; input < node->n_inputs; input++) {
         const nnt_tensor *between = node->inputs[input];
         nnt_node *producer = between ? between->producer : NULL;
-        if (!producer || producer->n_outputs != 1 || facts[between->id].readers != 1)
+        if (!producer || producer->n_outputs != 1 || facts->readers[between->id] != 1)
             continue;
         for (nnt_fusion_rule *const *rule = rules; *rule; rule++) {
             if (!(*rule)(&(nnt_fusion){graph, producer, node, input}))
                 continue;
             take_outputs(producer, node);
-            nodes->items[facts[between->id].position] = NULL;
+            nodes->items[facts->position[between->id]] = NULL;
             nodes->items[position] = producer;
             return;
         }
@@ -81,21 +95,20 @@ static void fuse_at(nnt_graph *graph, nnt_nodes *nodes, size_t position, const t
 
 void nnt_fuse_by_rules(nnt_graph *graph, nnt_fusion_rule *const *rules)
 {
-    tensor_facts *facts = nnt_graph_alloc(graph, graph->n_tensors, sizeof *facts);
-    if (!facts)
+    tensor_facts facts = {
+        .readers = nnt_count_readers(graph),
+        .position = nnt_graph_alloc(graph, graph->n_tensors, sizeof *facts.position),
+    };
+    if (!facts.readers || !facts.position)
         return;
     nnt_nodes nodes = nnt_graph_take_nodes(graph);
     for (size_t n = 0; n < nodes.count; n++) {
         const nnt_node *node = nodes.items[n];
-        for (size_t i = 0; i < node->n_inputs; i++) {
-            if (node->inputs[i])
-                facts[node->inputs[i]->id].readers++;
-        }
         if (node->n_outputs && node->outputs[0])
-            facts[node->outputs[0]->id].position = n;
+            facts.position[node->outputs[0]->id] = n;
     }
     for (size_t n = 0; n < nodes.count; n++)
-        fuse_at(graph, &nodes, n, facts, rules);
+        fuse_at(graph, &nodes, n, &facts, rules);
     for (size_t n = 0; n < nodes.count; n++) {
         if (nodes.items[n])
             nnt_graph_keep(graph, nodes.items[n]);

@@ -17,3 +17,6 @@ typedef bool nnt_fusion_rule(const nnt_fusion *fusion);
 /* `rules` ends with NULL. A fused node takes the later node's place, and its one output if it
  * has any. */
 void nnt_fuse_by_rules(nnt_graph *graph, nnt_fusion_rule *const *rules);
+
+/* How many inputs of the graph's nodes each tensor is, by its id; NULL on failure. */
+size_t *nnt_count_readers(nnt_graph *graph);

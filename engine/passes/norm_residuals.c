@@ -3,6 +3,7 @@
 
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/layer_norm.h"
+#include "engine/passes/fuse.h"
 
 static bool is_plain_sum(const nnt_node *node)
 {

@@ -38,27 +38,26 @@ static dependence dependence_of(const nnt_model *model, const nnt_node *node, co
     return highest;
 }
 
-static void mark_variable(const nnt_graph *graph, const nnt_variable *variable, analysis *found)
+/* Sets `*out` to whether training changes each variable, by its index, for the caller to free().
+ * Only a training step shows which statistics move. */
+static int find_changing(const nnt_model *model, bool **out, nnt_error *err)
 {
-    if (variable && variable->index < graph->n_variables && graph->variables[variable->index])
-        found->of_tensor[graph->variables[variable->index]->id] = VARYING;
-}
-
-/* Only a training step shows which statistics move. */
-static int mark_changing(const nnt_graph *graph, const nnt_model *model, analysis *found,
-                         nnt_error *err)
-{
-    for (size_t i = 0; i < model->variables.count + model->variables.n_parts; i++) {
-        if (model->variables.items[i]->trained)
-            mark_variable(graph, model->variables.items[i], found);
-    }
+    size_t n_variables = model->variables.count + model->variables.n_parts;
+    NNT_AUTO_FREE bool *changes = nnt_calloc(n_variables, sizeof *changes);
+    if (!changes)
+        return nnt_fail_memory(err);
+    for (size_t i = 0; i < n_variables; i++)
+        changes[i] = model->variables.items[i]->trained;
     NNT_AUTO(nnt_graph) step = NULL;
     NNT_TRY(nnt_lower(model, NNT_MODE_TRAIN, model->batch_size, &step, err));
     for (size_t n = 0; n < step->nodes.count; n++) {
         const nnt_node *node = step->nodes.items[n];
-        for (size_t i = 1; (node->op->flags & NNT_OP_UPDATE) && i < node->n_inputs; i++)
-            mark_variable(graph, node->inputs[i] ? node->inputs[i]->variable : NULL, found);
+        for (size_t i = 1; (node->op->flags & NNT_OP_UPDATE) && i < node->n_inputs; i++) {
+            if (node->inputs[i] && node->inputs[i]->variable)
+                changes[node->inputs[i]->variable->index] = true;
+        }
     }
+    *out = NNT_MOVE(changes);
     return 0;
 }
 
@@ -77,7 +76,8 @@ static void note_outputs(const nnt_node *reader, analysis *found)
     }
 }
 
-static int analyse(nnt_graph *graph, const nnt_model *model, analysis *found, nnt_error *err)
+static int analyse(nnt_graph *graph, const nnt_model *model, const bool *changes, analysis *found,
+                   nnt_error *err)
 {
     *found = (analysis){
         .of_tensor = nnt_graph_alloc(graph, graph->n_tensors, sizeof(dependence)),
@@ -86,7 +86,10 @@ static int analyse(nnt_graph *graph, const nnt_model *model, analysis *found, nn
     };
     if (!found->of_tensor || !found->of_node || !found->is_output)
         return nnt_fail_memory(err);
-    NNT_TRY(mark_changing(graph, model, found, err));
+    for (size_t i = 0; i < graph->n_variables; i++) {
+        if (graph->variables[i] && changes[i])
+            found->of_tensor[graph->variables[i]->id] = VARYING;
+    }
     for (size_t n = 0; n < graph->nodes.count; n++) {
         const nnt_node *node = graph->nodes.items[n];
         found->of_node[n] = dependence_of(model, node, found);
@@ -99,13 +102,13 @@ static int analyse(nnt_graph *graph, const nnt_model *model, analysis *found, nn
 }
 
 /* Leaves `out` without outputs unless each has the samples along its first axis. */
-static int describe(const nnt_model *model, nnt_mode mode, size_t samples, nnt_prefix *out,
-                    nnt_error *err)
+static int describe(const nnt_model *model, const bool *changes, nnt_mode mode, size_t samples,
+                    nnt_prefix *out, nnt_error *err)
 {
     NNT_AUTO(nnt_graph) graph = NULL;
     analysis found;
     NNT_TRY(nnt_lower(model, mode, samples, &graph, err));
-    NNT_TRY(analyse(graph, model, &found, err));
+    NNT_TRY(analyse(graph, model, changes, &found, err));
     *out = (nnt_prefix){0};
     if (found.n_outputs > NNT_MAX_PREFIX_OUTPUTS)
         return 0;
@@ -128,11 +131,13 @@ static int describe(const nnt_model *model, nnt_mode mode, size_t samples, nnt_p
  * of its own. So three must agree. A network that cannot take them all has no prefix. */
 int nnt_prefix_find(const nnt_model *model, nnt_mode mode, nnt_prefix *out, nnt_error *err)
 {
-    NNT_TRY(describe(model, mode, model->batch_size, out, err));
+    NNT_AUTO_FREE bool *changes = NULL;
+    NNT_TRY(find_changing(model, &changes, err));
+    NNT_TRY(describe(model, changes, mode, model->batch_size, out, err));
     const size_t others[] = {1, model->batch_size + 1};
     for (size_t i = 0; i < NNT_COUNT(others) && out->n_outputs; i++) {
         nnt_prefix other;
-        if (describe(model, mode, others[i], &other, NULL) < 0 ||
+        if (describe(model, changes, mode, others[i], &other, NULL) < 0 ||
             other.n_outputs != out->n_outputs ||
             memcmp(other.elements, out->elements, sizeof other.elements) != 0)
             out->n_outputs = 0;
@@ -179,8 +184,10 @@ int nnt_prefix_cut(nnt_graph *graph, const nnt_model *model, nnt_mode mode, nnt_
 {
     if (!(mode & (NNT_GIVES_PREFIX | NNT_TAKES_PREFIX)))
         return 0;
+    NNT_AUTO_FREE bool *changes = NULL;
+    NNT_TRY(find_changing(model, &changes, err));
     analysis found;
-    NNT_TRY(analyse(graph, model, &found, err));
+    NNT_TRY(analyse(graph, model, changes, &found, err));
     if (found.n_outputs > NNT_MAX_PREFIX_OUTPUTS)
         return nnt_fail(err, -EINVAL, "the frozen layers have too many outputs to be cached");
     if (mode & NNT_GIVES_PREFIX)
