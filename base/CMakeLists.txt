@@ -8,6 +8,7 @@ add_library(nnt_base STATIC
   parse.c
   paths.c
   region.c
-  suggest.c)
+  suggest.c
+  text.c)
 target_include_directories(nnt_base PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(nnt_base PUBLIC m)

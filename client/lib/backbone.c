@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "client/lib/ini_entry.h"
 #include "client/lib/ini_lines.h"
 #include "client/lib/model_networks.h"

@@ -51,12 +51,6 @@ bool nnt_description_append(nnt_region *region, void *array, size_t *count, void
     return true;
 }
 
-bool nnt_path_has_extension(const char *path, const char *extension)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, extension) == 0;
-}
-
 bool nnt_section_name_is_reserved(const char *name)
 {
     static const char *const reserved[] = {"model",   "optimizer", "learningratescheduler",

@@ -19,8 +19,5 @@ bool nnt_description_append(nnt_region *region, void *array, size_t *count, void
 Nnt__Pb__Description *nnt_description_copy(const Nnt__Pb__Description *description,
                                            nnt_region *region);
 
-/* In any letter case. `extension` has its dot. */
-bool nnt_path_has_extension(const char *path, const char *extension);
-
 /* Whether a section of this name is not a layer. */
 bool nnt_section_name_is_reserved(const char *name);

@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "client/lib/backbone.h"
 #include "client/lib/model_files.h"
 #include "client/lib/model_networks.h"

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "client/lib/description.h"
 #include "client/lib/ini_entry.h"
 #include "client/lib/upload.h"

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/checked.h"
+#include "base/text.h"
 
 enum {
     MOST_NAME_CHARACTERS = 24,
@@ -22,24 +23,11 @@ typedef struct {
     uint64_t count;
 } mistake;
 
-static bool starts_character(char byte)
-{
-    return ((unsigned char)byte & 0xc0) != 0x80;
-}
-
-static size_t count_characters(const char *text)
-{
-    size_t characters = 0;
-    for (; *text; text++)
-        characters += starts_character(*text);
-    return characters;
-}
-
 ctl_phrase ctl_class_title(size_t number, const char *name)
 {
     size_t length = 0;
     for (size_t characters = 0; name[length]; length++) {
-        characters += starts_character(name[length]);
+        characters += nnt_text_starts_character(name[length]);
         if (characters > MOST_NAME_CHARACTERS)
             break;
     }
@@ -79,7 +67,7 @@ static void say_matrix(const nnt_class_report *report, size_t title_width, size_
     putchar('\n');
     for (size_t label = 0; label < report->count; label++) {
         ctl_phrase title = title_of(report->items[label]);
-        printf("%s%*s", title.text, (int)(title_width - count_characters(title.text)), "");
+        printf("%s%*s", title.text, (int)(title_width - nnt_text_characters(title.text)), "");
         for (size_t i = 0; i < report->count; i++)
             printf("%*" PRIu64, (int)cell_width, report->confusion[label * report->count + i]);
         putchar('\n');
@@ -131,7 +119,7 @@ void ctl_say_confusion(const nnt_class_report *report)
 {
     size_t title_width = 0;
     for (size_t i = 0; i < report->count; i++)
-        title_width = nnt_max(title_width, count_characters(title_of(report->items[i]).text));
+        title_width = nnt_max(title_width, nnt_text_characters(title_of(report->items[i]).text));
     size_t cell_width = cell_columns(report);
     if (title_width + report->count * cell_width <= output_columns())
         say_matrix(report, title_width, cell_width);

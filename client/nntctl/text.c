@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/checked.h"
 #include "base/log.h"
+#include "base/text.h"
 
 enum {
     LINE_BYTES = 8192,
@@ -130,15 +131,6 @@ void ctl_say_field(const char *label, const char *format, ...)
     va_end(args);
 }
 
-/* Counts UTF-8 characters, which is right for all but the double-width ones. */
-static size_t text_columns(const char *text)
-{
-    size_t columns = 0;
-    for (; *text; text++)
-        columns += ((unsigned char)*text & 0xc0) != 0x80;
-    return columns;
-}
-
 /* Row 0 holds the headings. */
 static ctl_row table_row(const ctl_table *table, void *const *items, size_t index)
 {
@@ -169,7 +161,7 @@ static void say_row(const ctl_table *table, const ctl_row *row, const table_fold
     size_t spaces = 0; /* Held back until text follows, so that no line ends in them. */
     for (size_t i = 0; i < fold->end; i = i ? i + 1 : fold->first) {
         const char *cell = row->cells[i].text;
-        size_t padding = fold->widths[i] - text_columns(cell);
+        size_t padding = fold->widths[i] - nnt_text_characters(cell);
         size_t before = table->headings[i][0] == '>' ? padding : 0;
         spaces += before;
         if (*cell) {
@@ -199,7 +191,7 @@ void ctl_say_folded_table(const ctl_table *table, const void *items, size_t coun
     for (size_t index = 0; index <= count; index++) {
         ctl_row row = table_row(table, items, index);
         for (size_t i = 0; i < CTL_MAX_COLUMNS; i++)
-            fold.widths[i] = nnt_max(fold.widths[i], text_columns(row.cells[i].text));
+            fold.widths[i] = nnt_max(fold.widths[i], nnt_text_characters(row.cells[i].text));
     }
     do {
         if (fold.end > 1)

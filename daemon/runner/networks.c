@@ -2,8 +2,8 @@
 #include "daemon/runner/networks.h"
 
 #include <string.h>
-#include <strings.h>
 
+#include "base/text.h"
 #include "daemon/runner/describe.h"
 #include "engine/formats/tflite/tflite.h"
 #include "engine/network/skeleton.h"
@@ -85,10 +85,9 @@ static int read_network(const Nnt__Pb__Job *job, search *s, nnt_region *region, 
 {
     const Nnt__Pb__SentFile *own = s->section->files[0];
     const char *name = own->name ? own->name : "";
-    const char *extension = strrchr(name, '.');
     nnt_network_file file = {job->files_fd, range_of(own), find_external, s};
-    for (size_t i = 0; extension && i < NNT_COUNT(formats); i++) {
-        if (strcasecmp(extension, formats[i].extension) != 0)
+    for (size_t i = 0; i < NNT_COUNT(formats); i++) {
+        if (!nnt_path_has_extension(name, formats[i].extension))
             continue;
         int rc = formats[i].read(&file, region, out, err);
         return rc < 0 ? nnt_fail_within(err, rc, "%.300s", name) : 0;

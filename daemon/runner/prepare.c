@@ -1,8 +1,8 @@
 /* The job that checks a new model and makes its first checkpoint. */
 #include <string.h>
-#include <strings.h>
 
 #include "base/checked.h"
+#include "base/text.h"
 #include "daemon/runner/checkpoint.h"
 #include "daemon/runner/describe.h"
 #include "daemon/runner/preprocessing.h"
@@ -65,10 +65,9 @@ static int load_weights(loading *from, nnt_error *err)
 {
     const Nnt__Pb__Job *job = from->task->job;
     const char *file = job->weights_file ? job->weights_file : "weights.bin";
-    const char *extension = strrchr(file, '.');
-    if (extension && strcasecmp(extension, ".safetensors") == 0)
+    if (nnt_path_has_extension(file, ".safetensors"))
         return load_safetensors(from, job->weights_fd, file, err);
-    if (!extension || strcasecmp(extension, ".bin") != 0)
+    if (!nnt_path_has_extension(file, ".bin"))
         return nnt_fail(err, -EINVAL, "%.300s: weights must be a .bin or .safetensors file", file);
 
     int rc = nnt_bin_read(from->task->session, job->weights_fd, &from->tail, err);

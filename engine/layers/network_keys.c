@@ -1,22 +1,13 @@
 /* Applies a network layer's keys: which tensors it gives, and how long its inputs' axes are. */
 #include "engine/layers/network.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/parse.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "engine/model/model.h"
-
-static char *trimmed(char *text)
-{
-    while (isspace((unsigned char)*text))
-        text++;
-    for (size_t end = strlen(text); end && isspace((unsigned char)text[end - 1]);)
-        text[--end] = '\0';
-    return text;
-}
 
 /* A key's items as they were written, since a file's names keep their case and brackets. */
 static int read_items(nnt_model *model, const nnt_layer *layer, const char *key, nnt_words *out,
@@ -31,7 +22,7 @@ static int read_items(nnt_model *model, const nnt_layer *layer, const char *key,
     if (!text || !out->items)
         return nnt_fail_memory(err);
     while (text)
-        out->items[out->count++] = trimmed(strsep(&text, ","));
+        out->items[out->count++] = nnt_text_trim(strsep(&text, ","));
     return 0;
 }
 
@@ -138,13 +129,13 @@ static int bind_axes(nnt_model *model, nnt_layer *layer, nnt_error *err)
         char *name = (char *)items.items[i];
         char *colon = strrchr(name, ':');
         uint64_t length;
-        if (!colon || !nnt_parse_u64(trimmed(colon + 1), &length) || !length ||
+        if (!colon || !nnt_parse_u64(nnt_text_trim(colon + 1), &length) || !length ||
             length > NNT_MAX_ELEMENTS)
             return nnt_section_fail(layer->section, "axes", err,
                                     "found \"%.200s\", expected NAME:LENGTH, such as sequence:128",
                                     name);
         *colon = '\0';
-        NNT_TRY(bind_axis(layer, trimmed(name), (size_t)length, err));
+        NNT_TRY(bind_axis(layer, nnt_text_trim(name), (size_t)length, err));
     }
     return 0;
 }

@@ -1,20 +1,11 @@
 /* Applies options from outside a model's file to its description. */
 #include "engine/model/model.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/suggest.h"
-
-static char *trim(char *text)
-{
-    while (isspace((unsigned char)*text))
-        text++;
-    for (size_t end = strlen(text); end && isspace((unsigned char)text[end - 1]); end--)
-        text[end - 1] = '\0';
-    return text;
-}
+#include "base/text.h"
 
 /* A schedule overrides the optimizer's rate, so a new rate must go to the schedule to count. */
 static const char *section_for(const nnt_description *description, const char *section,
@@ -55,8 +46,8 @@ int nnt_description_override(nnt_description *description, const char *option, n
     char *dot = strrchr(text, '.');
     if (dot)
         *dot = '\0';
-    const char *key = trim(dot ? dot + 1 : text);
-    const char *name = section_for(description, dot ? trim(text) : NNT_SECTION_MODEL, key);
+    const char *key = nnt_text_trim(dot ? dot + 1 : text);
+    const char *name = section_for(description, dot ? nnt_text_trim(text) : NNT_SECTION_MODEL, key);
     nnt_suggestion suggestion = {.word = name};
     nnt_suggestion_offer(&suggestion, NNT_SECTION_OPTIMIZER);
     description = find_holder(description, &suggestion);
@@ -66,5 +57,6 @@ int nnt_description_override(nnt_description *description, const char *option, n
 
     nnt_section *section;
     NNT_TRY(nnt_description_open(description, name, (nnt_origin){0}, &section, err));
-    return nnt_description_set(description, section, key, trim(equals + 1), (nnt_origin){0}, err);
+    return nnt_description_set(description, section, key, nnt_text_trim(equals + 1),
+                               (nnt_origin){0}, err);
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/text.h"
 
 enum {
     HEAD_BYTES = 16,
@@ -47,9 +48,8 @@ static const char *const extensions[] = {
 
 static bool has_image_extension(const char *path)
 {
-    const char *dot = strrchr(path, '.');
-    for (size_t i = 0; dot && i < NNT_COUNT(extensions); i++) {
-        if (strcasecmp(dot, extensions[i]) == 0)
+    for (size_t i = 0; i < NNT_COUNT(extensions); i++) {
+        if (nnt_path_has_extension(path, extensions[i]))
             return true;
     }
     return false;

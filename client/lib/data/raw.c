@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "client/lib/data/formats.h"
 
 static bool has_name(const char *name)
 {
-    const char *dot = strrchr(name, '.');
-    return dot && strcasecmp(dot, ".dat") == 0;
+    return nnt_path_has_extension(name, ".dat");
 }
 
 static void free_descriptor(void *state)

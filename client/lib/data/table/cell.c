@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/parse.h"
+#include "base/text.h"
 
 #define MINUS_SIGN "\u2212"
 
@@ -210,7 +211,7 @@ nnt_cell_text nnt_cell_fold(const char *text)
 nnt_cell_text nnt_cell_plain(const char *text)
 {
     size_t length = strnlen(text, NNT_CELL_NAME_MAX_BYTES);
-    while (length > 0 && ((unsigned char)text[length] & 0xc0) == 0x80)
+    while (length > 0 && !nnt_text_starts_character(text[length]))
         length--;
     nnt_cell_text plain = {0};
     memcpy(plain.text, text, length);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "client/lib/data/formats.h"
 #include "client/lib/data/standardise.h"
 #include "client/lib/data/table/cell.h"
@@ -57,9 +58,8 @@ static void free_table(void *state)
 static bool has_name(const char *name)
 {
     static const char *const extensions[] = {".csv", ".tsv", ".txt", ".tab"};
-    const char *dot = strrchr(name, '.');
-    for (size_t i = 0; dot && i < NNT_COUNT(extensions); i++) {
-        if (strcasecmp(dot, extensions[i]) == 0)
+    for (size_t i = 0; i < NNT_COUNT(extensions); i++) {
+        if (nnt_path_has_extension(name, extensions[i]))
             return true;
     }
     return false;
