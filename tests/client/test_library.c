@@ -3,31 +3,9 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "tests/client/fixture.h"
+#include "tests/client/served.h"
 
 #define DENSE NNT_TEST_DATA "/cases/nntrainer/dense/"
-#define ENDLESS "data=random:5000", "steps=2000000000", "threads=1", "batch_size=1"
-
-static nnt_test_daemon *server;
-static nnt_client *nnt;
-static nnt_error err;
-
-static int setup(void **state)
-{
-    nnt_test_daemon_setup(state);
-    server = *state;
-    assert_ok(nnt_connect(server->socket, &nnt, &err), err);
-    assert_ok(nnt_model_add(nnt, "m", DENSE "model.ini", NNT_OPTIONS("weights=" DENSE "init.bin"),
-                            NULL, &err),
-              err);
-    return 0;
-}
-
-static int teardown(void **state)
-{
-    nnt_disconnect(nnt);
-    return nnt_test_daemon_teardown(state);
-}
 
 static const char *option(const char *key, const char *value)
 {
@@ -307,31 +285,29 @@ TEST(a_watch_and_its_client_survive_a_restart)
 TEST(the_example_learns_its_quadrants_on_every_launch)
 {
     for (int launch = 0; launch < 2; launch++) {
-        nnt_test_outcome outcome =
+        nnt_test_outcome ran =
             nnt_test_run(server, "train_and_infer", NNT_TEST_DATA "/../../examples/quadrants.ini");
-        assert_string_equal(outcome.err, "");
-        assert_int_equal(outcome.status, 0);
-        assert_contains(outcome.out, "(0.5, 0.75) is north-east");
-        assert_contains(outcome.out, "(0.5, -0.5) is south-east");
+        assert_string_equal(ran.err, "");
+        assert_int_equal(ran.status, 0);
+        assert_contains(ran.out, "(0.5, 0.75) is north-east");
+        assert_contains(ran.out, "(0.5, -0.5) is south-east");
     }
 }
-
-#define WITH_DAEMON(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WITH_DAEMON(models_are_shown_copied_listed_and_removed),
-        WITH_DAEMON(an_export_replaces_its_file_only_on_success),
-        WITH_DAEMON(samples_from_memory_accumulate),
-        WITH_DAEMON(a_cancelled_upload_stores_nothing),
-        WITH_DAEMON(training_on_a_file_gives_the_recorded_losses),
-        WITH_DAEMON(data_arguments_are_resolved_or_explained),
-        WITH_DAEMON(arrays_must_fit_the_model_that_is_named),
-        WITH_DAEMON(a_large_inference_is_split_and_joined_in_order),
-        WITH_DAEMON(a_run_outlives_its_watch_and_saves_checkpoints),
-        WITH_DAEMON(a_watch_and_its_client_survive_a_restart),
-        WITH_DAEMON(the_example_learns_its_quadrants_on_every_launch),
+        SERVED(models_are_shown_copied_listed_and_removed),
+        SERVED(an_export_replaces_its_file_only_on_success),
+        SERVED(samples_from_memory_accumulate),
+        SERVED(a_cancelled_upload_stores_nothing),
+        SERVED(training_on_a_file_gives_the_recorded_losses),
+        SERVED(data_arguments_are_resolved_or_explained),
+        SERVED(arrays_must_fit_the_model_that_is_named),
+        SERVED(a_large_inference_is_split_and_joined_in_order),
+        SERVED(a_run_outlives_its_watch_and_saves_checkpoints),
+        SERVED(a_watch_and_its_client_survive_a_restart),
+        SERVED(the_example_learns_its_quadrants_on_every_launch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
