@@ -59,7 +59,8 @@ int nnt_orders_load(const nnt_order_context *with, const uid_t *owner, const cha
     return 0;
 }
 
-uint64_t nnt_order_new_samples(const nnt_order *order)
+/* Those that its latest run did not have. */
+static uint64_t count_new_samples(const nnt_order *order)
 {
     const nnt_order_mark *seen = &order->stored.seen;
     bool is_same = seen->model == order->now.model && seen->dataset == order->now.dataset;
@@ -73,7 +74,7 @@ static bool is_free(const nnt_order *order)
 
 static bool is_due(const nnt_order *order)
 {
-    return is_free(order) && nnt_order_new_samples(order) >= order->request->min_samples;
+    return is_free(order) && count_new_samples(order) >= order->request->min_samples;
 }
 
 static int plan_run(const nnt_order_context *with, const nnt_order *order, nnt_stored_run *run,
@@ -89,7 +90,7 @@ void nnt_order_start(const nnt_order_context *with, nnt_order *order)
     nnt_stored_run run;
     if (!is_free(order) || plan_run(with, order, &run, &order->obstacle) < 0)
         return;
-    order->started_for = nnt_order_new_samples(order);
+    order->started_for = count_new_samples(order);
     if (nnt_store_order_start(with->store, &order->stored, order->now, &run, &order->obstacle) < 0)
         nnt_log(NNT_LOG_WARNING, "order \"%s\" cannot start: %s", order->stored.name,
                 order->obstacle.message);
@@ -120,7 +121,7 @@ int nnt_order_describe(const nnt_order_context *with, const nnt_order *order, si
     message->terms = order->request;
     message->obstacle = why;
     NNT_PB_SET(message, created_unix_ms, order->stored.created_unix_ms);
-    NNT_PB_SET(message, new_samples, nnt_order_new_samples(order));
+    NNT_PB_SET(message, new_samples, count_new_samples(order));
     NNT_PB_SET(message, run, order->stored.run);
     NNT_TRY(nnt_order_read_decisions(with->store, &order->stored, decisions, with->region, message,
                                      err));

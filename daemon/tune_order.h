@@ -31,9 +31,6 @@ typedef struct {
 int nnt_orders_load(const nnt_order_context *with, const uid_t *owner, const char *name,
                     nnt_orders *out, nnt_error *err);
 
-/* Those that its latest run did not have. */
-uint64_t nnt_order_new_samples(const nnt_order *order);
-
 /* Stores a run for an order that has none, due or not. A failure is left as its obstacle. */
 void nnt_order_start(const nnt_order_context *with, nnt_order *order);
 void nnt_orders_start_due(const nnt_order_context *with, nnt_orders *orders);

@@ -50,7 +50,8 @@ static int reply_with_list(nnt_call *call, nnt_store *store, nnt_error *err)
     Nnt__Pb__TuneOrder **items = nnt_region_alloc(&call->region, orders->count, sizeof *items);
     if (!list || !items)
         return nnt_fail_memory(err);
-    for (const nnt_order *order = orders->items; order < orders->items + orders->count; order++) {
+    for (size_t i = 0; i < orders->count; i++) {
+        const nnt_order *order = &orders->items[i];
         NNT_PB_SET(list, started, list->started + (order->started.id != 0));
         if (order->stored.owner == call->user)
             NNT_TRY(nnt_order_describe(&with, order, 1, &items[list->n_orders++], err));

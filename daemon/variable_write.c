@@ -9,6 +9,7 @@
 #include "daemon/inference.h"
 #include "daemon/requests.h"
 #include "daemon/runner/shared_memory.h"
+#include "daemon/runner/wire_shape.h"
 #include "daemon/variable_requests.h"
 #include "engine/model/optimizer.h"
 #include "storage/revisions.h"
@@ -48,36 +49,17 @@ static bool find_new_state(const nnt_manifest *manifest, nnt_region *region, con
     return out->name;
 }
 
-static size_t drop_unit_axes(const uint64_t *dims, size_t rank, uint64_t *kept)
+static int check_shape(const Nnt__Pb__Variable *given, const nnt_stored_tensor *stored,
+                       nnt_error *err)
 {
-    size_t count = 0;
-    for (size_t axis = 0; axis < rank; axis++) {
-        if (dims[axis] != 1)
-            kept[count++] = dims[axis];
-    }
-    return count;
-}
-
-static bool shape_fits(const Nnt__Pb__Variable *given, const nnt_stored_tensor *stored)
-{
-    uint64_t got[NNT_MAX_RANK];
-    uint64_t wanted[NNT_MAX_RANK];
-    if (given->n_dims > NNT_MAX_RANK)
-        return false;
-    size_t rank = drop_unit_axes(stored->dims, stored->rank, wanted);
-    return drop_unit_axes(given->dims, given->n_dims, got) == rank &&
-           memcmp(got, wanted, rank * sizeof *got) == 0;
-}
-
-static int refuse_shape(const nnt_stored_tensor *stored, nnt_error *err)
-{
-    char text[NNT_MAX_RANK * sizeof ":18446744073709551615"] = "";
-    size_t length = 0;
-    for (size_t axis = 0; axis < stored->rank; axis++)
-        length += (size_t)snprintf(text + length, sizeof text - length, "%s%llu", axis ? ":" : "",
-                                   (unsigned long long)stored->dims[axis]);
+    nnt_shape wanted;
+    nnt_shape got;
+    NNT_TRY(nnt_shape_from_dims(stored->dims, stored->rank, &wanted, err));
+    if (nnt_shape_from_dims(given->dims, given->n_dims, &got, NULL) == 0 &&
+        nnt_shape_fits(&got, &wanted))
+        return 0;
     return nnt_fail(err, -EINVAL, "the values for \"%.200s\" do not have its shape, %s",
-                    stored->name, text);
+                    stored->name, NNT_SHAPE_TEXT(wanted));
 }
 
 static bool is_changed(const edit *self, const char *name)
@@ -102,8 +84,7 @@ static int add_change(nnt_call *call, edit *self, const Nnt__Pb__Variable *given
         return rc;
     if (is_changed(self, added.tensor.name))
         return nnt_fail(err, -EINVAL, "\"%.200s\" is given twice", added.tensor.name);
-    if (!shape_fits(given, &added.tensor))
-        return refuse_shape(&added.tensor, err);
+    NNT_TRY(check_shape(given, &added.tensor, err));
     for (size_t axis = 0; axis < added.tensor.rank; axis++)
         added.left_bytes *= added.tensor.dims[axis];
     NNT_TRY(nnt_shared_memory_check(call->shared_fd, added.offset, added.left_bytes, err));

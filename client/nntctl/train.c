@@ -144,7 +144,7 @@ static const ctl_option option_detach = {
     .help = "print the run's id and return at once",
 };
 
-int ctl_check_training(const ctl_call *call, nnt_error *err)
+static int check_training(const ctl_call *call, nnt_error *err)
 {
     if (ctl_given(call, &ctl_option_epochs) && ctl_given(call, &ctl_option_steps))
         return nnt_fail(err, -EINVAL, "give either --epochs or --steps, not both");
@@ -188,7 +188,7 @@ const ctl_command ctl_train = {
         &ctl_option_checkpoint_every, &ctl_option_holdout, &ctl_option_time_limit,
         &ctl_option_write_limit, &option_background, &ctl_option_guard, &option_guard_labels,
         &option_profile, &option_detach, &ctl_option_set),
-    .check = ctl_check_training,
+    .check = check_training,
     .run = train,
 };
 

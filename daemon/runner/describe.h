@@ -2,6 +2,7 @@
  * live in `region` and borrow the model's text; they are NULL if memory is out. */
 #pragma once
 
+#include "daemon/runner/wire_shape.h"
 #include "engine/model/model.h"
 #include "proto/runner.pb-c.h"
 
@@ -11,9 +12,6 @@ int nnt_model_from_job(const Nnt__Pb__Job *job, nnt_model **out, nnt_error *err)
 Nnt__Pb__Description *nnt_description_message(const nnt_model *model, nnt_region *region);
 Nnt__Pb__ModelSummary *nnt_summary_message(const nnt_model *model, nnt_region *region);
 bool nnt_port_fill(Nnt__Pb__Port *to, const char *name, const nnt_shape *shape, nnt_region *region);
-
-/* Fails for too many axes or elements, or an empty axis. */
-int nnt_shape_from_dims(const uint64_t *dims, size_t n_dims, nnt_shape *shape, nnt_error *err);
 
 /* Finds how many samples of that shape a tensor holds. */
 int nnt_count_samples(const Nnt__Pb__Tensor *tensor, const nnt_shape *sample, size_t *samples,

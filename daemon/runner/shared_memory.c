@@ -18,7 +18,7 @@ bool nnt_shared_memory_is_safe(int fd)
            system.f_type == TMPFS_MAGIC;
 }
 
-uint64_t nnt_shared_memory_bytes(int fd)
+static uint64_t size_of(int fd)
 {
     struct stat status;
     return fd >= 0 && fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
@@ -28,7 +28,7 @@ int nnt_shared_memory_check(int fd, uint64_t offset, uint64_t size_bytes, nnt_er
 {
     if (fd < 0)
         return nnt_fail(err, -EINVAL, "the request refers to shared memory, but came with none");
-    uint64_t total_bytes = nnt_shared_memory_bytes(fd);
+    uint64_t total_bytes = size_of(fd);
     if (offset > total_bytes || size_bytes > total_bytes - offset)
         return nnt_fail(err, -EINVAL,
                         "%" PRIu64 " bytes at offset %" PRIu64 " are outside the %" PRIu64

@@ -13,10 +13,8 @@
  * never waits, whatever `fd` is. */
 bool nnt_shared_memory_is_safe(int fd);
 
-/* Below, an `fd` of -1 is a request that came without shared memory, which has no bytes. */
-uint64_t nnt_shared_memory_bytes(int fd);
-
-/* Each fails with -EINVAL unless the whole range lies within the memory. */
+/* Each fails with -EINVAL unless the whole range lies within the memory. An `fd` of -1 is a request
+ * that came without shared memory, which has no bytes. */
 int nnt_shared_memory_check(int fd, uint64_t offset, uint64_t size_bytes, nnt_error *err);
 int nnt_shared_memory_read(int fd, uint64_t offset, void *data, size_t size_bytes, nnt_error *err);
 

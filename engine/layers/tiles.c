@@ -25,14 +25,15 @@ static const nnt_variable *tiled(nnt_lowering *at, const nnt_tensor *weight, siz
     return whole && whole->n_tiles ? whole : NULL;
 }
 
-const nnt_variable *nnt_lower_matrix_tiles(nnt_lowering *at, const nnt_tensor *weight)
+/* The weight's variable if that is in tiles, or else NULL. */
+static const nnt_variable *tiled_matrix(nnt_lowering *at, const nnt_tensor *weight)
 {
     return weight->type.shape.rank == 2 ? tiled(at, weight, LARGE_MATRIX_BYTES) : NULL;
 }
 
 static nnt_tensor *product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight, nnt_tensor *bias)
 {
-    const nnt_variable *whole = nnt_lower_matrix_tiles(at, weight);
+    const nnt_variable *whole = tiled_matrix(at, weight);
     if (!whole)
         return nnt_emit_matmul(at->graph, x, weight, bias);
 
@@ -56,7 +57,7 @@ nnt_tensor *nnt_lower_product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weigh
 static nnt_tensor *transposed_product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight,
                                       nnt_tensor *bias)
 {
-    const nnt_variable *whole = nnt_lower_matrix_tiles(at, weight);
+    const nnt_variable *whole = tiled_matrix(at, weight);
     if (!whole)
         return nnt_emit_matmul_transposed(at->graph, x, weight, bias);
 

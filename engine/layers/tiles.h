@@ -14,9 +14,6 @@ nnt_tensor *nnt_lower_product(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weigh
 nnt_tensor *nnt_lower_product_transposed(nnt_lowering *at, nnt_tensor *x, nnt_tensor *weight,
                                          nnt_tensor *bias);
 
-/* For other ops that can take a matrix by rows: its variable if that is in tiles, or else NULL. */
-const nnt_variable *nnt_lower_matrix_tiles(nnt_lowering *at, const nnt_tensor *weight);
-
 nnt_tensor *nnt_lower_lookup(nnt_lowering *at, nnt_tensor *table, nnt_tensor *indices);
 
 /* Without groups. */

@@ -6,13 +6,6 @@
 #include "base/checked.h"
 #include "engine/ops/broadcast.h"
 
-static nnt_shape with_rank(nnt_shape shape, size_t rank)
-{
-    while (shape.rank < rank)
-        shape = nnt_shape_of_batch(&shape, 1);
-    return shape;
-}
-
 static nnt_shape broadcast_inputs(nnt_import *im)
 {
     nnt_shape all = {0};
@@ -20,8 +13,8 @@ static nnt_shape broadcast_inputs(nnt_import *im)
         const nnt_value *input = nnt_import_input(im, i);
         if (!input)
             continue;
-        nnt_shape before = with_rank(all, input->shape.rank);
-        nnt_shape next = with_rank(input->shape, all.rank);
+        nnt_shape before = nnt_shape_with_rank(all, input->shape.rank);
+        nnt_shape next = nnt_shape_with_rank(input->shape, all.rank);
         if (!nnt_shape_broadcast(&before, &next, &all))
             nnt_import_fail(im, "the shapes %s and %s do not broadcast", NNT_SHAPE_TEXT(all),
                             NNT_SHAPE_TEXT(input->shape));

@@ -113,18 +113,11 @@ void nnt_import_transpose(nnt_import *im)
     }
 }
 
-static nnt_shape with_rank(nnt_shape shape, size_t rank)
-{
-    while (shape.rank < rank)
-        shape = nnt_shape_of_batch(&shape, 1);
-    return shape;
-}
-
 void nnt_import_expand(nnt_import *im)
 {
     const nnt_value *x = nnt_import_input(im, 0);
-    nnt_shape stated = with_rank(nnt_import_shape(im, 1), x->shape.rank);
-    nnt_shape from = with_rank(x->shape, stated.rank);
+    nnt_shape stated = nnt_shape_with_rank(nnt_import_shape(im, 1), x->shape.rank);
+    nnt_shape from = nnt_shape_with_rank(x->shape, stated.rank);
     size_t added = from.rank - x->shape.rank;
     nnt_batch_place place = nnt_batch_of_input(im, 0);
     if (place.run &&

@@ -327,3 +327,10 @@ nnt_tensor *nnt_emit_mean(nnt_graph *graph, nnt_tensor *x, nnt_shape shape)
     float scale = (float)((double)nnt_shape_count(&shape) / (double)nnt_tensor_count(x));
     return emit_unless_equal(graph, &nnt_op_reduce, x, (nnt_broadcast_attrs){shape, scale});
 }
+
+nnt_shape nnt_shape_with_rank(nnt_shape shape, size_t rank)
+{
+    while (shape.rank < rank)
+        shape = nnt_shape_of_batch(&shape, 1);
+    return shape;
+}

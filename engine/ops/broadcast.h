@@ -31,3 +31,6 @@ bool nnt_shape_broadcast(const nnt_shape *a, const nnt_shape *b, nnt_shape *out)
  * copied to `room` unless they already lie together in `x`. */
 const float *nnt_broadcast_view(const nnt_type *large, const nnt_shape *x_shape, const float *x,
                                 size_t first, size_t count, float *room);
+
+/* The shape with axes of length 1 put before it, until it has `rank` axes. */
+nnt_shape nnt_shape_with_rank(nnt_shape shape, size_t rank);

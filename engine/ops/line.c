@@ -89,7 +89,7 @@ void nnt_line_run(const nnt_line_attrs *attrs, const nnt_type *type, size_t firs
     }
 }
 
-nnt_shape nnt_line_result_shape(const nnt_line_attrs *attrs, nnt_shape x)
+static nnt_shape result_shape(const nnt_line_attrs *attrs, nnt_shape x)
 {
     if (attrs->kind != NNT_LINE_RUNNING_SUM)
         x.dims[attrs->axis] = 1;
@@ -100,7 +100,7 @@ static int line_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
     (void)err;
     outputs[0] = node->inputs[0]->type;
-    outputs[0].shape = nnt_line_result_shape(node->attrs, outputs[0].shape);
+    outputs[0].shape = result_shape(node->attrs, outputs[0].shape);
     return 1;
 }
 

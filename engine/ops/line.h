@@ -29,8 +29,6 @@ extern const nnt_op_def nnt_op_line_grad;
 
 nnt_tensor *nnt_emit_line(nnt_graph *graph, nnt_tensor *x, nnt_line_attrs attrs);
 
-nnt_shape nnt_line_result_shape(const nnt_line_attrs *attrs, nnt_shape x);
-
 /* Does the op's work on `count` lines from `first`, for an `x` of this type. */
 void nnt_line_run(const nnt_line_attrs *attrs, const nnt_type *type, size_t first, size_t count,
                   const float *x, float *y);

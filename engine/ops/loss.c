@@ -11,7 +11,7 @@
 /* Keeps the divergence and its gradient finite where a prediction is zero. */
 #define SMALLEST_CHANCE 1e-7F
 
-static int loss_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
+int nnt_infer_loss(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
     NNT_TRY(nnt_infer_elementwise(node, outputs, err));
     outputs[0] = nnt_type_of_floats(NNT_SHAPE(1));
@@ -48,7 +48,7 @@ static void mse_build_grad(const nnt_grad *grad)
 const nnt_op_def nnt_op_mse = {
     .name = "mse",
     .n_inputs = 2,
-    .infer = loss_infer,
+    .infer = nnt_infer_loss,
     .scratch = nnt_scratch_for_sum,
     .run = mse_run,
     .build_grad = mse_build_grad,
@@ -103,7 +103,7 @@ static void softmax_cross_build_grad(const nnt_grad *grad)
 const nnt_op_def nnt_op_softmax_cross_entropy = {
     .name = "softmax_cross_entropy",
     .n_inputs = 2,
-    .infer = loss_infer,
+    .infer = nnt_infer_loss,
     .scratch = softmax_cross_scratch,
     .run = softmax_cross_run,
     .build_grad = softmax_cross_build_grad,
@@ -133,7 +133,7 @@ static void sigmoid_cross_build_grad(const nnt_grad *grad)
 const nnt_op_def nnt_op_sigmoid_cross_entropy = {
     .name = "sigmoid_cross_entropy",
     .n_inputs = 2,
-    .infer = loss_infer,
+    .infer = nnt_infer_loss,
     .scratch = nnt_scratch_for_sum,
     .run = sigmoid_cross_run,
     .build_grad = sigmoid_cross_build_grad,
@@ -189,7 +189,7 @@ static void kld_build_grad(const nnt_grad *grad)
 const nnt_op_def nnt_op_kld = {
     .name = "kld",
     .n_inputs = 2,
-    .infer = loss_infer,
+    .infer = nnt_infer_loss,
     .scratch = nnt_scratch_for_sum,
     .run = kld_run,
     .build_grad = kld_build_grad,
@@ -235,7 +235,7 @@ const nnt_op_def nnt_op_constant_derivative = {
     .name = "constant_derivative",
     .n_inputs = 2,
     .flags = NNT_OP_MIXES_SAMPLES,
-    .infer = loss_infer,
+    .infer = nnt_infer_loss,
     .run = constant_run,
     .build_grad = constant_build_grad,
 };
@@ -268,7 +268,7 @@ static int weighted_infer(const nnt_node *node, nnt_type *outputs, nnt_error *er
 {
     nnt_node unweighted = *node;
     unweighted.n_inputs = 2;
-    return loss_infer(&unweighted, outputs, err);
+    return nnt_infer_loss(&unweighted, outputs, err);
 }
 
 static void weighted_run(const nnt_call *call)
@@ -318,7 +318,7 @@ const nnt_op_def nnt_op_l2_penalty = {
     .n_inputs = 1,
     .attrs_bytes = sizeof(float),
     .flags = NNT_OP_NO_GRADIENT,
-    .infer = loss_infer,
+    .infer = nnt_infer_loss,
     .layout = nnt_layout_shared,
     .scratch = nnt_scratch_for_sum,
     .run = l2_penalty_run,

@@ -32,3 +32,6 @@ extern const nnt_op_def nnt_op_weighted_loss;
 /* (w) -> |w|^2 / 2 times the float attribute. It is only reported: the optimizer adds its
  * gradient, after any clipping. */
 extern const nnt_op_def nnt_op_l2_penalty;
+
+/* The shape rule of a loss: inputs of one shape give one number. */
+int nnt_infer_loss(const nnt_node *node, nnt_type *outputs, nnt_error *err);

@@ -1,6 +1,8 @@
 /* Weighs classes, takes a caller's gradients, and stops gradients. */
 #include "engine/ops/loss_weights.h"
 
+#include "engine/ops/loss.h"
+
 static int class_weights_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
 {
     (void)err;
@@ -41,13 +43,6 @@ const nnt_op_def nnt_op_class_weights = {
     .run = class_weights_run,
 };
 
-static int given_loss_infer(const nnt_node *node, nnt_type *outputs, nnt_error *err)
-{
-    NNT_TRY(nnt_infer_elementwise(node, outputs, err));
-    outputs[0] = nnt_type_of_floats(NNT_SHAPE(1));
-    return 1;
-}
-
 static double parts_in_batch(const nnt_step *step)
 {
     return step->samples ? (double)step->batch / (double)step->samples : 1;
@@ -71,7 +66,7 @@ static void given_loss_build_grad(const nnt_grad *grad)
 const nnt_op_def nnt_op_given_loss = {
     .name = "given_loss",
     .n_inputs = 2,
-    .infer = given_loss_infer,
+    .infer = nnt_infer_loss,
     .scratch = nnt_scratch_for_sum,
     .run = given_loss_run,
     .build_grad = given_loss_build_grad,
