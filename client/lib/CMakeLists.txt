@@ -13,7 +13,8 @@ add_library(nnt_client_objects OBJECT ${sources})
 target_include_directories(nnt_client_objects PUBLIC ../include)
 target_link_libraries(nnt_client_objects
   PUBLIC nnt_proto PkgConfig::LIBZIP PkgConfig::ZLIB PkgConfig::IMAGES ${CSV_LIBRARY}
-         PkgConfig::TEXT PkgConfig::ISAL ${INIH_ARCHIVE} Threads::Threads)
+         PkgConfig::TEXT PkgConfig::ISAL ${INIH_ARCHIVE} Threads::Threads
+         ${CMAKE_DL_LIBS})
 set_source_files_properties(launch.c PROPERTIES
   COMPILE_DEFINITIONS NNT_BINDIR="${CMAKE_INSTALL_FULL_BINDIR}")
 
@@ -30,17 +31,5 @@ target_link_options(nnt PRIVATE
 set_target_properties(nnt PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${version_script})
 
-install(TARGETS nnt EXPORT nnt)
 install(DIRECTORY ../include/nnt ${PROJECT_SOURCE_DIR}/base/include/nnt TYPE INCLUDE)
-
-include(CMakePackageConfigHelpers)
-set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/nnt)
-write_basic_package_version_file(nnt-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(EXPORT nnt NAMESPACE nnt:: FILE nnt-config.cmake DESTINATION ${package_dir})
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nnt-config-version.cmake DESTINATION ${package_dir})
-
-# Relative to the file itself, so that it holds for any `cmake --install --prefix`.
-file(RELATIVE_PATH pc_to_includedir
-  ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(nnt.pc.in nnt.pc @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nnt.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+nnt_install_library(${CMAKE_INSTALL_LIBDIR} COMPONENT plain)

@@ -1,6 +1,7 @@
 /* Runs nntd detached from the calling program, and waits until it listens. */
 #include "client/lib/launch.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
@@ -43,6 +44,27 @@ static bool find_in(const char *folder, size_t length, char *program)
     return folder[0] == '/' && written < PATH_MAX && access(program, X_OK) == 0;
 }
 
+/* The prefix may have been chosen after the build, so it is taken from where this library lies:
+ * PREFIX/lib, PREFIX/lib64 or PREFIX/lib/ARCHITECTURE. */
+static bool find_in_own_prefix(char *program)
+{
+    Dl_info own;
+    char path[PATH_MAX];
+    if (!dladdr(NNT_BINDIR, &own) || !strstr(own.dli_fname, "/libnnt.so") ||
+        !realpath(own.dli_fname, path))
+        return false;
+    *strrchr(path, '/') = '\0';
+    char *slash = strrchr(path, '/');
+    if (slash && strstr(slash, "-linux-")) {
+        *slash = '\0';
+        slash = strrchr(path, '/');
+    }
+    if (!slash || (strcmp(slash, "/lib") != 0 && strcmp(slash, "/lib64") != 0))
+        return false;
+    memcpy(slash, "/bin", sizeof "/bin");
+    return find_in(path, strlen(path), program);
+}
+
 static int find_program(char *program, nnt_error *err)
 {
     char self[PATH_MAX];
@@ -50,7 +72,7 @@ static int find_program(char *program, nnt_error *err)
     const char *slash = length > 0 ? memrchr(self, '/', (size_t)length) : NULL;
     if (slash && find_in(self, (size_t)(slash - self), program))
         return 0;
-    if (find_in(NNT_BINDIR, strlen(NNT_BINDIR), program))
+    if (find_in_own_prefix(program) || find_in(NNT_BINDIR, strlen(NNT_BINDIR), program))
         return 0;
     for (const char *folder = secure_getenv("PATH"); folder && *folder;) {
         if (find_in(folder, strcspn(folder, ":"), program))

@@ -8,7 +8,7 @@ enum {
     OPTION_COLUMNS = 24
 };
 
-static ctl_phrase full_name(const ctl_command *command)
+ctl_phrase ctl_full_name(const ctl_command *command)
 {
     if (command->group)
         return ctl_phrase_of("%s %s", command->group, command->name);
@@ -18,13 +18,13 @@ static ctl_phrase full_name(const ctl_command *command)
 ctl_phrase ctl_help_topic(const ctl_call *call)
 {
     if (call->command)
-        return ctl_phrase_of("nntctl %s", full_name(call->command).text);
+        return ctl_phrase_of("nntctl %s", ctl_full_name(call->command).text);
     if (call->group)
         return ctl_phrase_of("nntctl %s", call->group);
     return ctl_phrase_of("nntctl");
 }
 
-static ctl_phrase spell_option(const ctl_option *option)
+ctl_phrase ctl_spell_option(const ctl_option *option)
 {
     ctl_phrase spelling = {0};
     if (option->letter)
@@ -38,12 +38,12 @@ static ctl_phrase spell_option(const ctl_option *option)
 static void print_options(const ctl_option *const *options)
 {
     for (; options && *options; options++)
-        printf("  %-*s %s\n", OPTION_COLUMNS, spell_option(*options).text, (*options)->help);
+        printf("  %-*s %s\n", OPTION_COLUMNS, ctl_spell_option(*options).text, (*options)->help);
 }
 
 static void describe_command(const ctl_command *command)
 {
-    printf("usage: nntctl %s", full_name(command).text);
+    printf("usage: nntctl %s", ctl_full_name(command).text);
     if (command->arguments)
         printf(" %s", command->arguments);
     printf(" [OPTION]...\n\n%s.\n", command->summary);
@@ -60,7 +60,7 @@ static void list_commands(const ctl_call *call)
     puts("Commands, each with its own --help:");
     for (const ctl_command *const *row = ctl_commands; *row; row++) {
         if (!call->group || ctl_command_is_in(*row, call->group))
-            printf("  %-*s %s\n", COMMAND_COLUMNS, full_name(*row).text, (*row)->summary);
+            printf("  %-*s %s\n", COMMAND_COLUMNS, ctl_full_name(*row).text, (*row)->summary);
     }
 }
 

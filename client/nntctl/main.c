@@ -1,10 +1,12 @@
 /* nntctl: the command line of nntd. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "client/nntctl/arguments.h"
+#include "client/nntctl/complete.h"
 #include "client/nntctl/help.h"
 #include "client/nntctl/json.h"
 #include "client/nntctl/terminal.h"
@@ -86,6 +88,10 @@ static void report(const ctl_call *call, const nnt_error *err)
 int main(int argc, const char **argv)
 {
     occupy_closed_streams();
+    if (argc > 1 && strcmp(argv[1], CTL_COMPLETE_ARGUMENT) == 0) {
+        ctl_complete((size_t)argc - 2, argv + 2);
+        return EXIT_DONE;
+    }
 
     ctl_call call = {0};
     nnt_error err = {0};

@@ -7,7 +7,6 @@
 #include "client/nntctl/tune_report.h"
 
 NNT_DEFINE_AUTO(nnt_tune_order_info, nnt_free)
-NNT_DEFINE_AUTO(nnt_tune_order_list, nnt_free)
 
 static const ctl_option option_model = {
     .name = "model",

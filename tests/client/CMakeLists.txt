@@ -23,4 +23,9 @@ add_dependencies(test_client_follow event_loop train_and_infer)
 if(NOT NNT_SANITIZE)
   add_test(NAME client_package
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR}/client/lib)
+  find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
+  if(DPKG_SHLIBDEPS AND PROJECT_IS_TOP_LEVEL)
+    add_test(NAME debian_package
+      COMMAND ${PROJECT_SOURCE_DIR}/tests/package/unpacked.sh ${PROJECT_BINARY_DIR})
+  endif()
 endif()
