@@ -1,9 +1,15 @@
 /* The table of a model's variables. */
 #include "engine/graph/variables.h"
 
+#include <search.h>
 #include <string.h>
 
 #include "base/alloc.h"
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(((const nnt_variable *)left)->name, ((const nnt_variable *)right)->name);
+}
 
 static nnt_variable *append(nnt_variables *variables, const nnt_variable *variable, size_t *counter)
 {
@@ -22,7 +28,8 @@ static nnt_variable *append(nnt_variables *variables, const nnt_variable *variab
 
 nnt_variable *nnt_variables_add(nnt_variables *variables, const nnt_variable *variable)
 {
-    return append(variables, variable, &variables->count);
+    nnt_variable *added = append(variables, variable, &variables->count);
+    return added && tsearch(added, &variables->by_name, compare_names) ? added : NULL;
 }
 
 nnt_variable *nnt_variables_add_part(nnt_variables *variables, const nnt_variable *part)
@@ -32,15 +39,18 @@ nnt_variable *nnt_variables_add_part(nnt_variables *variables, const nnt_variabl
 
 nnt_variable *nnt_variables_find(const nnt_variables *variables, const char *name)
 {
-    for (size_t i = 0; i < variables->count; i++) {
-        if (strcmp(variables->items[i]->name, name) == 0)
-            return variables->items[i];
-    }
-    return NULL;
+    nnt_variable **found = tfind(&(nnt_variable){.name = name}, &variables->by_name, compare_names);
+    return found ? *found : NULL;
+}
+
+static void leave_to_region(void *variable)
+{
+    (void)variable;
 }
 
 void nnt_variables_clear(nnt_variables *variables)
 {
+    tdestroy(variables->by_name, leave_to_region);
     free(variables->items);
     nnt_region_clear(&variables->region);
     *variables = (nnt_variables){0};

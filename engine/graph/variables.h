@@ -79,6 +79,7 @@ typedef struct {
     size_t count;   /* Those that files and checkpoints hold. */
     size_t n_parts; /* After them: tiles, and the sums of split batches. */
     size_t capacity;
+    void *by_name; /* A tsearch() tree of the first `count`. */
 } nnt_variables;
 
 /* Adds a copy of `variable` and its name. Returns NULL if memory is out. */
