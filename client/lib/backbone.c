@@ -16,6 +16,7 @@ typedef struct {
     nnt_region *region;
     Nnt__Pb__Section **sections;
     size_t n_sections;
+    size_t n_keys;
     uint64_t size_bytes; /* Of the files so far, each counted as often as it is named. */
     struct stat open_files[NNT_BACKBONE_MAX_DEPTH + 1]; /* By depth. */
 } gathering;
@@ -116,24 +117,34 @@ static int read_backbone(gathering *all, const char *name, size_t depth,
     return kept ? 0 : nnt_fail(err, -EINVAL, "%s has no layers", path);
 }
 
-static int refuse_section(const Nnt__Pb__Section *section, nnt_error *err)
+static int refuse_section(const Nnt__Pb__Section *section, int limit, const char *what,
+                          nnt_error *err)
 {
     nnt_ini_entry heading = nnt_ini_entry_of(section, NULL);
-    return nnt_ini_entry_fail(&heading, err, "a model has at most %d sections, with its backbones",
-                              NNT_BACKBONE_MAX_SECTIONS);
+    return nnt_ini_entry_fail(&heading, err, "a model has at most %d %s, with its backbones", limit,
+                              what);
+}
+
+static int count_keys(gathering *all, const Nnt__Pb__Description *file, nnt_error *err)
+{
+    for (size_t i = 0; i < file->n_sections; i++) {
+        all->n_keys += file->sections[i]->n_settings;
+        if (all->n_keys > NNT_DESCRIPTION_MAX_KEYS)
+            return refuse_section(file->sections[i], NNT_DESCRIPTION_MAX_KEYS, "keys", err);
+    }
+    return 0;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): admit_file() bounds the depth. */
 static int gather(gathering *all, Nnt__Pb__Description *file, size_t depth, nnt_error *err)
 {
-    if (file->n_sections > NNT_BACKBONE_MAX_SECTIONS)
-        return refuse_section(file->sections[NNT_BACKBONE_MAX_SECTIONS], err);
+    NNT_TRY(count_keys(all, file, err));
     NNT_TRY(merge_repeats(file, all->region, err));
 
     for (size_t i = 0; i < file->n_sections; i++) {
         Nnt__Pb__Section *section = file->sections[i];
-        if (all->n_sections == NNT_BACKBONE_MAX_SECTIONS)
-            return refuse_section(section, err);
+        if (all->n_sections == NNT_DESCRIPTION_MAX_SECTIONS)
+            return refuse_section(section, NNT_DESCRIPTION_MAX_SECTIONS, "sections", err);
         if (depth > 0)
             NNT_PB_SET(section, depth, (uint32_t)depth);
         if (!nnt_description_append(all->region, &all->sections, &all->n_sections, section))

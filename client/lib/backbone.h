@@ -4,8 +4,7 @@
 #include "client/lib/description.h"
 
 enum {
-    NNT_BACKBONE_MAX_DEPTH = 16,
-    NNT_BACKBONE_MAX_SECTIONS = 4096, /* Of a model with all its backbones. */
+    NNT_BACKBONE_MAX_DEPTH = 16
 };
 
 /* `description` was read from `path`, or NULL. After each section that names a backbone, puts that

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "client/lib/backbone.h"
+#include "client/lib/description.h"
 #include "client/lib/ini_entry.h"
 #include "client/lib/ini_lines.h"
 #include "client/lib/model_add.h"
@@ -132,8 +132,9 @@ static int insert_section(nnt_builder *builder, size_t index, Nnt__Pb__Section *
 {
     Nnt__Pb__Description *description = builder->description;
     size_t n_later = description->n_sections - index;
-    if (description->n_sections >= NNT_BACKBONE_MAX_SECTIONS)
-        return nnt_fail(err, -E2BIG, "a model has at most %d sections", NNT_BACKBONE_MAX_SECTIONS);
+    if (description->n_sections >= NNT_DESCRIPTION_MAX_SECTIONS)
+        return nnt_fail(err, -E2BIG, "a model has at most %d sections",
+                        NNT_DESCRIPTION_MAX_SECTIONS);
     if (!nnt_description_append(&builder->region, &description->sections, &description->n_sections,
                                 section))
         return nnt_fail_memory(err);

@@ -17,6 +17,7 @@ typedef struct {
     Nnt__Pb__Description *description;
     char *statement;
     unsigned line;
+    size_t n_keys;
     bool has_title;
     int rc;
     nnt_error *err;
@@ -97,6 +98,12 @@ static int fail_syntax(const reader *in, const char *expected)
                     expected, in->statement);
 }
 
+static int fail_count(const reader *in, int limit, const char *what)
+{
+    return nnt_fail(in->err, -E2BIG, "%s:%u: a model has at most %d %s", in->path, in->line, limit,
+                    what);
+}
+
 /* Not left to inih, which cuts long names short and never reports a section without keys. */
 static int add_section(reader *in)
 {
@@ -105,6 +112,8 @@ static int add_section(reader *in)
         strspn(in->statement + 1, " \t") == (size_t)(close - in->statement - 1))
         return fail_syntax(in, "a section's name between [ and ]");
     *close = '\0';
+    if (in->description->n_sections == NNT_DESCRIPTION_MAX_SECTIONS)
+        return fail_count(in, NNT_DESCRIPTION_MAX_SECTIONS, "sections");
 
     Nnt__Pb__Section *section = nnt_region_alloc(in->region, 1, sizeof *section);
     if (!section)
@@ -126,6 +135,8 @@ static int add_setting(reader *in, const char *key, const char *value)
         return fail_syntax(in, "a key before the value");
     if (in->description->n_sections == 0)
         return fail_syntax(in, "a [section] before the first key");
+    if (in->n_keys++ == NNT_DESCRIPTION_MAX_KEYS)
+        return fail_count(in, NNT_DESCRIPTION_MAX_KEYS, "keys");
 
     Nnt__Pb__Setting *setting = nnt_region_alloc(in->region, 1, sizeof *setting);
     if (!setting)

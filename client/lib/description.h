@@ -7,6 +7,12 @@
 #include "base/region.h"
 #include "proto/nnt.pb-c.h"
 
+/* Of a model with all its backbones, and so of each file. Repeats count. */
+enum {
+    NNT_DESCRIPTION_MAX_SECTIONS = 4096,
+    NNT_DESCRIPTION_MAX_KEYS = 32 * NNT_DESCRIPTION_MAX_SECTIONS,
+};
+
 /* The description lives in `region`. Repeats, letter case and empty sections are kept. */
 int nnt_description_read(const char *path, nnt_region *region, Nnt__Pb__Description **description,
                          nnt_error *err);
