@@ -7,6 +7,8 @@ foreach(suite ${suites})
   nnt_add_test(e2e_${suite} test_${suite}.c LIBRARIES nnt_test_e2e)
   add_dependencies(test_e2e_${suite} nntd nntctl)
 endforeach()
+target_compile_definitions(test_e2e_limits
+  PRIVATE NNT_LIMITS_PAGE="${PROJECT_SOURCE_DIR}/docs/limits.md")
 add_dependencies(test_e2e_tutorial tutorial_files)
 add_dependencies(test_e2e_tuning personalise)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
