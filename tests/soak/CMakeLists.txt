@@ -1,0 +1,8 @@
+add_library(soak_crowd STATIC
+  appenders.c askers.c crowd.c gauges.c keepers.c known.c rude.c trainers.c)
+target_link_libraries(soak_crowd PUBLIC daemon_wire nnt_client_objects nnt_storage Threads::Threads)
+
+foreach(campaign kills load)
+  nnt_add_test(soak_${campaign} test_${campaign}.c LIBRARIES soak_crowd)
+  add_dependencies(test_soak_${campaign} nntd nntctl)
+endforeach()
