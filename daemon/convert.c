@@ -197,6 +197,7 @@ Nnt__Pb__Run *nnt_pb_run(nnt_region *region, const nnt_stored_run *run)
         return NULL;
     out->model = (char *)run->model;
     out->reason = *run->reason ? (char *)run->reason : NULL;
+    out->recovery = *run->recovery ? (char *)run->recovery : NULL;
     out->data = (char *)run->data.name;
     out->progress = progress;
     NNT_PB_SET(out, id, run->id);

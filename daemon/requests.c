@@ -11,6 +11,8 @@
 static const nnt_request_def requests[] = {
     ROW(HELLO) = {"hello", NNT_RIGHT_GREET, .start = nnt_start_hello},
     ROW(STATUS) = {"status", NNT_RIGHT_USE, .start = nnt_start_status},
+    ROW(CHECK) = {"check", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_check},
+    ROW(BACKUP) = {"backup", NNT_RIGHT_USE, .lasting = true, .start = nnt_start_backup},
 
     ROW(UPLOAD_OPEN) = {"upload_open", NNT_RIGHT_USE, .answer = nnt_answer_upload_open},
     ROW(UPLOAD_WRITE) = {"upload_write", NNT_RIGHT_USE, .answer = nnt_answer_upload_write},

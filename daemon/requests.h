@@ -33,6 +33,10 @@ int nnt_request_choose_seed(bool given, uint64_t wanted, uint64_t *seed, nnt_err
 nnt_call_fn nnt_start_hello;
 nnt_call_fn nnt_start_status;
 
+/* upkeep_requests.c */
+nnt_call_fn nnt_start_check;
+nnt_call_fn nnt_start_backup;
+
 /* uploads.c */
 nnt_call_work_fn nnt_answer_upload_open;
 nnt_call_work_fn nnt_answer_upload_write;

@@ -209,6 +209,8 @@ static void on_job_ended(void *owner, const Nnt__Pb__Done *done, const nnt_error
         nnt_run_leave(run);
     else if (is_complete)
         nnt_run_restart_job(run);
+    else if (failure && failure->code == -EBADMSG && TAILQ_EMPTY(&run->starters))
+        nnt_run_fall_back(run, failure);
     else if (!nnt_run_switch_budget(run, was_stopped(failure), failure))
         fail(run, failure);
 }

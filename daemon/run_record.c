@@ -112,6 +112,7 @@ int nnt_run_record_start(void *context, nnt_store *store, nnt_job_spec *spec, nn
     nnt_run *run = context;
     NNT_TRY(nnt_store_run_set_state(store, run->user, run->id, NNT_STORED_RUN_RUNNING, NULL, NULL,
                                     err));
+    NNT_TRY(nnt_store_run_verify(store, run->id, err));
     nnt_stored_run record;
     NNT_TRY(nnt_store_run_get(store, run->user, run->id, &spec->region, &record, err));
     if (record.budget_bytes != run->budget_bytes)

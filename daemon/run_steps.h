@@ -52,6 +52,11 @@ void nnt_run_evict(void *owner);
  * was being judged, that starts over. */
 void nnt_run_leave(nnt_run *run);
 
+/* run_fallback.c */
+
+/* For a run whose runner has met damage: it goes on from an earlier checkpoint, or else fails. */
+void nnt_run_fall_back(nnt_run *run, const nnt_error *failure);
+
 /* run_end.c */
 
 void nnt_run_end(nnt_run *run, nnt_stored_run_state state);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "storage/checksums.h"
 #include "storage/chunks.h"
 #include "storage/internal.h"
 
@@ -256,6 +257,9 @@ int nnt_checkpoint_writer_finish(nnt_checkpoint_writer *writer, const nnt_checkp
             SQL_INT(writer->id), SQL_INT(label->model), SQL_INT(label->run), SQL_INT(label->step),
             SQL_INT(label->kept), SQL_INT(nnt_clock_unix_ms()), SQL_BLOB(label->state));
     NNT_TRY(nnt_db_run(writer->store->db, sql, err));
+    nnt_sql sum = SQL("UPDATE checkpoints SET checksum = " NNT_CHECKPOINT_CHECKSUM " WHERE id = ?1",
+                      SQL_INT(writer->id));
+    NNT_TRY(nnt_db_run(writer->store->db, sum, err));
     *id = writer->id;
     return 0;
 }

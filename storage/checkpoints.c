@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "storage/chunks.h"
-#include "storage/internal.h"
+#include "storage/damage.h"
 
 static int fail_unknown(uint64_t id, nnt_error *err)
 {
@@ -60,6 +60,7 @@ int nnt_store_checkpoint_manifest(nnt_store *store, uid_t owner, uint64_t id, nn
     NNT_TRY(found);
     if (!found)
         return fail_unknown(id, err);
+    NNT_TRY(nnt_checkpoint_explain(store, id, nnt_manifest_verify(store, id, err), err));
 
     nnt_sql tensors =
         SQL("SELECT name, dtype, dims FROM tensors WHERE checkpoint = ?1 ORDER BY id", SQL_INT(id));
@@ -89,6 +90,9 @@ int nnt_store_checkpoint_read_chunk(nnt_store *store, uid_t owner, uint64_t id, 
     uint64_t tensor_id;
     NNT_TRY(nnt_store_tensor_find(store, owner, id, tensor, &tensor_id, err));
     int rc = nnt_chunk_get(store->db, tensor_id, index, buffer, size_bytes, err);
+    if (rc == -EBADMSG)
+        return nnt_checkpoint_explain(store, id, nnt_fail_within(err, rc, "tensor \"%s\"", tensor),
+                                      err);
     if (rc < 0)
         return nnt_fail_within(err, rc, "checkpoint %" PRIu64 ", tensor \"%s\"", id, tensor);
     return 0;
@@ -143,6 +147,7 @@ int nnt_store_checkpoint_restore(nnt_store *store, uid_t owner, const char *mode
     NNT_TRY(nnt_db_integer(store->db, sql, &found, err));
     if (!found)
         return nnt_fail(err, -ENOENT, "model \"%s\" has no checkpoint %" PRIu64, model, id);
+    NNT_TRY(nnt_checkpoint_explain(store, id, nnt_checkpoint_verify(store, id, err), err));
 
     NNT_TRY(nnt_store_model_promote(store, model_id, id, err));
     NNT_TRY(nnt_store_apply_retention(store, model_id, err));

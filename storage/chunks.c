@@ -30,16 +30,41 @@ static int find_borrowed(nnt_db *db, uid_t owner, nnt_blob key, nnt_blob data, u
     return nnt_db_integer(db, sql, id, err);
 }
 
+static int find_indexed(nnt_db *db, uid_t owner, nnt_blob key, uint64_t *id, nnt_error *err)
+{
+    nnt_sql sql =
+        SQL("SELECT id FROM chunks WHERE owner = ?1 AND hash = ?2", SQL_INT(owner), SQL_BLOB(key));
+    return nnt_db_integer(db, sql, id, err);
+}
+
+/* If the index and its row disagree, either may be the damaged one, and the data tells which. */
+static int find_own(nnt_db *db, uid_t owner, nnt_blob key, nnt_blob data, uint64_t *id,
+                    nnt_error *err)
+{
+    NNT_TRY(find_indexed(db, owner, key, id, err));
+    if (!*id)
+        return 0;
+    uint64_t agree;
+    nnt_sql row = SQL("SELECT owner = ?2 AND hash = ?3 FROM chunks WHERE id = ?1", SQL_INT(*id),
+                      SQL_INT(owner), SQL_BLOB(key));
+    NNT_TRY(nnt_db_integer(db, row, &agree, err));
+    if (agree)
+        return 0;
+    NNT_TRY(nnt_db_script(db, "REINDEX chunks", err));
+    nnt_sql repair = SQL("UPDATE OR IGNORE chunks SET hash = ?2 WHERE id = ?1 AND data = ?3",
+                         SQL_INT(*id), SQL_BLOB(key), SQL_BLOB(data));
+    NNT_TRY(nnt_db_run(db, repair, err));
+    return find_indexed(db, owner, key, id, err);
+}
+
 static int find_or_add(nnt_db *db, uid_t owner, nnt_blob data, uint64_t *id, nnt_error *err)
 {
     XXH128_canonical_t hash = hash_of(data);
     nnt_blob key = {&hash, sizeof hash};
-    nnt_sql find =
-        SQL("SELECT id FROM chunks WHERE owner = ?1 AND hash = ?2", SQL_INT(owner), SQL_BLOB(key));
-    NNT_TRY(nnt_db_integer(db, find, id, err));
+    NNT_TRY(find_own(db, owner, key, data, id, err));
     if (*id) {
         /* If the stored copy is damaged, a new checkpoint must not inherit that. */
-        nnt_sql repair = SQL("UPDATE chunks SET data = ?2 WHERE id = ?1 AND data != ?2",
+        nnt_sql repair = SQL("UPDATE chunks SET data = ?2 WHERE id = ?1 AND data IS NOT ?2",
                              SQL_INT(*id), SQL_BLOB(data));
         return nnt_db_run(db, repair, err);
     }
@@ -80,7 +105,7 @@ static void read_chunk(nnt_row *row, void *item)
     chunk->intact = data.size_bytes <= NNT_STORE_CHUNK_BYTES &&
                     stored_hash.size_bytes == sizeof hash &&
                     memcmp(stored_hash.data, &hash, sizeof hash) == 0;
-    if (chunk->intact)
+    if (chunk->intact && chunk->buffer)
         memcpy(chunk->buffer, data.data, data.size_bytes);
     chunk->size_bytes = data.size_bytes;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "storage/damage.h"
 #include "storage/samples.h"
 
 #define SELECT_DATASETS                                                                            \
@@ -32,14 +33,26 @@ static void read_dataset(nnt_row *row, void *item)
     dataset->next_base_id = nnt_row_int(row);
 }
 
+/* Returns `code`. If that means damage, it adds the dataset and the remedy to `err`. */
+static int explain(const char *name, int code, nnt_error *err)
+{
+    if (code != -EBADMSG || !err)
+        return code;
+    nnt_error problem = *err;
+    return nnt_fail(err, code, "dataset \"%s\" is damaged (%s); " NNT_REMEDY_DATASET, name,
+                    problem.message);
+}
+
 int nnt_dataset_load(nnt_store *store, uint64_t id, nnt_stored_dataset *out, nnt_error *err)
 {
     NNT_AUTO_REGION region = {0};
     *out = (nnt_stored_dataset){0};
     nnt_sql sql = SQL(SELECT_DATASETS " WHERE id = ?1", SQL_INT(id));
     NNT_TRY(nnt_db_read(store->db, sql, &region, read_dataset, out, err));
-    out->name = NULL;
-    return out->id ? 0 : nnt_fail(err, -ENOENT, "no dataset %" PRIu64, id);
+    const char *name = NNT_MOVE(out->name);
+    if (!out->id)
+        return nnt_fail(err, -ENOENT, "no dataset %" PRIu64, id);
+    return explain(name, nnt_dataset_verify(store, id, err), err);
 }
 
 static void read_field(nnt_row *row, void *item)
@@ -69,7 +82,10 @@ int nnt_store_dataset_look_up(nnt_store *store, uid_t owner, const char *name, u
 {
     nnt_sql sql = SQL("SELECT id FROM datasets WHERE owner = ?1 AND name = ?2 AND NOT temporary",
                       SQL_INT(owner), SQL_TEXT(name));
-    return nnt_db_integer(store->db, sql, id, err);
+    NNT_TRY(nnt_db_integer(store->db, sql, id, err));
+    nnt_sql row = SQL("SELECT owner = ?2 AND name = ?3 FROM datasets WHERE id = ?1", SQL_INT(*id),
+                      SQL_INT(owner), SQL_TEXT(name));
+    return *id ? nnt_store_confirm_index(store, row, err) : 0;
 }
 
 static int find(nnt_store *store, uid_t owner, const char *name, uint64_t *id, nnt_error *err)
@@ -90,6 +106,7 @@ int nnt_store_dataset_get_by_id(nnt_store *store, uid_t owner, uint64_t id, nnt_
     NNT_TRY(nnt_db_read(store->db, sql, region, read_dataset, &dataset, err));
     if (!dataset.id)
         return nnt_fail(err, -ENOENT, "no dataset %" PRIu64, id);
+    NNT_TRY(explain(dataset.name, nnt_dataset_verify(store, id, err), err));
     NNT_TRY(load_fields(store, &dataset, region, err));
     *out = dataset;
     return 0;
@@ -103,19 +120,29 @@ int nnt_store_dataset_get(nnt_store *store, uid_t owner, const char *name, nnt_r
     return nnt_store_dataset_get_by_id(store, owner, id, region, out, err);
 }
 
-static void read_blob(nnt_row *row, void *blob)
+typedef struct {
+    const char *dataset;
+    nnt_blob message;
+} preprocessing_row;
+
+static void read_preprocessing(nnt_row *row, void *item)
 {
-    *(nnt_blob *)blob = nnt_row_blob(row);
+    preprocessing_row *found = item;
+    found->dataset = nnt_row_text(row);
+    found->message = nnt_row_blob(row);
 }
 
 int nnt_store_dataset_preprocessing(nnt_store *store, uid_t owner, uint64_t id, nnt_region *region,
                                     nnt_blob *out, nnt_error *err)
 {
-    *out = (nnt_blob){0};
-    nnt_sql sql = SQL("SELECT message FROM preprocessings JOIN datasets ON id = dataset"
+    preprocessing_row found = {0};
+    nnt_sql sql = SQL("SELECT name, message FROM datasets LEFT JOIN preprocessings ON id = dataset"
                       " WHERE id = ?1 AND owner = ?2",
                       SQL_INT(id), SQL_INT(owner));
-    NNT_TRY(nnt_db_read(store->db, sql, region, read_blob, out, err));
+    NNT_TRY(nnt_db_read(store->db, sql, region, read_preprocessing, &found, err));
+    if (found.dataset)
+        NNT_TRY(explain(found.dataset, nnt_preprocessing_verify(store, id, err), err));
+    *out = found.message.size_bytes ? found.message : (nnt_blob){0};
     return 0;
 }
 
@@ -139,6 +166,12 @@ int nnt_store_dataset_open(nnt_store *store, uid_t owner, uint64_t id, int *fd, 
     return rc < 0 ? nnt_fail_within(err, rc, "dataset \"%s\"", dataset.name) : 0;
 }
 
+void nnt_store_unlink_records(nnt_store *store, uint64_t dataset)
+{
+    if (!nnt_id_set_has(&store->copying, dataset))
+        unlinkat(store->datasets_fd, nnt_file_name_of(dataset).text, 0);
+}
+
 /* The row goes first: a file without a row is swept at the next start. A named dataset leaves an
  * erasure, of no checkpoint, so that tidying clears its rows from the free pages and the log. */
 static int delete_dataset(nnt_store *store, uint64_t id, bool named, nnt_error *err)
@@ -148,7 +181,7 @@ static int delete_dataset(nnt_store *store, uint64_t id, bool named, nnt_error *
     if (named)
         NNT_TRY(nnt_db_run(store->db, SQL("REPLACE INTO erasures (checkpoint) VALUES (0)"), err));
     NNT_TRY(nnt_db_commit(store->db, err));
-    unlinkat(store->datasets_fd, nnt_file_name_of(id).text, 0);
+    nnt_store_unlink_records(store, id);
     return 0;
 }
 

@@ -1,34 +1,24 @@
-/* The only file that calls SQLite. */
-#include "storage/db.h"
-
+/* The store's own connection to SQLite. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
-#include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "storage/db_internal.h"
+#include "storage/sql_checksum.h"
 
 enum {
     /* Only an administrator's own sqlite3 shell can hold us up. */
     BUSY_TIMEOUT_MS = 2000,
 };
 
-typedef struct {
+typedef struct nnt_cached_statement {
     const char *text;
     sqlite3_stmt *statement;
 } cached_statement;
-
-struct nnt_db {
-    sqlite3 *sqlite;
-    int fd; /* Of the same file. Closing it would drop SQLite's locks, so it is closed last. */
-    nnt_db_durability durability;
-    cached_statement *cache;
-    size_t n_cached;
-    size_t cache_capacity;
-};
 
 struct nnt_row {
     sqlite3_stmt *statement;
@@ -58,12 +48,22 @@ static int errno_of(int result)
     }
 }
 
-static int check(nnt_db *db, int result, nnt_error *err)
+int nnt_sqlite_check(sqlite3 *sqlite, int result, nnt_error *err)
 {
     if (result == SQLITE_OK || result == SQLITE_DONE)
         return 0;
     int code = errno_of(result);
-    return nnt_fail(err, code, "the database failed: %s", sqlite3_errmsg(db->sqlite));
+    /* Our statements are sound, so one that SQLite cannot make sense of has met a spoilt schema. */
+    if (code == -EBADMSG || result == SQLITE_ERROR)
+        return nnt_fail(err, -EBADMSG, "the database is damaged: %s", sqlite3_errmsg(sqlite));
+    return nnt_fail(err, code, "the database failed: %s", sqlite3_errmsg(sqlite));
+}
+
+static int check(nnt_db *db, int result, nnt_error *err)
+{
+    if (result == SQLITE_CORRUPT && sqlite3_extended_errcode(db->sqlite) == SQLITE_CORRUPT_INDEX)
+        db->has_bad_index = true;
+    return nnt_sqlite_check(db->sqlite, result, err);
 }
 
 int nnt_db_open(const char *path, nnt_db **out, nnt_error *err)
@@ -76,8 +76,12 @@ int nnt_db_open(const char *path, nnt_db **out, nnt_error *err)
     int rc = db->fd < 0 ? nnt_fail_errno(err, "cannot open the database")
                         : check(db, sqlite3_open_v2(path, &db->sqlite, flags, NULL), err);
     if (rc == 0)
+        rc = check(db, nnt_sql_checksum_register(db->sqlite), err);
+    if (rc == 0)
         rc = nnt_db_script(db, "PRAGMA synchronous = FULL", err);
     if (rc < 0) {
+        if (db->sqlite)
+            nnt_db_leave_untouched(db);
         nnt_db_close(db);
         return rc;
     }
@@ -107,7 +111,15 @@ uint64_t nnt_db_file_bytes(const nnt_db *db)
 
 int nnt_db_empty_log(nnt_db *db, nnt_error *err)
 {
+    /* It would wait for them in vain. */
+    if (nnt_db_has_snapshots(db))
+        return 0;
     return nnt_db_script(db, "PRAGMA wal_checkpoint(TRUNCATE)", err);
+}
+
+bool nnt_db_has_snapshots(const nnt_db *db)
+{
+    return db->snapshots > 0;
 }
 
 void nnt_db_leave_untouched(nnt_db *db)
@@ -366,4 +378,8 @@ void nnt_db_roll_back(nnt_db **db)
     /* Some errors, such as a full disk, may have rolled back already. */
     if (!sqlite3_get_autocommit((*db)->sqlite))
         nnt_db_script(*db, "ROLLBACK", NULL);
+    /* A damaged row that is not in its index could otherwise never be deleted. */
+    if ((*db)->has_bad_index)
+        nnt_db_script(*db, "REINDEX", NULL);
+    (*db)->has_bad_index = false;
 }

@@ -16,6 +16,9 @@ uint64_t nnt_db_file_bytes(const nnt_db *db);
 /* Outside a transaction: moves the log into the file, and gives the log's space back. */
 int nnt_db_empty_log(nnt_db *db, nnt_error *err);
 
+/* While it has (storage/db_snapshot.h), the log is not emptied. */
+bool nnt_db_has_snapshots(const nnt_db *db);
+
 /* Makes closing leave the write-ahead log as it is. */
 void nnt_db_leave_untouched(nnt_db *db);
 

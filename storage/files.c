@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "storage/internal.h"
+#include "storage/samples.h"
 
 NNT_DEFINE_AUTO(DIR, closedir)
 
@@ -64,12 +64,15 @@ static int sweep_staged(nnt_store *store, uint64_t number, nnt_error *err)
 
 int nnt_store_sweep_records(nnt_store *store, uint64_t dataset, nnt_error *err)
 {
-    uint64_t committed_bytes;
-    NNT_TRY(nnt_db_integer(store->db,
-                           SQL("SELECT file_bytes FROM datasets WHERE id = ?1", SQL_INT(dataset)),
-                           &committed_bytes, err));
-    if (committed_bytes == 0)
+    nnt_stored_dataset row;
+    int rc = nnt_dataset_load(store, dataset, &row, err);
+    if (rc == -ENOENT)
         return remove_file(store->datasets_fd, dataset, err);
+    /* A damaged length must not cost good samples. */
+    if (rc < 0)
+        return rc == -EBADMSG ? 0 : rc;
+    uint64_t base_id = row.base_id < row.next_base_id ? row.base_id : row.next_base_id;
+    uint64_t committed_bytes = (row.last_id - base_id) * nnt_dataset_stride(&row);
 
     NNT_AUTO_CLOSE int fd = -1;
     NNT_TRY(nnt_store_open_records(store, dataset, O_WRONLY, &fd, err));

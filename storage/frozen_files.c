@@ -67,6 +67,19 @@ uint64_t nnt_store_frozen_bytes(const nnt_store *store, uid_t owner)
     return size_bytes;
 }
 
+bool nnt_store_next_frozen(const nnt_store *store, uint64_t model, char name[NAME_MAX + 1])
+{
+    char next[NAME_MAX + 1] = "";
+    NNT_AUTO(DIR) folder = start_listing(store);
+    for (listed_file file; list_next(folder, &file);) {
+        bool is_nearer = strcmp(file.name, name) > 0 && (!*next || strcmp(file.name, next) < 0);
+        if (file.model == model && is_nearer)
+            snprintf(next, sizeof next, "%s", file.name);
+    }
+    memcpy(name, next, sizeof next);
+    return *name;
+}
+
 void nnt_store_drop_frozen(const nnt_store *store, const uid_t *owner)
 {
     NNT_AUTO(DIR) folder = start_listing(store);

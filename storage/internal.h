@@ -1,6 +1,8 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include <limits.h>
+
 #include "storage/checkpoints.h"
 #include "storage/datasets.h"
 #include "storage/db.h"
@@ -24,6 +26,7 @@ struct nnt_store {
     nnt_db *db;
     nnt_id_set pinned;             /* Checkpoints; `pinned(id)` in SQL. */
     nnt_id_set held;               /* Temporary datasets; `held(id)` in SQL. */
+    nnt_id_set copying;            /* Datasets whose files a backup has yet to read. */
     struct nnt_sample_view *views; /* Of the jobs that read datasets. */
 
     uint64_t quota_bytes;
@@ -33,6 +36,9 @@ struct nnt_store {
 };
 
 /* schema.c */
+
+/* Fails with -EPROTO for that of a newer version. */
+int nnt_schema_check_version(uint64_t version, nnt_error *err);
 
 /* Configures the connection, and brings the tables up to this version. */
 int nnt_schema_prepare(nnt_db *db, nnt_error *err);
@@ -129,6 +135,9 @@ uint64_t nnt_store_frozen_bytes(const nnt_store *store, uid_t owner);
 /* Removes the files of one owner, or with NULL of all. */
 void nnt_store_drop_frozen(const nnt_store *store, const uid_t *owner);
 
+/* Moves `name`, which starts empty, on to the next file of a model. Returns false past the last. */
+bool nnt_store_next_frozen(const nnt_store *store, uint64_t model, char name[NAME_MAX + 1]);
+
 /* Removes those of models that are gone. */
 void nnt_store_collect_frozen(nnt_store *store);
 
@@ -160,6 +169,9 @@ void nnt_store_return_reserve(nnt_reserve_loan *loan);
 /* Gives the id of a named dataset, or 0. */
 int nnt_store_dataset_look_up(nnt_store *store, uid_t owner, const char *name, uint64_t *id,
                               nnt_error *err);
+
+/* Removes the file of a dataset that is gone, unless a backup needs it. */
+void nnt_store_unlink_records(nnt_store *store, uint64_t dataset);
 
 /* Deletes the temporary datasets that are neither held nor used by an unfinished run. */
 int nnt_store_collect_datasets(nnt_store *store, nnt_error *err);

@@ -4,13 +4,17 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "storage/internal.h"
+#include "storage/checksums.h"
+#include "storage/damage.h"
 
 static int look_up(nnt_store *store, uid_t owner, const char *name, uint64_t *id, nnt_error *err)
 {
     nnt_sql sql =
         SQL("SELECT id FROM models WHERE owner = ?1 AND name = ?2", SQL_INT(owner), SQL_TEXT(name));
-    return nnt_db_integer(store->db, sql, id, err);
+    NNT_TRY(nnt_db_integer(store->db, sql, id, err));
+    nnt_sql row = SQL("SELECT owner = ?2 AND name = ?3 FROM models WHERE id = ?1", SQL_INT(*id),
+                      SQL_INT(owner), SQL_TEXT(name));
+    return *id ? nnt_store_confirm_index(store, row, err) : 0;
 }
 
 static const char *kind_of(uid_t owner)
@@ -66,6 +70,9 @@ static int add_model(nnt_store *store, nnt_stored_model *model, nnt_checkpoint_w
             SQL_INT(owner), SQL_TEXT(added.name), SQL_INT(added.parameters),
             SQL_INT(added.created_unix_ms), SQL_BLOB(added.summary), SQL_BLOB(added.description));
     NNT_TRY(nnt_db_insert(store->db, sql, &added.id, err));
+    nnt_sql sum =
+        SQL("UPDATE models SET checksum = " NNT_MODEL_CHECKSUM " WHERE id = ?1", SQL_INT(added.id));
+    NNT_TRY(nnt_db_run(store->db, sum, err));
     NNT_TRY(nnt_store_check_description_quota(store, owner, err));
     label.model = added.id;
     NNT_TRY(nnt_checkpoint_writer_finish(writer, &label, &added.checkpoint, err));
@@ -101,11 +108,27 @@ static void read_whole_model(nnt_row *row, void *item)
     model->description = nnt_row_blob(row);
 }
 
+static int verify(nnt_store *store, uid_t owner, const char *name, uint64_t id, nnt_error *err)
+{
+    nnt_error why;
+    const char *remedy = NNT_REMEDY_MODEL;
+    int rc = nnt_model_verify(store, id, &why);
+    if (rc == 0) {
+        remedy = NNT_REMEDY_CURRENT;
+        rc = nnt_model_verify_current(store, id, &why);
+    }
+    if (rc == -EBADMSG)
+        return nnt_fail(err, rc, "%s \"%s\" is damaged (%s); %s", kind_of(owner), name, why.message,
+                        remedy);
+    return rc < 0 ? nnt_fail(err, rc, "%s", why.message) : 0;
+}
+
 int nnt_store_model_get(nnt_store *store, uid_t owner, const char *name, nnt_region *region,
                         nnt_stored_model *out, nnt_error *err)
 {
     uint64_t id;
     NNT_TRY(nnt_store_model_find(store, owner, name, &id, err));
+    NNT_TRY(verify(store, owner, name, id, err));
     nnt_sql sql = SQL("SELECT " MODEL_COLUMNS ", summary, description FROM models WHERE id = ?1",
                       SQL_INT(id));
     NNT_TRY(nnt_db_read(store->db, sql, region, read_whole_model, out, err));
@@ -131,6 +154,8 @@ static int copy_model(nnt_store *store, uid_t owner, const char *from, uid_t new
     NNT_TRY(nnt_store_model_get(store, owner, from, &region, &model, err));
     NNT_TRY(nnt_store_checkpoint_get(store, owner, model.checkpoint, &current, err));
     NNT_TRY(nnt_store_checkpoint_manifest(store, owner, current.id, &region, &manifest, err));
+    int rc = nnt_checkpoint_verify(store, current.id, err);
+    NNT_TRY(nnt_checkpoint_explain(store, current.id, rc, err));
 
     NNT_AUTO(nnt_checkpoint_writer) writer = NULL;
     NNT_TRY(nnt_checkpoint_writer_new(store, new_owner, &writer, err));

@@ -164,6 +164,9 @@ int nnt_dataset_erase_removed(nnt_store *store, nnt_stored_dataset *dataset, uin
                               &n_gaps, err));
     for (size_t i = 0; i < n_gaps; i++)
         nnt_dataset_withdraw(store, dataset->id, gaps[i]);
+    /* The backup comes back to it once it has read the file. */
+    if (nnt_id_set_has(&store->copying, dataset->id))
+        return 0;
 
     NNT_AUTO_CLOSE int fd = -1;
     NNT_TRY(nnt_dataset_settle_file(store, dataset, err));
@@ -184,10 +187,10 @@ int nnt_store_finish_erasures(nnt_store *store, nnt_error *err)
         if (!id)
             return 0;
         nnt_stored_dataset dataset;
-        NNT_TRY(nnt_dataset_load(store, id, &dataset, err));
         /* One damaged dataset must not keep the daemon from starting. */
         nnt_error why;
-        if (nnt_dataset_erase_removed(store, &dataset, 1, &why) < 0)
+        if (nnt_dataset_load(store, id, &dataset, &why) < 0 ||
+            nnt_dataset_erase_removed(store, &dataset, 1, &why) < 0)
             nnt_log(NNT_LOG_WARNING, "datasets/%" PRIu64 ": %s", id, why.message);
     }
 }

@@ -111,6 +111,9 @@ static int forget_erasures(nnt_db *db, nnt_error *err)
 static int give_space_back(nnt_store *store, nnt_error *err)
 {
     nnt_db *db = store->db;
+    /* Whoever frees the last one tidies again. */
+    if (nnt_db_has_snapshots(db))
+        return 0;
     uint64_t erasures;
     uint64_t pages;
     uint64_t free_pages;

@@ -43,7 +43,7 @@ int nnt_store_run_find(nnt_store *store, uid_t owner, uint64_t id, uint64_t *mod
 // clang-format off
 #define SELECT_RUNS(request)                                                                       \
     "SELECT r.id, m.owner, m.name, r.state, reason, seed, threads, budget_bytes, background,"      \
-    " start_checkpoint,"                                                                           \
+    " recovery, start_checkpoint,"                                                                 \
     " (SELECT id FROM checkpoints WHERE id = r.checkpoint AND model IS NOT NULL),"                 \
     " (SELECT id FROM checkpoints WHERE id = best_checkpoint AND model IS NOT NULL),"              \
     " best_epoch, keep_best, stopped_early, paused, r.created_ms, ended_ms,"                       \
@@ -81,6 +81,7 @@ static void read_run(nnt_row *row, void *item)
     run->threads = (uint32_t)nnt_row_int(row);
     run->budget_bytes = nnt_row_int(row);
     run->background = nnt_row_int(row);
+    run->recovery = nnt_row_text(row);
     run->start_checkpoint = nnt_row_int(row);
     run->checkpoint = nnt_row_int(row);
     run->best_checkpoint = nnt_row_int(row);

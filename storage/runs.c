@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "storage/checksums.h"
 #include "storage/run_stats.h"
 
 static int find_unfinished(nnt_store *store, uid_t owner, uint64_t id, uint64_t *model,
@@ -53,6 +54,7 @@ int nnt_store_run_insert(nnt_store *store, nnt_stored_run *run, nnt_error *err)
     nnt_stored_run added = *run;
     added.state = NNT_STORED_RUN_QUEUED;
     added.reason = "";
+    added.recovery = "";
     added.checkpoint = 0;
     added.best_checkpoint = 0;
     added.best_epoch = 0;
@@ -80,6 +82,9 @@ int nnt_store_run_insert(nnt_store *store, nnt_stored_run *run, nnt_error *err)
     NNT_TRY(add_source(store, &added, "valid", &run->valid, err));
     NNT_TRY(add_source(store, &added, "test", &run->test, err));
     NNT_TRY(add_source(store, &added, "guard", &run->guard, err));
+    nnt_sql sum =
+        SQL("UPDATE runs SET checksum = " NNT_RUN_CHECKSUM " WHERE id = ?1", SQL_INT(added.id));
+    NNT_TRY(nnt_db_run(store->db, sum, err));
     *run = added;
     return 0;
 }

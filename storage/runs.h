@@ -99,6 +99,7 @@ typedef struct {
     uint64_t id;
     nnt_stored_run_state state;
     const char *reason;        /* Never NULL. */
+    const char *recovery;      /* Likewise. How it last fell back from a damaged checkpoint. */
     uint64_t start_checkpoint; /* Readable until the run has one of its own, or ends. */
     uint64_t checkpoint;       /* Its latest; 0 before the first, or once that is removed. */
     uint64_t best_checkpoint;  /* 0 if it tracks none, or once that is removed. */
@@ -163,6 +164,14 @@ int nnt_store_run_read_epochs(nnt_store *store, uid_t owner, uint64_t id, uint64
 
 /* Those of the last day that had any, or zeros. */
 int nnt_store_read_daily_writes(nnt_store *store, nnt_daily_writes *out, nnt_error *err);
+
+/* Fails with -EBADMSG if the request of an unfinished run is damaged. */
+int nnt_store_run_verify(nnt_store *store, uint64_t id, nnt_error *err);
+
+/* If an unfinished run's latest or best checkpoint is damaged, takes it back to its last good one
+ * before that, or to its start, and says so in `note`. Fails if neither is, or there is no way. */
+int nnt_store_run_fall_back(nnt_store *store, uid_t owner, uint64_t id, nnt_error *note,
+                            nnt_error *err);
 
 /* The calls below fail with -EALREADY if the run has ended. */
 

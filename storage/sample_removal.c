@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "storage/checksums.h"
 #include "storage/samples.h"
 
 /* Appends this close together share the first one's time. A burst then writes one row, and expires
@@ -222,12 +223,16 @@ int nnt_store_expire_samples(nnt_store *store, uint64_t *wait_ms, nnt_error *err
         if (!id)
             break;
         nnt_stored_dataset dataset;
-        NNT_TRY(nnt_dataset_load(store, id, &dataset, err));
+        int rc = nnt_dataset_load(store, id, &dataset, err);
+        /* A damaged cap must drop nothing, and must not hold up other datasets. */
+        if (rc == -EBADMSG)
+            continue;
+        NNT_TRY(rc);
         NNT_TRY(nnt_dataset_expire(store, &dataset, err));
     }
     nnt_sql soonest = SQL("SELECT max(1, min(max_age_ms - (?1 - (SELECT arrived_ms"
                           " FROM sample_arrivals WHERE dataset = id ORDER BY first_id LIMIT 1))))"
-                          " FROM " AGEING,
+                          " FROM " AGEING " AND checksum = " NNT_DATASET_CHECKSUM,
                           SQL_INT(nnt_clock_unix_ms()));
     return nnt_db_integer(store->db, soonest, wait_ms, err);
 }

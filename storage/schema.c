@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "storage/checksums.h"
 #include "storage/internal.h"
 
 /* The first two take effect only on an empty file, so the journal mode comes last. */
@@ -166,14 +167,45 @@ static const char service_tables[] =
     " replaced INTEGER NOT NULL, made_ms INTEGER NOT NULL, details BLOB) STRICT;"
     "CREATE INDEX decisions_by_order ON decisions (standing_order);";
 
-/* Version 3: preprocessing, and each epoch's memory. */
+/* Version 3: preprocessing, each epoch's memory, and checksums. */
 static const char insight_tables[] =
     /* Not a column of `datasets`, whose row every append rewrites. */
     "CREATE TABLE preprocessings ("
     " dataset INTEGER PRIMARY KEY REFERENCES datasets ON DELETE CASCADE,"
     " message BLOB NOT NULL) STRICT;"
 
-    "ALTER TABLE epochs ADD COLUMN peak_rss_bytes INTEGER NOT NULL DEFAULT 0;";
+    "ALTER TABLE epochs ADD COLUMN peak_rss_bytes INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN recovery TEXT;"
+
+    "ALTER TABLE models ADD COLUMN checksum INTEGER;"
+    "ALTER TABLE checkpoints ADD COLUMN checksum INTEGER;"
+    "ALTER TABLE runs ADD COLUMN checksum INTEGER;"
+    "ALTER TABLE datasets ADD COLUMN checksum INTEGER;"
+    "ALTER TABLE datasets ADD COLUMN preprocessing_checksum INTEGER;"
+    "UPDATE models SET checksum = " NNT_MODEL_CHECKSUM ";"
+    "UPDATE checkpoints SET checksum = " NNT_CHECKPOINT_CHECKSUM ";"
+    "UPDATE runs SET checksum = " NNT_RUN_CHECKSUM " WHERE ending IS NULL;"
+    "UPDATE datasets SET checksum = " NNT_DATASET_CHECKSUM ","
+    " preprocessing_checksum = " NNT_PREPROCESSING_CHECKSUM ";";
+
+/* Datasets change in many places, so triggers keep their checksums. These are the connection's and
+ * not the file's, since no other program has the functions. A row is verified before it changes. */
+// clang-format off
+#define SUM_DATASET(name, event, column, checksum, id)                                             \
+    "CREATE TEMP TRIGGER " name " AFTER " event " BEGIN"                                           \
+    " UPDATE datasets SET " column " = " checksum " WHERE id = " id "; END;"
+static const char dataset_triggers[] =
+    SUM_DATASET("sum_counts", "UPDATE OF " NNT_DATASET_COLUMNS " ON datasets",
+                "checksum", NNT_DATASET_CHECKSUM, "new.id")
+    SUM_DATASET("sum_new_field", "INSERT ON fields",
+                "checksum", NNT_DATASET_CHECKSUM, "new.dataset")
+    SUM_DATASET("sum_field", "UPDATE ON fields",
+                "checksum", NNT_DATASET_CHECKSUM, "new.dataset")
+    SUM_DATASET("sum_no_preprocessing", "INSERT ON datasets",
+                "preprocessing_checksum", NNT_PREPROCESSING_CHECKSUM, "new.id")
+    SUM_DATASET("sum_preprocessing", "INSERT ON preprocessings",
+                "preprocessing_checksum", NNT_PREPROCESSING_CHECKSUM, "new.dataset");
+// clang-format on
 
 /* migrations[n] takes version n to n + 1. Add to the end, and never edit a released one. */
 static const char *const migrations[] = {
@@ -193,22 +225,25 @@ static int migrate(nnt_db *db, size_t from, nnt_error *err)
     return nnt_db_commit(db, err);
 }
 
-int nnt_schema_prepare(nnt_db *db, nnt_error *err)
+int nnt_schema_check_version(uint64_t version, nnt_error *err)
 {
-    uint64_t version;
-    NNT_TRY(nnt_db_integer(db, SQL("PRAGMA user_version"), &version, err));
-    if (version > NNT_COUNT(migrations)) {
-        nnt_db_leave_untouched(db);
+    if (version > NNT_COUNT(migrations))
         return nnt_fail(err, -EPROTO,
                         "a newer version of nnt wrote it: its format is %" PRIu64
                         ", and this version reads up to %zu",
                         version, NNT_COUNT(migrations));
-    }
+    return 0;
+}
 
+int nnt_schema_prepare(nnt_db *db, nnt_error *err)
+{
+    uint64_t version;
+    NNT_TRY(nnt_db_integer(db, SQL("PRAGMA user_version"), &version, err));
+    NNT_TRY(nnt_schema_check_version(version, err));
     if (version == 0)
         NNT_TRY(nnt_db_script(db, file_settings, err));
     NNT_TRY(nnt_db_script(db, connection_settings, err));
     for (size_t from = (size_t)version; from < NNT_COUNT(migrations); from++)
         NNT_TRY(migrate(db, from, err));
-    return 0;
+    return nnt_db_script(db, dataset_triggers, err);
 }

@@ -12,14 +12,27 @@ enum {
     PIECE_BYTES = 512 << 10
 };
 
+nnt_seal_scan nnt_seal_scan_of(uint64_t size_bytes)
+{
+    return (nnt_seal_scan){.size_bytes = size_bytes, .checksum = size_bytes};
+}
+
+static int add_piece(nnt_seal_scan *scan, int fd, void *piece)
+{
+    uint64_t left = scan->size_bytes - scan->done_bytes;
+    size_t some = left < PIECE_BYTES ? (size_t)left : PIECE_BYTES;
+    NNT_TRY(nnt_pread_all(fd, piece, some, scan->done_bytes));
+    scan->checksum = XXH3_64bits_withSeed(piece, some, scan->checksum);
+    scan->done_bytes += some;
+    return 0;
+}
+
 static int find_checksum(int fd, uint64_t size_bytes, void *piece, uint64_t *checksum)
 {
-    *checksum = size_bytes;
-    for (uint64_t done = 0; done < size_bytes; done += PIECE_BYTES) {
-        size_t some = size_bytes - done < PIECE_BYTES ? (size_t)(size_bytes - done) : PIECE_BYTES;
-        NNT_TRY(nnt_pread_all(fd, piece, some, done));
-        *checksum = XXH3_64bits_withSeed(piece, some, *checksum);
-    }
+    nnt_seal_scan scan = nnt_seal_scan_of(size_bytes);
+    while (scan.done_bytes < size_bytes)
+        NNT_TRY(add_piece(&scan, fd, piece));
+    *checksum = scan.checksum;
     return 0;
 }
 
@@ -45,4 +58,16 @@ bool nnt_seal_is_intact(int fd, uint64_t size_bytes)
     return piece && find_checksum(fd, size_bytes, piece, &checksum) == 0 &&
            nnt_pread_all(fd, piece, NNT_SEAL_BYTES, size_bytes) == 0 &&
            memcmp(piece, &checksum, sizeof checksum) == 0;
+}
+
+int nnt_seal_scan_next(nnt_seal_scan *scan, int fd)
+{
+    NNT_AUTO_FREE void *piece = nnt_malloc(PIECE_BYTES);
+    if (!piece)
+        return -ENOMEM;
+    if (scan->done_bytes < scan->size_bytes)
+        return add_piece(scan, fd, piece) < 0 ? -EBADMSG : 1;
+    bool intact = nnt_pread_all(fd, piece, NNT_SEAL_BYTES, scan->size_bytes) == 0 &&
+                  memcmp(piece, &scan->checksum, sizeof scan->checksum) == 0;
+    return intact ? 0 : -EBADMSG;
 }

@@ -1,11 +1,13 @@
 /* Opens, locks and recovers the state folder. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/io.h"
-#include "storage/internal.h"
+#include "storage/damage.h"
+#include "storage/db_snapshot.h"
 
 #define DATABASE_FILE "nnt.db"
 
@@ -67,6 +69,54 @@ static int take_lock(nnt_store *store, nnt_error *err)
     return nnt_fail(err, -EBUSY, "already in use by another daemon");
 }
 
+/* Gives -1 for what is not there. */
+static off_t entry_bytes(int folder_fd, const char *name)
+{
+    struct stat about;
+    return fstatat(folder_fd, name, &about, 0) == 0 ? about.st_size : -1;
+}
+
+static bool has_records(int folder_fd)
+{
+    struct dirent **entries;
+    int count = scandirat(folder_fd, "datasets", &entries, NULL, NULL);
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
+    if (count >= 0)
+        free(entries);
+    return count > 2; /* "." and ".." */
+}
+
+/* Refuses what this version cannot use, before anything in the folder is created or changed. */
+static int inspect(const nnt_store *store, int folder_fd, nnt_error *err)
+{
+    if (entry_bytes(folder_fd, DATABASE_FILE) <= 0) {
+        if (has_records(folder_fd) || entry_bytes(folder_fd, DATABASE_FILE "-wal") > 0)
+            return nnt_fail(err, -EBADMSG, "the database is damaged: it is missing or empty");
+        return 0;
+    }
+    /* Only a first start that was cut short leaves this, which SQLite has to roll back. */
+    if (entry_bytes(folder_fd, DATABASE_FILE "-journal") > 0)
+        return 0;
+    NNT_AUTO_FREE char *path = nnt_format("%s/" DATABASE_FILE, store->folder);
+    if (!path)
+        return nnt_fail_memory(err);
+    return nnt_db_peek(path, nnt_schema_check_version, err);
+}
+
+static int lock_and_inspect(nnt_store *store, nnt_error *err)
+{
+    NNT_AUTO_CLOSE int folder_fd = open(store->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder_fd < 0)
+        return nnt_fail_errno(err, "cannot open it");
+    /* With no lock file, no daemon is changing the folder, and a refusal must not leave one. */
+    bool has_lock_file = entry_bytes(folder_fd, "lock") >= 0;
+    if (has_lock_file)
+        NNT_TRY(take_lock(store, err));
+    NNT_TRY(inspect(store, folder_fd, err));
+    return has_lock_file ? 0 : take_lock(store, err);
+}
+
 static int open_database(nnt_store *store, nnt_error *err)
 {
     /* SQLite would create the file readable by all. Its log takes the same mode. */
@@ -81,6 +131,7 @@ static int open_database(nnt_store *store, nnt_error *err)
     int rc = nnt_schema_prepare(store->db, err);
     if (rc < 0) {
         /* Returning the reserve must not write to a database that was refused. */
+        nnt_db_leave_untouched(store->db);
         nnt_db_close(NNT_MOVE(store->db));
         return rc;
     }
@@ -94,7 +145,7 @@ static int open_folder(nnt_store *store, const char *folder, nnt_error *err)
     store->folder = realpath(folder, NULL);
     if (!store->folder)
         return nnt_fail_errno(err, "cannot find it");
-    NNT_TRY(take_lock(store, err));
+    NNT_TRY(lock_and_inspect(store, err));
     NNT_TRY(open_entry(store, "reserve", O_RDWR | O_CREAT, &store->reserve_fd, err));
     NNT_USE_RESERVE(store);
     NNT_TRY(open_database(store, err));
@@ -117,6 +168,10 @@ int nnt_store_open(const char *folder, nnt_store **out, nnt_error *err)
         .lock_fd = -1, .datasets_fd = -1, .staging_fd = -1, .frozen_fd = -1, .reserve_fd = -1};
 
     int rc = open_folder(store, folder, err);
+    if (rc == -EBADMSG && err) {
+        nnt_error problem = *err;
+        nnt_error_set(err, rc, "%s; " NNT_REMEDY_BACKUP, problem.message);
+    }
     if (rc < 0)
         return nnt_fail_within(err, rc, "state folder %s", folder);
     *out = NNT_MOVE(store);
@@ -135,6 +190,7 @@ void nnt_store_close(nnt_store *store)
     nnt_close(&store->lock_fd);
     nnt_id_set_clear(&store->pinned);
     nnt_id_set_clear(&store->held);
+    nnt_id_set_clear(&store->copying);
     free(store->staged);
     free(store->folder);
     free(store);

@@ -38,7 +38,8 @@ typedef struct {
 } nnt_store_usage;
 
 /* Creates the folder and its parents if need be, locks it, and sweeps what a crash left. Fails
- * with -EBUSY if another process has it open, and -EPROTO if a newer version wrote it. */
+ * with -EBUSY if another process has it open, -EPROTO if a newer version wrote it, and -EBADMSG if
+ * its database is beyond opening. None of these changes the folder. */
 int nnt_store_open(const char *folder, nnt_store **out, nnt_error *err);
 
 /* Free its writers first. Pins and holds end with it. */

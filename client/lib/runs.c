@@ -59,6 +59,7 @@ static bool fill_run(nnt_region *region, const void *message, void *info)
         .data = nnt_text_or_empty(run->data),
         .state = (nnt_run_state)run->state,
         .reason = nnt_text_or_empty(run->reason),
+        .recovery = nnt_text_or_empty(run->recovery),
         .seed = run->seed,
         .threads = run->threads,
         .checkpoint = run->checkpoint,

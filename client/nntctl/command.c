@@ -45,6 +45,8 @@ const ctl_command *const ctl_commands[] = {
     &ctl_export,
     &ctl_layers,
     &ctl_status,
+    &ctl_check,
+    &ctl_backup,
     NULL,
 };
 

@@ -64,6 +64,7 @@ json_t *ctl_listed_run_json(const void *item)
         {"data", ctl_json_text(run->data)},
         {"state", json_string(nnt_run_state_string(run->state))},
         {"reason", text_or_null(run->reason)}, {"seed", ctl_json_whole(run->seed)},
+        {"recovery", text_or_null(run->recovery)},
         {"threads", ctl_json_whole(run->threads)},
         {"checkpoint", ctl_json_whole_or_null(run->checkpoint)},
         {"best_checkpoint", ctl_json_whole_or_null(run->best_checkpoint)},
@@ -160,6 +161,8 @@ void ctl_say_verdict(const nnt_verdict_info *verdict)
 
 void ctl_say_conclusion(const nnt_run_info *run)
 {
+    if (*run->recovery)
+        ctl_say_field("recovered", "%s", run->recovery);
     if (run->limit_reached)
         ctl_say_field("stopped", "at its %s limit", limit_name(run->limit_reached));
     ctl_say_verdict(run->verdict);

@@ -67,6 +67,8 @@ static const example examples[] = {
     {"model rm", "t", "name", "removed model t"},
     {"export", "m out.bin", "file", "out.bin"},
     {"layers", "", "layers.0.type", "fully_connected"},
+    {"check", "", "checkpoints", "all is intact"},
+    {"backup", "copy", "folder", "backed up"},
     {"model copy", "m n", "name", "to n"},
     {"model rm", "n", "name", "removed model n"},
     {"dataset rm", "d", "name", "removed dataset d"},

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/checked.h"
+#include "storage/sql_checksum.h"
 #include "base/io.h"
 #include "storage/records.h"
 
@@ -131,6 +132,7 @@ int64_t query(const char *sql)
     sqlite3 *db;
     sqlite3_stmt *statement;
     assert_int_equal(sqlite3_open(state_path("nnt.db"), &db), SQLITE_OK);
+    assert_int_equal(nnt_sql_checksum_register(db), SQLITE_OK);
     assert_int_equal(sqlite3_prepare_v2(db, sql, -1, &statement, NULL), SQLITE_OK);
     int64_t value = sqlite3_step(statement) == SQLITE_ROW ? sqlite3_column_int64(statement, 0) : 0;
     assert_int_equal(sqlite3_finalize(statement), SQLITE_OK);

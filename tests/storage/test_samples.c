@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "storage/checksums.h"
 #include "storage/records.h"
 #include "storage/sample_set.h"
 #include "storage/sample_view.h"
@@ -270,6 +271,7 @@ static void a_start_erases_what_a_crash_left_behind(void **state)
     append(1, 10);
     query("UPDATE datasets SET first_id = 3, samples = 7, forgotten = 1");
     query("INSERT INTO sample_gaps VALUES (1, 6, 6, 0)");
+    query("UPDATE datasets SET checksum = " NNT_DATASET_CHECKSUM);
     restart();
     assert_false(is_on_disk(2));
     assert_false(is_on_disk(6));

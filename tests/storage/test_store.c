@@ -81,6 +81,12 @@ TEST(the_second_schema_gains_preprocessing)
     close_store();
     query("DROP TABLE preprocessings");
     query("ALTER TABLE epochs DROP COLUMN peak_rss_bytes");
+    query("ALTER TABLE runs DROP COLUMN recovery");
+    query("ALTER TABLE runs DROP COLUMN checksum");
+    query("ALTER TABLE models DROP COLUMN checksum");
+    query("ALTER TABLE checkpoints DROP COLUMN checksum");
+    query("ALTER TABLE datasets DROP COLUMN checksum");
+    query("ALTER TABLE datasets DROP COLUMN preprocessing_checksum");
     query("PRAGMA user_version = 2");
     open_store();
     nnt_blob found;

@@ -322,6 +322,10 @@ static bool try_looking_around(const bob *self)
     case KIND(STATUS):
         try_status(self);
         return true;
+    case KIND(BACKUP):
+        expect(self, EMPTY, EPERM);
+        return true;
+    case KIND(CHECK):
     case KIND(MODEL_LIST):
     case KIND(PUBLISHED_LIST):
     case KIND(LAYER_TYPE_LIST):

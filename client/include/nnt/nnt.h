@@ -40,6 +40,7 @@
 #include <nnt/train.h>
 #include <nnt/trainer.h>
 #include <nnt/tune.h>
+#include <nnt/upkeep.h>
 #include <nnt/variable.h>
 
 #endif

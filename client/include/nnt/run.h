@@ -106,6 +106,7 @@ typedef struct nnt_run_info {
      * otherwise NULL. Only nnt_run_show() and the result of a wait or a watch have it. */
     nnt_profile_info *profile;
     nnt_run_summary *summary; /* Only in a list, and NULL from a daemon before 0.3. */
+    const char *recovery;     /* How it last fell back from a damaged checkpoint, or "". */
 } nnt_run_info;
 
 typedef struct nnt_run_list {
