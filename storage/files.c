@@ -99,8 +99,31 @@ static int sweep_folder(nnt_store *store, int folder_fd, file_sweeper *sweep, nn
     return 0;
 }
 
+/* The folder above ours may be unreadable, or on a file system that has no sync. */
+static int sync_entry(const nnt_store *store, const char *name, nnt_error *err)
+{
+    NNT_AUTO_FREE char *path = nnt_format("%s/%s", store->folder, name);
+    if (!path)
+        return nnt_fail_memory(err);
+    NNT_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if ((fd < 0 || fsync(fd) < 0) && errno != ENOENT && errno != EACCES && errno != EINVAL &&
+        errno != EROFS)
+        return nnt_fail_errno(err, "cannot sync %s", path);
+    return 0;
+}
+
+/* A daemon that was killed may have left a commit or a new folder unsynced. We see it, and would
+ * erase samples or store more on its word, but a power cut could still take it back. */
+static int sync_inheritance(const nnt_store *store, nnt_error *err)
+{
+    NNT_TRY(sync_entry(store, "nnt.db-wal", err));
+    NNT_TRY(sync_entry(store, ".", err));
+    return sync_entry(store, "..", err);
+}
+
 int nnt_store_sweep_files(nnt_store *store, nnt_error *err)
 {
+    NNT_TRY(sync_inheritance(store, err));
     NNT_TRY(sweep_folder(store, store->staging_fd, sweep_staged, err));
     return sweep_folder(store, store->datasets_fd, nnt_store_sweep_records, err);
 }
