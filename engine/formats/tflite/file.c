@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "engine/formats/tflite/names.h"
 #include "engine/network/network.h"
 #include "engine/onnx/onnx.h"
 
@@ -221,70 +222,6 @@ static int read_ports(parser *p)
     return name_ports(p, nnt_flat_list(first, NNT_TFL_SIGNATURE_OUTPUTS));
 }
 
-static int by_name(const void *left, const void *right)
-{
-    const nnt_tfl_file_tensor *a = *(nnt_tfl_file_tensor *const *)left;
-    const nnt_tfl_file_tensor *b = *(nnt_tfl_file_tensor *const *)right;
-    int order = strcmp(a->name, b->name);
-    return order ? order : (a > b) - (a < b);
-}
-
-static int name_against_tensor(const void *name, const void *tensor)
-{
-    return strcmp(name, (*(nnt_tfl_file_tensor *const *)tensor)->name);
-}
-
-/* TensorFlow names a fused result by joining its parts' names with semicolons, which start a
- * comment in an INI. So the first part names it too, or the last of the results that start with
- * that. */
-static int add_short_names(const parser *p, nnt_tfl_file_tensor *const *sorted, size_t count)
-{
-    nnt_tfl_file_tensor *holder = NULL;
-    for (size_t i = 0; i < count; i++) {
-        nnt_tfl_file_tensor *tensor = sorted[i];
-        size_t length = strcspn(tensor->name, ";");
-        if (tensor->data || !length || !tensor->name[length])
-            continue;
-        if (holder && strncmp(holder->name, tensor->name, length + 1) == 0) {
-            if (holder->index < tensor->index) {
-                tensor->short_name = NNT_MOVE(holder->short_name);
-                holder = tensor;
-            }
-            continue;
-        }
-        const char *name = nnt_region_format(p->region, "%.*s", (int)length, tensor->name);
-        if (!name)
-            return nnt_fail_memory(p->err);
-        holder = tensor;
-        if (!bsearch(name, sorted, count, sizeof *sorted, name_against_tensor))
-            tensor->short_name = name;
-    }
-    return 0;
-}
-
-/* An empty or repeated name gains the tensor's number. */
-static int make_names_unique(const parser *p)
-{
-    size_t count = p->file->n_tensors;
-    nnt_tfl_file_tensor **sorted = nnt_region_alloc(p->region, count, sizeof *sorted);
-    if (!sorted)
-        return nnt_fail_memory(p->err);
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = &p->file->tensors[i];
-    qsort(sorted, count, sizeof *sorted, by_name);
-    NNT_TRY(add_short_names(p, sorted, count));
-    const char *previous = "";
-    for (size_t i = 0; i < count; i++) {
-        const char *name = sorted[i]->name;
-        if (strcmp(name, previous) == 0)
-            sorted[i]->name = nnt_region_format(p->region, "%s~%zu", name, sorted[i]->index);
-        if (!sorted[i]->name)
-            return nnt_fail_memory(p->err);
-        previous = name;
-    }
-    return 0;
-}
-
 /* Where the file states a result's shape, an input that only computes it is not needed. */
 static bool only_gives_shape(const nnt_tfl_file_operator *op, size_t input)
 {
@@ -358,7 +295,7 @@ static int parse(parser *p)
     p->graph = nnt_flat_table_at(nnt_flat_list(p->model, NNT_TFL_MODEL_SUBGRAPHS), 0);
     NNT_TRY(read_tensors(p));
     NNT_TRY(read_ports(p));
-    NNT_TRY(make_names_unique(p));
+    NNT_TRY(nnt_tfl_make_names_unique(p->file, p->region, p->err));
     NNT_TRY(read_operators(p));
     mark_needed(file);
     for (size_t i = 0; i < file->n_tensors; i++) {
