@@ -1,11 +1,12 @@
 /* Requests about checkpoints. */
-#include <inttypes.h>
+#include "daemon/checkpoint_requests.h"
 
 #include "daemon/inference.h"
 #include "daemon/requests.h"
 #include "daemon/run.h"
+#include "daemon/run_report.h"
 
-static int reply_with_checkpoint(nnt_call *call, nnt_store *store, uint64_t id, nnt_error *err)
+int nnt_reply_with_checkpoint(nnt_call *call, nnt_store *store, uint64_t id, nnt_error *err)
 {
     nnt_stored_checkpoint checkpoint;
     NNT_TRY(nnt_store_checkpoint_get(store, call->user, id, &checkpoint, err));
@@ -46,7 +47,7 @@ typedef struct {
 static int read_saved(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     const saving *self = call->context;
-    return reply_with_checkpoint(call, store, self->checkpoint, err);
+    return nnt_reply_with_checkpoint(call, store, self->checkpoint, err);
 }
 
 static void on_saved(nnt_call *call)
@@ -68,14 +69,9 @@ static int await_checkpoint(nnt_call *call, nnt_run *run, nnt_error *err)
     return 0;
 }
 
-/* Always fails, saying whether the run has ended or never was. */
 static int explain_missing_run(nnt_call *call, nnt_store *store, nnt_error *err)
 {
-    uint64_t id = call->request->checkpoint_save->id;
-    nnt_stored_run record;
-    NNT_TRY(nnt_request_check_id("run", id, err));
-    NNT_TRY(nnt_store_run_get(store, call->user, id, &call->region, &record, err));
-    return nnt_fail(err, -EALREADY, "run %" PRIu64 " has ended", id);
+    return nnt_run_fail_absent(call, store, call->request->checkpoint_save->id, err);
 }
 
 void nnt_start_checkpoint_save(nnt_call *call)
@@ -94,7 +90,7 @@ static int restore(nnt_call *call, nnt_store *store, nnt_error *err)
     NNT_TRY(nnt_request_check_name("model", request->model, err));
     NNT_TRY(nnt_request_check_id("checkpoint", request->id, err));
     /* The reply is made first, so that nothing can fail once the change has been made. */
-    NNT_TRY(reply_with_checkpoint(call, store, request->id, err));
+    NNT_TRY(nnt_reply_with_checkpoint(call, store, request->id, err));
     call->reply.checkpoint->current = true;
     return nnt_store_checkpoint_restore(store, call->user, request->model, request->id, err);
 }

@@ -203,3 +203,11 @@ void nnt_run_report(nnt_call *call, uint64_t id, nnt_report_kind kind)
     call->context = self;
     next_page(call);
 }
+
+int nnt_run_fail_absent(nnt_call *call, nnt_store *store, uint64_t id, nnt_error *err)
+{
+    nnt_stored_run record;
+    NNT_TRY(nnt_request_check_id("run", id, err));
+    NNT_TRY(nnt_store_run_get(store, call->user, id, &call->region, &record, err));
+    return nnt_fail(err, -EALREADY, "run %" PRIu64 " has ended", id);
+}

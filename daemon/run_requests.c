@@ -1,5 +1,4 @@
 /* Requests that start, list, follow, change, pause and cancel runs. */
-#include <inttypes.h>
 
 #include "daemon/requests.h"
 #include "daemon/run_describe.h"
@@ -145,11 +144,7 @@ static void on_budget_taken(nnt_call *call)
 
 static int explain_absence(nnt_call *call, nnt_store *store, nnt_error *err)
 {
-    uint64_t id = call->request->run_budget->id;
-    nnt_stored_run record;
-    NNT_TRY(nnt_request_check_id("run", id, err));
-    NNT_TRY(nnt_store_run_get(store, call->user, id, &call->region, &record, err));
-    return nnt_fail(err, -EALREADY, "run %" PRIu64 " has ended", id);
+    return nnt_run_fail_absent(call, store, call->request->run_budget->id, err);
 }
 
 void nnt_start_run_budget(nnt_call *call)

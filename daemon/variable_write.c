@@ -6,6 +6,7 @@
 
 #include "base/checked.h"
 #include "base/variable_name.h"
+#include "daemon/checkpoint_requests.h"
 #include "daemon/inference.h"
 #include "daemon/requests.h"
 #include "daemon/runner/shared_memory.h"
@@ -160,13 +161,9 @@ static int copy_chunk(nnt_call *call, edit *self, change *next, nnt_error *err)
 static int commit(nnt_call *call, nnt_store *store, edit *self, nnt_error *err)
 {
     uint64_t id;
-    nnt_stored_checkpoint made;
     NNT_TRY(nnt_store_revise(store, self->writer, &self->revision, &id, err));
     self->committed = true;
-    NNT_TRY(nnt_store_checkpoint_get(store, call->user, id, &made, err));
-    call->reply.body_case = NNT__PB__REPLY__BODY_CHECKPOINT;
-    call->reply.checkpoint = nnt_pb_checkpoint(&call->region, &made);
-    return call->reply.checkpoint ? 0 : nnt_fail_memory(err);
+    return nnt_reply_with_checkpoint(call, store, id, err);
 }
 
 static int advance(nnt_call *call, nnt_store *store, edit *self, nnt_error *err)
