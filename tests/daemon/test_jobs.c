@@ -236,6 +236,20 @@ static void watches_are_limited_and_end_with_their_client(void **state)
     assert_int_equal(show(fd, run)->state, STATE(RUNNING));
 }
 
+static void queued_runs_are_limited_until_one_ends(void **state)
+{
+    NNT_AUTO_CLOSE int fd = wire_open(*state);
+    add_model(fd, "m", "2");
+    uint64_t last = 0;
+    for (int i = 0; i < NNT_MAX_QUEUED; i++)
+        last = train(fd, "m", ENDLESS, ENDLESS)->id;
+    Nnt__Pb__Train *surplus = PB(Train, train, .model = "m", .data = RANDOM(1));
+    wire_expect_refusal(fd, REQUEST(TRAIN, surplus), EBUSY, "256 unfinished runs");
+    assert_memory_under(((nnt_test_daemon *)*state)->pid, "VmHWM", 14);
+    cancel(fd, last);
+    wire_call(fd, REQUEST(TRAIN, surplus));
+}
+
 static void short_jobs_are_bounded_and_end_with_their_client(void **state)
 {
     NNT_AUTO_CLOSE int fd = wire_open(*state);
@@ -331,6 +345,7 @@ int main(void)
         DAEMON_TEST(a_run_goes_on_after_a_stop_and_a_crash),
         DAEMON_TEST(a_watcher_that_reads_late_loses_no_kept_epoch),
         DAEMON_TEST(watches_are_limited_and_end_with_their_client),
+        DAEMON_TEST(queued_runs_are_limited_until_one_ends),
         DAEMON_TEST(short_jobs_are_bounded_and_end_with_their_client),
         DAEMON_TEST(clients_that_do_not_read_hold_up_nobody),
         DAEMON_TEST(inference_stays_warm_and_follows_the_current_checkpoint),
