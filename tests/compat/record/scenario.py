@@ -74,9 +74,8 @@ def fill_state(session):
     ctl("train net --data capped --epochs 2 --seed 3")
     ctl("model publish net shared")
 
-    ctl(
-        "model add adapted files/model.onnx --seed 4 --set loss=cross --set lora=* --set lora_rank=2"
-    )
+    lora = "--set lora=* --set lora_rank=2"
+    ctl(f"model add adapted files/model.onnx --seed 4 --set loss=cross {lora}")
     ctl("train adapted --data files/train.npz --batch-size 2 --steps 2 --seed 5")
 
     ctl("model add tuned files/net.ini --seed 6")
