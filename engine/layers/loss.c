@@ -185,11 +185,15 @@ static void lower_behind_softmax(nnt_lowering *at, const origin *softmax, nnt_te
 {
     const nnt_shape *shape = &output->type.shape;
     nnt_tensor *logits = logits_behind(at->graph, softmax);
+    size_t classes = nnt_shape_last(nnt_input_shape(softmax->node, 0));
+    size_t along_class_axis = shape->dims[class_axis(at, shape)];
     if (!softmax->n_moves && !ends_network(at))
         nnt_lower_loss(at, &nnt_op_softmax_cross_entropy, NNT_LABEL_CLASSES, logits, output);
-    else if (shape->dims[class_axis(at, shape)] ==
-             nnt_shape_last(nnt_input_shape(softmax->node, 0)))
+    else if (along_class_axis == classes)
         lower_logits(at, logits);
+    /* An exported INI model has its classes last, in an image with one channel. */
+    else if (along_class_axis == 1 && nnt_shape_last(shape) == classes)
+        nnt_lower_logits_loss(at, logits, shape->rank - 1);
     else
         nnt_graph_fail(at->graph, "with loss = cross, a last softmax must be along the classes");
 }

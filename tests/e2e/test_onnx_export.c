@@ -30,8 +30,31 @@ static void ini_model_keeps_its_outputs(nnt_test_daemon *d, const char *name, co
     expect_same_again(d, name, folder);
 }
 
+static double loss_of(nnt_test_daemon *d, const char *model)
+{
+    return number_at(ctl_json(d, "eval", model, "--data", "points"), "loss");
+}
+
+DAEMON_TEST(an_exported_classifier_can_be_added_again_and_trained)
+{
+    ctl(d, "model", "add", "m", NNT_TEST_DATA "/../../examples/quadrants.ini", "--seed", "1");
+    ctl(d, "dataset", "add", "points", "random:32", "--model", "m", "--seed", "1");
+    double before = loss_of(d, "m");
+    for (const char *const *file = NNT_TEST_ARGV("m.onnx", "m.tflite"); *file; file++) {
+        ctl(d, "export", "m", *file);
+        ctl(d, "model", "add", *file, *file, "--set", "loss=cross", "--set", "batch_size=32");
+        assert_close(loss_of(d, *file), before, 1e-4);
+        ctl(d, "train", *file, "--data", "points", "--steps", "5", "--seed", "1");
+        assert_true(loss_of(d, *file) < before - 1e-3);
+    }
+}
+
 int main(void)
 {
-    int failed = test_each_file("cases/onnx/*", network_keeps_its_outputs);
+    const struct CMUnitTest tests[] = {
+        with_own_daemon(an_exported_classifier_can_be_added_again_and_trained),
+    };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    failed |= test_each_file("cases/onnx/*", network_keeps_its_outputs);
     return failed | test_each_file("cases/nntrainer/lstm*", ini_model_keeps_its_outputs);
 }
