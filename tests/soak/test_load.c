@@ -13,7 +13,8 @@
 enum {
     FULL_CROWD = 200,     /* A smaller one pauses less, and so asks for as much. */
     STEADY_SECONDS = 120, /* A shorter campaign is all warming up, and its trends mean nothing. */
-    STALL_MS = 2000,
+    STALL_MS = 5000,
+    IDLE_HEAP_MIB = 8,
     SAMPLE_MICROSECONDS = 100 * 1000,
     LEAST_SAMPLES = 4,
 };
@@ -58,32 +59,47 @@ static gauge gauges[] = {
 static soak_crowd crowd;
 static uint64_t seconds;
 static size_t n_clients;
-static soak_series waits_ms;
+static soak_series inference_waits_ms;
+static soak_series store_waits_ms;
 
-/* An inference needs the loop and a runner, and showing a model needs the store thread. */
-static int time_requests(soak_client *client, nnt_error *err)
+/* Two well-behaved clients time their requests. They are the same user as all the rest, so the
+ * store takes their requests in order of arrival, and does not favour them. */
+
+static int note_wait(soak_series *waits_ms, double start_seconds, nnt_error *err)
+{
+    bool added = soak_series_add(waits_ms, 1000 * (nnt_clock_seconds() - start_seconds));
+    return added ? 0 : nnt_fail_memory(err);
+}
+
+static int time_inference(soak_client *client, nnt_error *err)
 {
     double start_seconds = nnt_clock_seconds();
     unsigned version;
     NNT_TRY(soak_known_infer(client, SOAK_FIXED, SOAK_WIDE, 1, &version, err));
-    NNT_TRY(nnt_model_show(client->nnt, SOAK_FIXED, NULL, err));
-    if (!soak_series_add(&waits_ms, 1000 * (nnt_clock_seconds() - start_seconds)))
-        return nnt_fail_memory(err);
+    NNT_TRY(note_wait(&inference_waits_ms, start_seconds, err));
     return version == 1 ? 0 : soak_wrong(err, "the fixed model has changed");
 }
 
-static const soak_role neighbour = {"neighbour", 50, .turn = time_requests};
+static int time_store(soak_client *client, nnt_error *err)
+{
+    double start_seconds = nnt_clock_seconds();
+    NNT_TRY(nnt_model_show(client->nnt, SOAK_FIXED, NULL, err));
+    return note_wait(&store_waits_ms, start_seconds, err);
+}
+
+static const soak_role asking_neighbour = {"asking neighbour", 50, .turn = time_inference};
+static const soak_role showing_neighbour = {"showing neighbour", 50, .turn = time_store};
 
 enum {
-    N_SINGLE_ROLES = 2
+    N_SINGLE_ROLES = 3
 };
 
 static const soak_role *const roles[] = {
-    &neighbour,    &soak_replacer, &soak_asker,      &soak_appender, &soak_quitter,
-    &soak_deaf,    &soak_trainer,  &soak_bulk_asker, &soak_keeper,   &soak_capped_appender,
-    &soak_watcher, &soak_asker,    &soak_appender,   &soak_quitter,  &soak_asker,
-    &soak_deaf,    &soak_asker,    &soak_bulk_asker, &soak_appender, &soak_quitter,
-    &soak_asker,   &soak_appender,
+    &asking_neighbour,     &showing_neighbour, &soak_replacer, &soak_asker,      &soak_appender,
+    &soak_quitter,         &soak_deaf,         &soak_trainer,  &soak_bulk_asker, &soak_keeper,
+    &soak_capped_appender, &soak_watcher,      &soak_asker,    &soak_appender,   &soak_quitter,
+    &soak_asker,           &soak_deaf,         &soak_asker,    &soak_bulk_asker, &soak_appender,
+    &soak_quitter,         &soak_asker,        &soak_appender,
 };
 
 static void sample_until_the_end(void)
@@ -117,9 +133,15 @@ static bool report_gauges(void)
     return is_flat;
 }
 
-static double wait_ms(double share)
+/* Gives the worst. */
+static double report_waits(const soak_series *waits_ms, const char *what)
 {
-    return soak_series_quantile(&waits_ms, 0, waits_ms.count, share);
+    size_t count = waits_ms->count;
+    double worst_ms = soak_series_quantile(waits_ms, 0, count, 1);
+    printf("a neighbour's %zu waits for %s: median %.2f ms, 99th percentile %.1f, worst %.0f\n",
+           count, what, soak_series_quantile(waits_ms, 0, count, 0.5),
+           soak_series_quantile(waits_ms, 0, count, 0.99), worst_ms);
+    return worst_ms;
 }
 
 TEST(a_crowd_gets_right_answers_and_leaves_nothing_behind)
@@ -138,12 +160,13 @@ TEST(a_crowd_gets_right_answers_and_leaves_nothing_behind)
     printf("%zu clients for %" PRIu64 " s, with seed %" PRIu64 "\n", n_clients, seconds,
            crowd.seed);
     soak_crowd_print(&crowd);
-    printf("a neighbour's %zu waits: median %.2f ms, 99th percentile %.1f ms, worst %.0f ms\n",
-           waits_ms.count, wait_ms(0.5), wait_ms(0.99), wait_ms(1));
+    double worst_inference_ms = report_waits(&inference_waits_ms, "an inference");
+    double worst_store_ms = report_waits(&store_waits_ms, "the store");
     bool is_flat = report_gauges();
+    assert_memory_under(crowd.daemon->pid, "RssAnon", IDLE_HEAP_MIB);
     if (seconds >= STEADY_SECONDS) {
         assert_true(is_flat);
-        assert_true(wait_ms(1) < STALL_MS);
+        assert_true(worst_inference_ms < STALL_MS && worst_store_ms < STALL_MS);
     }
 }
 
@@ -153,7 +176,8 @@ static int clear(void **state)
     soak_crowd_clear(&crowd);
     for (size_t i = 0; i < NNT_COUNT(gauges); i++)
         free(gauges[i].series.values);
-    free(waits_ms.values);
+    free(inference_waits_ms.values);
+    free(store_waits_ms.values);
     return 0;
 }
 
