@@ -58,10 +58,25 @@ static void on_idle(uv_timer_t *timer)
         stop(service, "idle");
 }
 
+/* One app that stays connected must not keep the heap as large as a crowd has left it. */
+static void trim_after_crowd(nnt_service *service)
+{
+    enum {
+        LEAST_DEPARTURES = 8
+    };
+    if (service->n_connections > service->most_connections)
+        service->most_connections = service->n_connections;
+    if (service->most_connections < 2 * service->n_connections + LEAST_DEPARTURES)
+        return;
+    service->most_connections = service->n_connections;
+    malloc_trim(0);
+}
+
 void nnt_service_review_idleness(nnt_service *service)
 {
     if (service->stopping)
         return;
+    trim_after_crowd(service);
     /* Under systemd, a timer starts the daemon again for the runs that wait. */
     bool must_wait = !service->socket_activated && nnt_background_is_waiting(service);
     if (service->n_connections || service->queue || must_wait) {

@@ -29,6 +29,7 @@ typedef struct nnt_service {
 
     LIST_HEAD(, nnt_connection) connections;
     size_t n_connections;
+    size_t most_connections; /* Since the heap was last trimmed. */
     LIST_HEAD(, nnt_run) runs;
     struct nnt_work *queue;
     struct nnt_claim *claims;
