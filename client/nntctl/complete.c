@@ -75,6 +75,7 @@ static const placeholder placeholders[] = {
     {"ID", .group = "run", .offer_names = offer_runs},
     {"RUN", .offer_names = offer_runs},
     {"D", .offer_names = offer_datasets, .may_be_path = true},
+    {"DEST", .may_be_path = true},
     {"DIR", .may_be_path = true},
     {"FILE", .may_be_path = true},
     {"INPUT", .may_be_path = true},
