@@ -67,6 +67,11 @@ json_t *ctl_json_text(const char *text)
     return json_string(ascii);
 }
 
+json_t *ctl_json_text_or_null(const char *text)
+{
+    return *text ? ctl_json_text(text) : json_null();
+}
+
 json_t *ctl_json_texts(const char **texts, size_t count)
 {
     json_t *array = json_array();

@@ -27,6 +27,9 @@ json_t *ctl_json_list(const void *items, size_t count, json_t *(*convert)(const 
 json_t *ctl_json_text(const char *text);
 json_t *ctl_json_texts(const char **texts, size_t count);
 
+/* null for empty text. */
+json_t *ctl_json_text_or_null(const char *text);
+
 /* null for a number that is not finite. */
 json_t *ctl_json_real(double number);
 

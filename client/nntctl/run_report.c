@@ -28,11 +28,6 @@ static json_t *epoch_json(const void *item)
     return with_score(json, "test", epoch->test);
 }
 
-static json_t *text_or_null(const char *text)
-{
-    return *text ? ctl_json_text(text) : json_null();
-}
-
 static json_t *trial_json(const nnt_trial *trial)
 {
     json_t *json = CTL_JSON({"checkpoint", ctl_json_whole(trial->checkpoint)});
@@ -63,8 +58,8 @@ json_t *ctl_listed_run_json(const void *item)
         {"run", ctl_json_whole(run->id)}, {"model", ctl_json_text(run->model)},
         {"data", ctl_json_text(run->data)},
         {"state", json_string(nnt_run_state_string(run->state))},
-        {"reason", text_or_null(run->reason)}, {"seed", ctl_json_whole(run->seed)},
-        {"recovery", text_or_null(run->recovery)},
+        {"reason", ctl_json_text_or_null(run->reason)}, {"seed", ctl_json_whole(run->seed)},
+        {"recovery", ctl_json_text_or_null(run->recovery)},
         {"threads", ctl_json_whole(run->threads)},
         {"checkpoint", ctl_json_whole_or_null(run->checkpoint)},
         {"best_checkpoint", ctl_json_whole_or_null(run->best_checkpoint)},
@@ -83,7 +78,7 @@ json_t *ctl_listed_run_json(const void *item)
         {"swap_written_bytes", ctl_json_whole(run->swap_written_bytes)},
         {"stalled_seconds", ctl_json_real(run->stalled_seconds)},
         {"background", json_boolean(run->background)}, {"verdict", ctl_verdict_json(run->verdict)},
-        {"limit_reached", text_or_null(limit_name(run->limit_reached))},
+        {"limit_reached", ctl_json_text_or_null(limit_name(run->limit_reached))},
         {"trained_seconds", ctl_json_real(run->trained_seconds)},
         {"written_bytes", ctl_json_whole(run->written_bytes)});
     return with_score(json, "train", run->train);
@@ -91,8 +86,8 @@ json_t *ctl_listed_run_json(const void *item)
 
 json_t *ctl_run_json(const nnt_run_info *run)
 {
-    json_t *details = CTL_JSON({"save_path", text_or_null(run->save_path)},
-                               {"save_best_path", text_or_null(run->save_best_path)},
+    json_t *details = CTL_JSON({"save_path", ctl_json_text_or_null(run->save_path)},
+                               {"save_best_path", ctl_json_text_or_null(run->save_best_path)},
                                {"epochs", ctl_json_list(run->epochs, run->n_epochs, epoch_json)},
                                {"profile", ctl_profile_json(run->profile)});
     return ctl_json_merge(ctl_listed_run_json(run), details);

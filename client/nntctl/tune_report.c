@@ -14,11 +14,6 @@ static const char *state_of(const nnt_tune_order_info *order)
     return order->new_samples >= order->min_samples ? "due" : "waiting";
 }
 
-static json_t *text_or_null(const char *text)
-{
-    return *text ? ctl_json_text(text) : json_null();
-}
-
 static json_t *decision_json(const void *item)
 {
     const nnt_tune_decision_info *decision = item;
@@ -37,9 +32,10 @@ json_t *ctl_order_json(const void *item)
     return CTL_JSON(
         {"name", ctl_json_text(order->name)}, {"state", ctl_json_text(state_of(order))},
         {"model", ctl_json_text(order->model)}, {"data", ctl_json_text(order->data)},
-        {"valid", text_or_null(order->valid)},
+        {"valid", ctl_json_text_or_null(order->valid)},
         {"holdout", order->holdout > 0 ? ctl_json_real(order->holdout) : json_null()},
-        {"guard", text_or_null(order->guard)}, {"min_samples", ctl_json_whole(order->min_samples)},
+        {"guard", ctl_json_text_or_null(order->guard)},
+        {"min_samples", ctl_json_whole(order->min_samples)},
         {"new_samples", ctl_json_whole(order->new_samples)},
         {"budget_bytes", ctl_json_whole_or_null(order->budget_bytes)},
         {"time_limit_seconds", ctl_json_whole_or_null(order->time_limit_seconds)},
@@ -47,7 +43,8 @@ json_t *ctl_order_json(const void *item)
         {"steps", ctl_json_whole_or_null(order->steps)},
         {"settings", ctl_json_texts(order->settings, order->n_settings)},
         {"created_unix_ms", json_integer(order->created_unix_ms)},
-        {"run", ctl_json_whole_or_null(order->run)}, {"obstacle", text_or_null(order->obstacle)},
+        {"run", ctl_json_whole_or_null(order->run)},
+        {"obstacle", ctl_json_text_or_null(order->obstacle)},
         {"decisions", ctl_json_list(order->decisions, order->n_decisions, decision_json)});
 }
 
