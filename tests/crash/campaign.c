@@ -122,6 +122,8 @@ static const char *restart_after_cut(campaign *c, const history *h, size_t momen
     nnt_test_daemon *d = nnt_test_daemon_new();
     history_init(recovery, d);
     cut_power(h, moment, luck, recovery->disk);
+    if (luck == CUT_LOSES_NOTHING)
+        history_continue(recovery, h, moment);
     start_recorded(recovery);
     nnt_test_wait_until(c->has_endless_run || inspect_is_settled(d));
     nnt_test_daemon_stop(d);
@@ -158,6 +160,15 @@ static outcomes outcomes_at(const campaign *c, size_t moment)
     return (outcomes){before, before == last || before->moment == moment ? before : before + 1};
 }
 
+static const char *cut_recovery(campaign *c, const history *recovery, size_t moment, unsigned luck,
+                                outcomes allowed)
+{
+    totals.second_cuts++;
+    __attribute__((cleanup(discard))) history again;
+    const char *loss = restart_after_cut(c, recovery, moment, luck, allowed, &again);
+    return loss ? text_of(c->daemon, "during recovery, %s", loss) : NULL;
+}
+
 /* Now and then the power fails again while the daemon recovers. */
 static const char *try_cut(campaign *c, size_t moment, unsigned luck)
 {
@@ -168,11 +179,35 @@ static const char *try_cut(campaign *c, size_t moment, unsigned luck)
         return loss;
 
     history_catch_up(&recovery);
-    totals.second_cuts++;
-    __attribute__((cleanup(discard))) history again;
-    loss = restart_after_cut(c, &recovery, pick_moment(&recovery), pick_luck(), allowed, &again);
-    return loss ? text_of(c->daemon, "cut at moment %zu with luck %u, and in recovery %s",
+    size_t second_moment = pick_moment(&recovery);
+    loss = cut_recovery(c, &recovery, second_moment, pick_luck(), allowed);
+    return loss ? text_of(c->daemon, "cut at moment %zu with luck %u; %s",
                           moment - c->history.start, luck, loss)
+                : NULL;
+}
+
+static bool is_sync(const history *h, size_t index)
+{
+    return h->changes[index].event.kind == EVENT_SYNC;
+}
+
+/* Only the daemon dies. The next one sees what was not synced, and may act on it before the power
+ * fails. That is tried on either side of each of its syncs. */
+static const char *try_kill(campaign *c, size_t moment)
+{
+    outcomes allowed = outcomes_at(c, moment);
+    __attribute__((cleanup(discard))) history recovery;
+    const char *loss =
+        restart_after_cut(c, &c->history, moment, CUT_LOSES_NOTHING, allowed, &recovery);
+    history_catch_up(&recovery);
+    for (size_t i = recovery.start + 1; !loss && i < recovery.count; i++) {
+        if (!is_sync(&recovery, i) || is_sync(&recovery, i - 1))
+            continue;
+        loss = cut_recovery(c, &recovery, i, pick_luck(), allowed);
+        if (!loss)
+            loss = cut_recovery(c, &recovery, i + 1, CUT_LOSES_ALL, allowed);
+    }
+    return loss ? text_of(c->daemon, "killed at moment %zu; %s", moment - c->history.start, loss)
                 : NULL;
 }
 
@@ -201,20 +236,36 @@ static const char *cut_everywhere(campaign *c, unsigned ways)
     const char *loss = NULL;
     for (size_t moment = h->start + 1; !loss && moment <= h->count; moment++) {
         totals.moments++;
-        if (h->changes[moment - 1].event.kind == EVENT_SYNC)
+        if (is_sync(h, moment - 1))
             loss = try_cut(c, moment, CUT_LOSES_ALL);
+        else if (moment < h->count && is_sync(h, moment))
+            loss = try_kill(c, moment);
         for (unsigned i = 0; !loss && i < ways; i++)
             loss = try_cut(c, moment, pick_luck());
     }
     return loss;
 }
 
-const char *campaign_find_loss(campaign *c)
+static void end_recording(campaign *c)
 {
     nnt_test_daemon_stop(c->daemon);
     history_catch_up(&c->history);
     assert_recording_is_complete(&c->history);
     srand48((long)setting("NNT_SEED") + 1);
+}
+
+const char *campaign_find_loss_after_kill(campaign *c)
+{
+    end_recording(c);
+    size_t moment = c->steps[c->n_steps - 2].moment;
+    while (!is_sync(&c->history, moment))
+        moment++;
+    return try_kill(c, moment);
+}
+
+const char *campaign_find_loss(campaign *c)
+{
+    end_recording(c);
     const char *loss = cut_at_replies(c);
     if (loss)
         return loss;
@@ -226,6 +277,6 @@ void campaign_print_totals(void)
 {
     if (totals.moments)
         printf("%zu crash points, ", totals.moments);
-    printf("%zu restarts, %zu of them after a second cut during recovery\n", totals.states,
+    printf("%zu restarts, %zu of them after a cut during recovery\n", totals.states,
            totals.second_cuts);
 }

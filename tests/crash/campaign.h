@@ -43,5 +43,8 @@ void campaign_step(campaign *c, const char *const *argv);
 /* Stops the daemon and tries the cuts. Describes the first that ends badly, or gives NULL. */
 const char *campaign_find_loss(campaign *c);
 
+/* The same, for cuts during recovery from a kill just before the last step's first sync. */
+const char *campaign_find_loss_after_kill(campaign *c);
+
 /* Of all campaigns so far. */
 void campaign_print_totals(void);

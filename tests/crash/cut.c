@@ -64,7 +64,7 @@ static void apply(replay *r, const change *c)
     switch (c->event.kind) {
     case EVENT_WRITE:
         extend(file, start + size_bytes, 0);
-        if (size_bytes)
+        if (size_bytes && c->data)
             memcpy(file->bytes + start, c->data, size_bytes);
         break;
     case EVENT_TRUNCATE:
@@ -114,7 +114,7 @@ static void choose_luck(replay *r, size_t moment, unsigned luck)
     r->kept_share = luck == CUT_LOSES_NOTHING;
     if (luck < CUT_FIRST_SEED)
         return;
-    r->kept_share = kept_shares[(size_t)(erand48(r->random) * NNT_COUNT(kept_shares))];
+    r->kept_share = kept_shares[(size_t)nrand48(r->random) % NNT_COUNT(kept_shares)];
     r->torn_share = erand48(r->random);
 }
 

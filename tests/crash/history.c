@@ -112,7 +112,7 @@ void history_list_disk(const history *h, glob_t *found)
     glob(text_of(h->daemon, "%s/*/*/*", h->disk), GLOB_APPEND, NULL, found);
 }
 
-void history_start_recording(history *h)
+static void take_disk_as_durable(history *h)
 {
     glob_t found;
     history_list_disk(h, &found);
@@ -121,6 +121,24 @@ void history_start_recording(history *h)
     globfree(&found);
     for (size_t i = 0; i < h->count; i++)
         h->changes[i].durable_from = 0;
+}
+
+void history_continue(history *h, const history *earlier, size_t moment)
+{
+    h->n_nodes = earlier->n_nodes;
+    for (const change *c = earlier->changes; c < earlier->changes + moment; c++) {
+        add(h, &c->event, c->data, c->node, c->guardian);
+        if (c->durable_from <= moment)
+            h->changes[h->count - 1].durable_from = c->durable_from;
+        *node_at(h, c->event.path, strlen(c->event.path)) =
+            c->event.kind == EVENT_UNLINK ? NO_NODE : c->node;
+    }
+}
+
+void history_start_recording(history *h)
+{
+    if (h->count == 0)
+        take_disk_as_durable(h);
     h->start = h->count;
 
     setenv(RECORDER_LOG, nnt_test_write_text(h->daemon, LOG_NAME, ""), 1);

@@ -45,8 +45,11 @@ typedef struct {
 void history_init(history *h, nnt_test_daemon *daemon);
 void history_clear(history *h);
 
-/* Takes what is on the disk now as durable. Programs that start before history_stop_recording()
- * are then recorded. */
+/* Goes on from a moment of `earlier` with the power still on: what was unsynced still is. */
+void history_continue(history *h, const history *earlier, size_t moment);
+
+/* Programs that start before history_stop_recording() are recorded. Unless the history continues
+ * another, what is on the disk now is taken as durable. */
 void history_start_recording(history *h);
 void history_stop_recording(void);
 

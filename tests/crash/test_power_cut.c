@@ -28,9 +28,8 @@ enum {
     EXPORT_LUCKS = 16,
 };
 
-static void assert_no_loss(campaign *c)
+static void assert_no_loss(const char *loss)
 {
-    const char *loss = campaign_find_loss(c);
     if (loss) {
         fputs(loss, stderr);
         fail_msg("a power cut did the harm above");
@@ -78,7 +77,7 @@ CAMPAIGN_TEST(a_new_folder_and_its_datasets_survive)
     step(c, "dataset", "limit", "rows", "--max-samples=20");
     step(c, "dataset", "append", "rows", "many.npy");
     step(c, "dataset", "rm", "rows");
-    assert_no_loss(c);
+    assert_no_loss(campaign_find_loss(c));
 }
 
 CAMPAIGN_TEST(runs_and_their_checkpoints_survive)
@@ -92,7 +91,7 @@ CAMPAIGN_TEST(runs_and_their_checkpoints_survive)
     step(c, "checkpoint", "restore", "m", "1");
     step(c, "checkpoint", "rm", show_run(d, "1", "checkpoint"));
     step(c, "model", "rm", "m");
-    assert_no_loss(c);
+    assert_no_loss(campaign_find_loss(c));
 }
 
 CAMPAIGN_TEST(a_saved_checkpoint_and_a_pause_survive)
@@ -105,7 +104,7 @@ CAMPAIGN_TEST(a_saved_checkpoint_and_a_pause_survive)
     step(c, "checkpoint", "save", "1");
     step(c, "run", "pause", "1");
     step(c, "run", "cancel", "1");
-    assert_no_loss(c);
+    assert_no_loss(campaign_find_loss(c));
 }
 
 CAMPAIGN_TEST(a_background_promotion_and_its_rollback_survive)
@@ -118,7 +117,7 @@ CAMPAIGN_TEST(a_background_promotion_and_its_rollback_survive)
     assert_contains(ctl(d, "tune", "show", "nightly"), "promoted");
     step(c, "tune", "rollback", "nightly");
     step(c, "tune", "rm", "nightly");
-    assert_no_loss(c);
+    assert_no_loss(campaign_find_loss(c));
 }
 
 /* Its 2 MiB spill before their commit, and under a budget they get a file of their own. */
@@ -138,7 +137,7 @@ CAMPAIGN_TEST(large_and_frozen_weights_survive)
     assert_int_equal(glob(text_of(d, "%s/frozen/*", d->state_dir), 0, NULL, &frozen), 0);
     globfree(&frozen);
     step(c, "model", "rm", "large");
-    assert_no_loss(c);
+    assert_no_loss(campaign_find_loss(c));
 }
 
 CAMPAIGN_TEST(a_migration_from_the_first_schema_survives)
@@ -163,7 +162,14 @@ CAMPAIGN_TEST(a_migration_from_the_first_schema_survives)
 
     campaign_begin(c);
     assert_contains(c->steps[0].contents, "samples d 10");
-    assert_no_loss(c);
+    assert_no_loss(campaign_find_loss(c));
+}
+
+CAMPAIGN_TEST(recovery_erases_nothing_on_the_word_of_an_unsynced_commit)
+{
+    add_and_append(c, d);
+    step(c, "dataset", "forget", "rows", "20");
+    assert_no_loss(campaign_find_loss_after_kill(c));
 }
 
 /* Every file that the library writes for its caller is written in this way. */
@@ -232,6 +238,7 @@ int main(int argc, char **argv)
         with_campaign(a_background_promotion_and_its_rollback_survive),
         with_campaign(large_and_frozen_weights_survive),
         with_campaign(a_migration_from_the_first_schema_survives),
+        with_campaign(recovery_erases_nothing_on_the_word_of_an_unsynced_commit),
         with_campaign(an_export_leaves_the_old_file_or_the_new),
         with_campaign(a_missing_sync_of_the_log_is_caught),
         with_campaign(a_missing_sync_of_an_append_is_caught),
