@@ -11,5 +11,5 @@ nnt_add_test(power_cut test_power_cut.c campaign.c cut.c history.c inspect.c
   LIBRARIES nnt_test_e2e nnt_storage PkgConfig::SQLITE PkgConfig::XXHASH)
 target_compile_definitions(test_power_cut PRIVATE
   NNT_RECORDER="$<TARGET_FILE:crash_recorder>"
-  NNT_OLD_DATABASE="${PROJECT_SOURCE_DIR}/tests/storage/datasets-0.1.sql")
+  NNT_OLD_STATE="${PROJECT_SOURCE_DIR}/tests/compat/0.2/state.tar.gz")
 add_dependencies(test_power_cut crash_recorder nntd nntctl)

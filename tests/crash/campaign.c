@@ -126,9 +126,11 @@ static const char *restart_after_cut(campaign *c, const history *h, size_t momen
         history_continue(recovery, h, moment);
     start_recorded(recovery);
     nnt_test_wait_until(c->has_endless_run || inspect_is_settled(d));
+    nnt_test_outcome check = nnt_test_run(d, "nntctl", "check");
     nnt_test_daemon_stop(d);
     totals.states++;
-    const char *loss = judge(c, d, allowed);
+    const char *loss =
+        check.status ? text_of(d, "%s%s", check.out, check.err) : judge(c, d, allowed);
     if (!loss)
         return NULL;
     return text_of(c->daemon, "cut at moment %zu (%s) with luck %u: %s", moment - h->start,

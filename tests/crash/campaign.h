@@ -1,9 +1,11 @@
 /* Records a workload on the real daemon, and restarts the daemon on what power cuts would leave.
  *
- * After each restart the folder must have no flaw, and hold exactly what it held at the last reply
- * before the cut or at the next one. Runs are first left to finish, which must give the same bits.
+ * After each restart the folder must pass `nntctl check`, have no flaw, and hold exactly what it
+ * held at the last reply before the cut or at the next one. Runs are first left to finish, which
+ * must give the same bits.
  *
  * NNT_POWER_CUTS=N cuts at every moment, losing all that was not synced and also in N seeded ways.
+ * It also kills the daemon before each sync, and cuts during its recovery.
  * Without it there is a cut at each reply, and a few others. NNT_SEED varies both. */
 #pragma once
 

@@ -1,9 +1,6 @@
 /* Power cuts in each kind of change that the daemon stores. An argument selects tests by pattern.
  */
-#include <endian.h>
-#include <sqlite3.h>
 #include <stdio.h>
-#include <xxhash.h>
 
 #include "base/paths.h"
 #include "tests/crash/campaign.h"
@@ -140,28 +137,15 @@ CAMPAIGN_TEST(large_and_frozen_weights_survive)
     assert_no_loss(campaign_find_loss(c));
 }
 
-CAMPAIGN_TEST(a_migration_from_the_first_schema_survives)
+/* That folder has a paused run. */
+CAMPAIGN_TEST(a_migration_from_a_released_version_survives)
 {
-    enum {
-        RECORDS = 10,
-        RECORD_BYTES = 13
-    };
-    char records[RECORDS][RECORD_BYTES + sizeof(uint64_t)] = {0};
-    for (int i = 0; i < RECORDS; i++) {
-        records[i][0] = (char)i;
-        uint64_t checksum = htole64(XXH3_64bits(records[i], RECORD_BYTES));
-        memcpy(&records[i][RECORD_BYTES], &checksum, sizeof checksum);
-    }
-    assert_int_equal(nnt_make_dirs(text_of(d, "%s/datasets", d->state_dir), NULL), 0);
-    nnt_test_write(d, text_of(d, "%s/datasets/1", d->state_dir), records, sizeof records);
-    sqlite3 *db;
-    assert_int_equal(sqlite3_open(text_of(d, "%s/nnt.db", d->state_dir), &db), SQLITE_OK);
-    const char *script = nnt_test_read(d, NNT_OLD_DATABASE, NULL);
-    assert_int_equal(sqlite3_exec(db, script, NULL, NULL, NULL), SQLITE_OK);
-    sqlite3_close(db);
-
+    ctl_expect(
+        d, 0,
+        NNT_TEST_ARGV("/bin/tar", "--no-same-owner", "-C", c->history.disk, "-xzf", NNT_OLD_STATE));
+    c->has_endless_run = true;
     campaign_begin(c);
-    assert_contains(c->steps[0].contents, "samples d 10");
+    assert_mentions(c->steps[0].contents, "samples points", "checkpoint");
     assert_no_loss(campaign_find_loss(c));
 }
 
@@ -237,7 +221,7 @@ int main(int argc, char **argv)
         with_campaign(a_saved_checkpoint_and_a_pause_survive),
         with_campaign(a_background_promotion_and_its_rollback_survive),
         with_campaign(large_and_frozen_weights_survive),
-        with_campaign(a_migration_from_the_first_schema_survives),
+        with_campaign(a_migration_from_a_released_version_survives),
         with_campaign(recovery_erases_nothing_on_the_word_of_an_unsynced_commit),
         with_campaign(an_export_leaves_the_old_file_or_the_new),
         with_campaign(a_missing_sync_of_the_log_is_caught),
