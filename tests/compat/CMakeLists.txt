@@ -2,7 +2,7 @@ pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
 add_library(nnt_test_compat STATIC help.c match.c message_json.c recording.c)
 target_link_libraries(nnt_test_compat
-  PUBLIC nnt_test_e2e nnt_proto PkgConfig::JANSSON PRIVATE PkgConfig::SQLITE m)
+  PUBLIC nnt_test_e2e nnt_proto PkgConfig::JANSSON PRIVATE nnt_storage PkgConfig::SQLITE m)
 target_compile_definitions(nnt_test_compat PUBLIC NNT_TEST_SOURCE="${PROJECT_SOURCE_DIR}")
 
 nnt_list_suites(suites)

@@ -24,10 +24,10 @@ static const char *const varying[] = {
     "/scratch_bytes", "/process_bytes", "/resident_variable_bytes", "/moments", "/blocks", "/ops",
     NULL};
 
-/* These depend on how far a run has come, and may even be missing. */
-static const char *const varying_while_live[] = {"*/progress",   "*/state", "*/step",   "*/steps",
-                                                 "*/total_*",    "*/epoch", "*/epochs", "*/train",
-                                                 "*/checkpoint", "/id",     NULL};
+/* These depend on how far a run has come or how the database lies, and may even be missing. */
+static const char *const varying_while_live[] = {
+    "*/progress", "*/state",      "*/step", "*/steps",     "*/total_*",     "*/epoch", "*/epochs",
+    "*/train",    "*/checkpoint", "/id",    "/size_bytes", "/backup_piece", NULL};
 
 /* Lists that may gain items. */
 static const char *const growing[] = {"*/types", "*keys", "*/choices", "*/summary/settings", NULL};
@@ -146,5 +146,8 @@ static int match(const json_t *recorded, const json_t *actual, const place *at, 
 
 int match_recorded(const json_t *recorded, const json_t *actual, bool live, nnt_error *err)
 {
+    const json_t *error = json_object_get(actual, "error");
+    if (error && !json_object_get(recorded, "error"))
+        return differ(recorded, error, &(place){.path = "the answer"}, err);
     return match(recorded, actual, &(place){.live = live}, err);
 }

@@ -67,6 +67,7 @@ TEST(an_answer_may_gain_keys_but_not_lose_or_change_them)
     assert_false(matches("{\"samples\": 100000}", "{\"samples\": 100001}"));
     assert_false(matches("{\"pid\": 1}", "{}"));
     assert_false(matches("{\"pid\": 1}", "{\"pid\": \"1\"}"));
+    assert_false(matches("{}", "{\"error\": \"no\"}"));
     assert_false(matches("[1, 2]", "[1, 2, 3]"));
     assert_true(matches("{\"keys\": [1, 3]}", "{\"keys\": [1, 2, 3]}"));
     assert_false(matches("{\"keys\": [1, 3]}", "{\"keys\": [1, 2]}"));

@@ -144,7 +144,6 @@ static void repeat_exchange(nnt_test_daemon *d, int fd, const json_t *exchange)
     nnt_error err;
     if (match_recorded(recorded, actual, live, &err) < 0) {
         json_dumpf(asked, stderr, 0);
-        json_dumpf(json_object_get(actual, "error"), stderr, 0);
         fail_msg("in the answer to that request, %s", err.message);
     }
     /* A recording reads variables only from the checkpoints that its state folder holds. */

@@ -37,7 +37,8 @@ static double loss_of(nnt_test_daemon *d, const char *model)
 
 DAEMON_TEST(an_exported_classifier_can_be_added_again_and_trained)
 {
-    ctl(d, "model", "add", "m", NNT_TEST_DATA "/../../examples/quadrants.ini", "--seed", "1");
+    const char *model = NNT_TEST_DATA "/../../examples/quadrants.ini";
+    ctl(d, "model", "add", "m", model, "--seed", "1");
     ctl(d, "dataset", "add", "points", "random:32", "--model", "m", "--seed", "1");
     double before = loss_of(d, "m");
     for (const char *const *file = NNT_TEST_ARGV("m.onnx", "m.tflite"); *file; file++) {

@@ -114,6 +114,8 @@ def read_everything(session, library_calls):
     ctl("eval net --data capped")
     ctl("status")
     if session.version >= (0, 3):
+        ctl("check")
+        ctl("backup copy", live=True)
         ctl("infer named files/table.csv --limit 4")
         ctl("eval named --data table")
         ctl("model show adapted --detail tensor")

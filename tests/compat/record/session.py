@@ -186,7 +186,7 @@ class Session:
         return subprocess.run(command, cwd=self.work, env=environment, capture_output=True)
 
     def ctl(self, line, status=0, live=False, same_file=None):
-        """Runs nntctl, and gives its JSON. `live` says that this depends on how far a run has come.
+        """Runs nntctl, and gives its JSON. `live` says that this depends on timing; see match.c.
         `same_file` names an output that every later version must write byte for byte."""
         if self.tap:
             self.tap.live = live
