@@ -12,6 +12,8 @@ SAMPLES = 24
 CLASSES = ["left", "right", "up"]
 PAUSED_STEPS = 60
 ENDLESS = "--data random:1000000000 --epochs 1000 --detach"
+# A checkpoint made by the clock, on a slow machine, would shift the ids of all later ones.
+UNTIMED = "--checkpoint-every 1000"
 
 # tanh has no kink at which two CPUs' rounding could send training different ways.
 MODEL = """\
@@ -150,8 +152,9 @@ def change_things(session, library_calls):
     ctl("model publish copy")
     ctl("model add new files/net.ini --weights net.bin --seed 12")
     ctl("model add network files/model.onnx --set loss=cross --seed 13")
-    ctl("train new --data files/x.npy --labels files/y.npy --test points --epochs 2 --seed 14")
-    ctl("train copy --data capped --steps 4 --seed 15 --profile")
+    data = "--data files/x.npy --labels files/y.npy --test points"
+    ctl(f"train new {data} --epochs 2 --seed 14 {UNTIMED}")
+    ctl(f"train copy --data capped --steps 4 --seed 15 --profile {UNTIMED}")
     ctl("plan new --memory 256M")
     ctl("layers fully_connected")
     ctl("model rm network")
