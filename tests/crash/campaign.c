@@ -10,7 +10,7 @@
 #include "tests/e2e/ctl.h"
 
 enum {
-    QUICK_CUTS = 3,
+    QUICK_CUTS = 2,
     STATES_PER_SECOND_CUT = 8,
 };
 

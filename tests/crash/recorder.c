@@ -12,6 +12,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -123,6 +124,9 @@ REPLACE(int, openat64, int folder, const char *name, int flags, mode_t mode)
 
 REPLACE(int, open64, const char *path, int flags, mode_t mode)
 {
+    /* A background runner would lower its whole session's priority with this. */
+    if (strcmp(path, "/proc/self/autogroup") == 0)
+        path = "";
     return replaced_openat64(AT_FDCWD, path, flags, mode);
 }
 
@@ -208,6 +212,11 @@ REPLACE(int, sched_setscheduler, pid_t pid, int policy, const struct sched_param
 REPLACE(int, setpriority, int which, id_t who, int niceness)
 {
     return niceness > 0 ? 0 : REAL(setpriority)(which, who, niceness);
+}
+
+REPLACE(long, syscall, long number, long a, long b, long c, long d, long e, long f)
+{
+    return number == SYS_sched_setattr ? 0 : REAL(syscall)(number, a, b, c, d, e, f);
 }
 
 /* Before a runner's sandbox closes. */
