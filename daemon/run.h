@@ -46,6 +46,7 @@ typedef struct nnt_run {
     nnt_job_ops ops;
     bool cancelled;
     bool save_sent;
+    bool result_is_fresh; /* What would become current is what its runner wrote last. */
 
     bool paused;          /* By its owner. */
     const char *obstacle; /* Why background.c holds it back, or NULL. */

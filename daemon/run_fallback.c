@@ -10,23 +10,53 @@ static int find_way_back(void *context, nnt_store *store, nnt_error *err)
     return 0;
 }
 
-/* If there is no way back, the damage that the runner met is the reason. */
-static void on_searched(void *context, const nnt_error *failure)
+static void train_again(nnt_run *run)
 {
-    nnt_run *run = context;
-    if (failure) {
-        nnt_run_end(run, run->cancelled ? NNT_STORED_RUN_CANCELLED : NNT_STORED_RUN_FAILED);
-        return;
-    }
     run->stage = NNT_STAGE_TRAIN;
     run->merit = (nnt_run_merit){0};
     nnt_run_leave(run);
 }
 
+static void search(nnt_run *run, nnt_task_done_fn *done)
+{
+    run->phase = NNT_RUN_LEAVING;
+    nnt_store_thread_submit_for(run->service->store, run->user, &run->task, find_way_back, done,
+                                run);
+}
+
+/* If there is no way back, the damage that the runner met is the reason. */
+static void on_searched(void *context, const nnt_error *failure)
+{
+    nnt_run *run = context;
+    if (failure)
+        nnt_run_end(run, run->cancelled ? NNT_STORED_RUN_CANCELLED : NNT_STORED_RUN_FAILED);
+    else
+        train_again(run);
+}
+
 void nnt_run_fall_back(nnt_run *run, const nnt_error *failure)
 {
     run->reason = *failure;
-    run->phase = NNT_RUN_LEAVING;
-    nnt_store_thread_submit_for(run->service->store, run->user, &run->task, find_way_back,
-                                on_searched, run);
+    search(run, on_searched);
+}
+
+static void on_result_verified(void *context, const nnt_error *failure)
+{
+    nnt_run *run = context;
+    if (failure && failure->code == -ENOENT) {
+        nnt_run_end(run, NNT_STORED_RUN_DONE);
+        return;
+    }
+    if (failure)
+        run->reason = *failure;
+    on_searched(run, failure);
+}
+
+/* A background run's result has been read to be scored. */
+void nnt_run_finish(nnt_run *run)
+{
+    if (run->background || run->result_is_fresh)
+        nnt_run_end(run, NNT_STORED_RUN_DONE);
+    else
+        search(run, on_result_verified);
 }

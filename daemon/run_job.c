@@ -82,6 +82,7 @@ static void on_committed(void *owner, uint64_t id, bool requested)
 {
     nnt_run *run = owner;
     on_news_stored(run);
+    run->result_is_fresh = !run->merit.keep_best || run->merit.best_epoch;
     if (requested) {
         run->save_sent = false;
         run->saved = id;
@@ -202,7 +203,7 @@ static void on_job_ended(void *owner, const Nnt__Pb__Done *done, const nnt_error
     bool must_leave =
         run->service->stopping || run->wanted_bytes || (run->interrupted && was_stopped(failure));
     if (is_complete && complete_stage(run, done))
-        nnt_run_end(run, NNT_STORED_RUN_DONE);
+        nnt_run_finish(run);
     else if (run->cancelled)
         nnt_run_end(run, NNT_STORED_RUN_CANCELLED);
     else if (must_leave)
@@ -233,6 +234,7 @@ static void prepare_stage(nnt_run *run)
     };
     run->phase = NNT_RUN_STARTING;
     run->save_sent = false;
+    run->result_is_fresh = false;
     if (run->background)
         run->daily_bytes_left = nnt_background_bytes_left(run->service->background);
 }

@@ -57,6 +57,9 @@ void nnt_run_leave(nnt_run *run);
 /* For a run whose runner has met damage: it goes on from an earlier checkpoint, or else fails. */
 void nnt_run_fall_back(nnt_run *run, const nnt_error *failure);
 
+/* Ends a run as done, unless its result turns out to be damaged and has to be made again. */
+void nnt_run_finish(nnt_run *run);
+
 /* run_end.c */
 
 void nnt_run_end(nnt_run *run, nnt_stored_run_state state);

@@ -42,8 +42,9 @@ int nnt_model_verify_current(nnt_store *store, uint64_t id, nnt_error *err)
 
 int nnt_manifest_verify(nnt_store *store, uint64_t checkpoint, nnt_error *err)
 {
-    nnt_sql sql = SQL("SELECT checksum = " NNT_CHECKPOINT_CHECKSUM " FROM checkpoints WHERE id = ?1",
-                      SQL_INT(checkpoint));
+    nnt_sql sql =
+        SQL("SELECT checksum = " NNT_CHECKPOINT_CHECKSUM " FROM checkpoints WHERE id = ?1",
+            SQL_INT(checkpoint));
     return expect(store, sql, "the checksum of its state and list of tensors is wrong", err);
 }
 

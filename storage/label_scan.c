@@ -1,7 +1,8 @@
-/* Reads labels from a record file. It skips the inputs, and so the checksums, which a job's own
- * reading verifies. */
+/* Reads labels from a record file. Of large records it skips the inputs, and so the checksums,
+ * which a job's own reading verifies. */
 #include "storage/label_scan.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/checked.h"
@@ -34,6 +35,7 @@ typedef struct {
     label_place label;
     int fd;
     char *block;
+    const char *first_label; /* In the block. */
     float *values;
 } slice;
 
@@ -95,23 +97,40 @@ static size_t class_at(const slice *self, size_t index)
     const label_place *label = &self->label;
     if (!self->scan->classes)
         return 0;
-    nnt_dtype_to_float(label->dtype, self->block + index * nnt_dataset_stride(&self->dataset),
+    nnt_dtype_to_float(label->dtype, self->first_label + index * nnt_dataset_stride(&self->dataset),
                        label->count, 1, self->values);
     return label->count == 1 ? class_of_number(self->values[0], self->scan->classes)
                              : class_of_row(self->values, label->count);
 }
 
-static int read_labels(slice *self, size_t samples, nnt_error *err)
+static int read_block(slice *self, size_t skipped_bytes, size_t size_bytes, nnt_error *err)
 {
     const nnt_stored_dataset *dataset = &self->dataset;
-    size_t size_bytes = (samples - 1) * (size_t)nnt_dataset_stride(dataset) +
-                        self->label.count * nnt_dtype_bytes(self->label.dtype);
-    uint64_t offset = nnt_dataset_offset(dataset, self->scan->next_id) + self->label.offset_bytes;
+    uint64_t offset = nnt_dataset_offset(dataset, self->scan->next_id) + skipped_bytes;
+    self->first_label = self->block + (self->label.offset_bytes - skipped_bytes);
     int rc = nnt_pread_all(self->fd, self->block, size_bytes, offset);
     if (rc == -ENODATA)
-        return nnt_fail(err, -EBADMSG, "dataset \"%s\" is damaged: its file is cut short",
+        return nnt_fail(err, -EBADMSG,
+                        "dataset \"%s\" is damaged: its file is cut short; " NNT_REMEDY_SAMPLES,
                         dataset->name);
     return rc < 0 ? nnt_fail_errno(err, "cannot read dataset \"%s\"", dataset->name) : 0;
+}
+
+static int read_labels(slice *self, size_t samples, nnt_error *err)
+{
+    const label_place *label = &self->label;
+    size_t stride = (size_t)nnt_dataset_stride(&self->dataset);
+    if (stride > SMALL_RECORD_BYTES)
+        return read_block(self, label->offset_bytes, label->count * nnt_dtype_bytes(label->dtype),
+                          err);
+    NNT_TRY(read_block(self, 0, samples * stride, err));
+    for (size_t i = 0; i < samples; i++) {
+        if (!nnt_record_is_intact(self->block + i * stride, self->dataset.record_bytes))
+            return nnt_fail(err, -EBADMSG,
+                            "id %" PRIu64 " of dataset \"%s\" is damaged; " NNT_REMEDY_SAMPLES,
+                            self->scan->next_id + i, self->dataset.name);
+    }
+    return 0;
 }
 
 /* Visits some of the samples before `end_id`, between which there is no gap. */

@@ -7,7 +7,8 @@
 int nnt_store_run_verify(nnt_store *store, uint64_t id, nnt_error *err)
 {
     uint64_t intact;
-    nnt_sql sql = SQL("SELECT checksum = " NNT_RUN_CHECKSUM " FROM runs WHERE id = ?1", SQL_INT(id));
+    nnt_sql sql =
+        SQL("SELECT checksum = " NNT_RUN_CHECKSUM " FROM runs WHERE id = ?1", SQL_INT(id));
     NNT_TRY(nnt_db_integer(store->db, sql, &intact, err));
     if (!intact)
         return nnt_fail(err, -EBADMSG,
@@ -84,8 +85,13 @@ int nnt_store_run_fall_back(nnt_store *store, uid_t owner, uint64_t id, nnt_erro
     if (!damaged)
         return nnt_fail(err, -ENOENT, "run %" PRIu64 " has no damaged checkpoint", id);
     NNT_TRY(find_good(store, id, damaged, &good, err));
-    if (!good)
-        NNT_TRY(nnt_checkpoint_verify(store, run.start_checkpoint, err));
+    int rc = good ? 0 : nnt_checkpoint_verify(store, run.start_checkpoint, err);
+    if (rc == -EBADMSG)
+        return nnt_fail(err, rc,
+                        "checkpoint %" PRIu64 " is damaged, and the run has no good one to fall"
+                        " back to; train again",
+                        damaged);
+    NNT_TRY(rc);
 
     nnt_error_set(note, -EBADMSG,
                   "checkpoint %" PRIu64 " was damaged, so it fell back to %scheckpoint %" PRIu64,

@@ -169,7 +169,7 @@ int nnt_store_read_daily_writes(nnt_store *store, nnt_daily_writes *out, nnt_err
 int nnt_store_run_verify(nnt_store *store, uint64_t id, nnt_error *err);
 
 /* If an unfinished run's latest or best checkpoint is damaged, takes it back to its last good one
- * before that, or to its start, and says so in `note`. Fails if neither is, or there is no way. */
+ * before that, or to its start, and says so in `note`. Fails with -ENOENT if neither is. */
 int nnt_store_run_fall_back(nnt_store *store, uid_t owner, uint64_t id, nnt_error *note,
                             nnt_error *err);
 

@@ -14,24 +14,22 @@ static json_t *damage_json(const void *item)
 {
     const nnt_damage_info *damage = item;
     bool is_owned = damage->kind != NNT_DAMAGE_DATABASE;
-    return CTL_JSON({"kind", json_string(nnt_damage_kind_string(damage->kind))},
-                    {"user", is_owned ? ctl_json_whole(damage->user) : json_null()},
-                    {"name", is_owned ? ctl_json_text(damage->name) : json_null()},
-                    {"id", ctl_json_whole_or_null(damage->id)},
-                    {"count", ctl_json_whole(damage->count)},
-                    {"problem", ctl_json_text(damage->problem)},
-                    {"remedy", ctl_json_text(damage->remedy)});
+    return CTL_JSON(
+        {"kind", json_string(nnt_damage_kind_string(damage->kind))},
+        {"user", is_owned ? ctl_json_whole(damage->user) : json_null()},
+        {"name", is_owned ? ctl_json_text(damage->name) : json_null()},
+        {"id", ctl_json_whole_or_null(damage->id)}, {"count", ctl_json_whole(damage->count)},
+        {"problem", ctl_json_text(damage->problem)}, {"remedy", ctl_json_text(damage->remedy)});
 }
 
 static json_t *check_json(const nnt_check_info *check)
 {
-    return CTL_JSON({"ok", json_boolean(check->n_damaged == 0)},
-                    {"damaged", ctl_json_list(check->damaged, check->n_damaged, damage_json)},
-                    {"everyone", json_boolean(check->everyone)},
-                    {"models", ctl_json_whole(check->models)},
-                    {"checkpoints", ctl_json_whole(check->checkpoints)},
-                    {"datasets", ctl_json_whole(check->datasets)},
-                    {"samples", ctl_json_whole(check->samples)});
+    return CTL_JSON(
+        {"ok", json_boolean(check->n_damaged == 0)},
+        {"damaged", ctl_json_list(check->damaged, check->n_damaged, damage_json)},
+        {"everyone", json_boolean(check->everyone)}, {"models", ctl_json_whole(check->models)},
+        {"checkpoints", ctl_json_whole(check->checkpoints)},
+        {"datasets", ctl_json_whole(check->datasets)}, {"samples", ctl_json_whole(check->samples)});
 }
 
 /* What comes before the name of the model or dataset. */

@@ -1,6 +1,7 @@
 /* What owners share, what each is charged for, and what is left of a removed model. */
 #include <stdio.h>
 
+#include "storage/checksums.h"
 #include "tests/storage/fixture.h"
 
 enum {
@@ -65,6 +66,7 @@ TEST(free_copies_are_not_without_number)
     nnt_store_set_quota(store, MIB);
     OK(nnt_store_model_copy(store, ALICE, "m", "n", &err));
     query("UPDATE models SET description = zeroblob(6000000)");
+    query("UPDATE models SET checksum = " NNT_MODEL_CHECKSUM);
     assert_fails(nnt_store_model_copy(store, ALICE, "m", "o", &err), EDQUOT, "descriptions");
 }
 
