@@ -1,0 +1,24 @@
+/* The library's calls as operations, against a daemon that can be made to fail too. */
+#pragma once
+
+#include "tests/exhaustion/sweep.h"
+#include "tests/support/daemon.h"
+
+extern nnt_test_daemon *server;
+extern fault_plan *server_plan; /* Which its runners follow as well. */
+
+/* A cmocka fixture for a group. */
+int calls_setup(void **state);
+int calls_teardown(void **state);
+
+/* Each sweeps a set of calls. These read each kind of data file into a dataset. */
+void sweep_readers(const shortage *lack, unsigned long points);
+
+/* The daemon answers these by itself. */
+void sweep_requests(const shortage *lack, unsigned long points);
+
+/* For these it starts a runner. */
+void sweep_jobs(const shortage *lack, unsigned long points);
+
+/* These are runs that write a swap file, a prefix cache or a file of frozen weights. */
+void sweep_big_runs(const shortage *lack, unsigned long points);

@@ -1,0 +1,231 @@
+/* Injects shortages point by point, and judges what comes of each. */
+#include "tests/exhaustion/sweep.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <regex.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_DESCRIPTORS = 64, /* No operation needs this many at once. */
+    MAX_COMPLAINTS = 8,   /* For each operation. */
+};
+
+typedef struct {
+    const shortage *lack;
+    const subject *target;
+    const operation *op;
+    regex_t symptom;
+    uint64_t result, state_before, state_after; /* Of an undisturbed run. */
+    unsigned long injected, complaints;
+    nnt_error last_complaint;
+} trial;
+
+static uint64_t digest;
+
+void note(const void *data, size_t size_bytes)
+{
+    for (size_t i = 0; i < size_bytes; i++)
+        digest = (digest ^ ((const unsigned char *)data)[i]) * 0x100000001b3u + 1;
+}
+
+void note_text(const char *text)
+{
+    note(text, strlen(text) + 1);
+}
+
+void note_number(double number)
+{
+    note(&number, sizeof number);
+}
+
+shortage memory_shortage(const char *name, fault_plan *plan)
+{
+    /* Another process reports some failures only in words, as the reason why a run failed. */
+    int code = plan == fault_own_plan ? -ENOMEM : 0;
+    return (shortage){name, "out of memory|allocate memory", code, FAULT_MEMORY, plan, 0};
+}
+
+shortage disk_shortage(const char *name, fault_plan *plan)
+{
+    return (shortage){name, "No space left|disk is full", 0, FAULT_DISK, plan, 0};
+}
+
+shortage descriptor_shortage(const char *name, int process)
+{
+    return (shortage){name, "Too many open files", 0, FAULT_NONE, NULL, process};
+}
+
+static bool is_open(int process, rlim_t fd)
+{
+    char path[64];
+    struct stat about;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", process ? process : getpid(), (int)fd);
+    return lstat(path, &about) == 0;
+}
+
+/* The limit that leaves a process so many descriptors to open. */
+static rlim_t limit_leaving(int process, unsigned long spare)
+{
+    for (rlim_t fd = 0;; fd++) {
+        if (!is_open(process, fd) && spare-- == 0)
+            return fd;
+    }
+}
+
+static rlim_t swap_descriptor_limit(int process, rlim_t wanted)
+{
+    struct rlimit limit;
+    assert_int_equal(prlimit(process, RLIMIT_NOFILE, NULL, &limit), 0);
+    rlim_t old = limit.rlim_cur;
+    limit.rlim_cur = wanted;
+    assert_int_equal(prlimit(process, RLIMIT_NOFILE, &limit, NULL), 0);
+    return old;
+}
+
+static int run(const trial *t, nnt_error *err)
+{
+    digest = 0;
+    *err = (nnt_error){0};
+    return t->op->run(t->op->argument, err);
+}
+
+static int run_short(const trial *t, unsigned long nth, bool lasting, unsigned long *chances,
+                     nnt_error *err)
+{
+    const shortage *lack = t->lack;
+    if (lack->plan) {
+        fault_arm(lack->plan, lack->kind, nth, lasting);
+        int rc = run(t, err);
+        *chances = fault_disarm(lack->plan);
+        return rc;
+    }
+    rlim_t old = swap_descriptor_limit(lack->process, limit_leaving(lack->process, nth - 1));
+    int rc = run(t, err);
+    swap_descriptor_limit(lack->process, old);
+    *chances = rc < 0 ? nth : 0;
+    return rc;
+}
+
+static void reset(const trial *t)
+{
+    if (t->target->reset)
+        t->target->reset(t->op->argument);
+}
+
+static uint64_t state_of(const trial *t)
+{
+    digest = 0;
+    if (t->target->note_state)
+        t->target->note_state();
+    return digest;
+}
+
+static const char *judge_success(const trial *t)
+{
+    if (digest != t->result)
+        return "a wrong result";
+    return state_of(t) == t->state_after ? NULL : "a success with the wrong effect";
+}
+
+static const char *judge_failure(const trial *t, int rc, nnt_error *err)
+{
+    if (regexec(&t->symptom, err->message, 0, NULL, 0) != 0)
+        return "a misleading message";
+    if (t->lack->code && (rc != t->lack->code || err->code != rc))
+        return "the wrong code";
+    uint64_t state = state_of(t);
+    if (state != t->state_before)
+        return state == t->state_after ? NULL : "a change in part";
+    if (run(t, err) < 0)
+        return "no recovery";
+    return judge_success(t) ? "a wrong recovery" : NULL;
+}
+
+/* Gives false if the operation ended before the shortage began. */
+static bool try_point(trial *t, unsigned long nth, bool lasting)
+{
+    reset(t);
+    unsigned long chances;
+    nnt_error err;
+    int rc = run_short(t, nth, lasting, &chances, &err);
+    const char *fault = rc < 0 ? judge_failure(t, rc, &err) : judge_success(t);
+    t->injected += chances >= nth;
+    bool is_new = fault && (!t->complaints || strcmp(err.message, t->last_complaint.message) != 0);
+    if (is_new && t->complaints++ < MAX_COMPLAINTS) {
+        print_error("%s, %.60s, %s %lu: %s: %d \"%s\"\n", t->lack->name, t->op->name,
+                    lasting ? "from" : "at", nth, fault, rc, err.message);
+        t->last_complaint = err;
+    }
+    return chances >= nth;
+}
+
+/* Returns how many chances there are to fail. */
+static unsigned long rehearse(trial *t)
+{
+    unsigned long chances = 0;
+    nnt_error err;
+    reset(t);
+    t->state_before = state_of(t);
+    if ((t->lack->plan ? run_short(t, ULONG_MAX, false, &chances, &err) : run(t, &err)) < 0)
+        fail_msg("%s: %s", t->op->name, err.message);
+    t->result = digest;
+    t->state_after = state_of(t);
+    return chances;
+}
+
+static unsigned long setting(const char *variable, unsigned long otherwise)
+{
+    const char *text = getenv(variable);
+    if (!text)
+        return otherwise;
+    return strcmp(text, "all") == 0 ? ULONG_MAX : strtoul(text, NULL, 10);
+}
+
+static void sweep_faults(trial *t, unsigned long points)
+{
+    unsigned long chances = rehearse(t);
+    if (chances <= points) {
+        for (unsigned long nth = 1; try_point(t, nth, false); nth++)
+            try_point(t, nth, true);
+        return;
+    }
+    unsigned short seed[3] = {1, (unsigned short)setting("NNT_SWEEP_SEED", 1), 2};
+    for (unsigned long i = 0; i < points; i++) {
+        double place = ((double)i + erand48(seed)) / (double)points;
+        try_point(t, 1 + (unsigned long)(place * (double)chances), i % 2);
+    }
+}
+
+static void sweep_descriptors(trial *t, unsigned long points)
+{
+    rehearse(t);
+    for (unsigned long nth = 1; nth <= points && try_point(t, nth, true); nth++)
+        assert_true(nth < MAX_DESCRIPTORS);
+}
+
+void sweep(const shortage *lack, const subject *target, const operation *operations, size_t count,
+           unsigned long points)
+{
+    const char *only = getenv("NNT_SWEEP_ONLY");
+    const char *area = getenv("NNT_SWEEP_AREA");
+    if (area && !strstr(lack->name, area))
+        return;
+    unsigned long injected = 0;
+    unsigned long complaints = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (only && fnmatch(only, operations[i].name, FNM_EXTMATCH) != 0)
+            continue;
+        trial t = {.lack = lack, .target = target, .op = &operations[i]};
+        assert_int_equal(regcomp(&t.symptom, lack->symptom, REG_EXTENDED | REG_NOSUB), 0);
+        (lack->plan ? sweep_faults : sweep_descriptors)(&t, setting("NNT_SWEEP_POINTS", points));
+        regfree(&t.symptom);
+        injected += t.injected;
+        complaints += t.complaints;
+    }
+    print_message("%s: %lu failures injected\n", lack->name, injected);
+    assert_int_equal(complaints, 0);
+}

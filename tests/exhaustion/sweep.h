@@ -1,0 +1,49 @@
+/* Runs an operation again and again, with a shortage that starts a little later each time.
+ *
+ * Each time it must either give the result that it gives undisturbed, or fail with a message that
+ * names the shortage. What it works on must be as it was before or as it is after a success, and
+ * if it is as before, another try must succeed.
+ *
+ * NNT_SWEEP_POINTS is the most points to try in each sweep, or "all". NNT_SWEEP_SEED chooses among
+ * them, and NNT_SWEEP_ONLY is a shell pattern for the names of operations, and
+ * NNT_SWEEP_AREA a part of the names of shortages. */
+#pragma once
+
+#include "tests/exhaustion/faults.h"
+#include "tests/support/test.h"
+
+typedef struct {
+    const char *name;
+    int (*run)(const void *argument, nnt_error *err); /* It notes its results. */
+    const void *argument;
+} operation;
+
+/* What operations work on. Either may be NULL. They run without any shortage. */
+typedef struct {
+    void (*reset)(const void *argument);
+    void (*note_state)(void);
+} subject;
+
+typedef struct shortage shortage;
+struct shortage {
+    const char *name;
+    const char *symptom; /* An extended regular expression that each message must match. */
+    int code;            /* That of each failure, or 0 for any. */
+    fault_kind kind;
+    fault_plan *plan; /* If NULL, descriptors run out instead, */
+    int process;      /* in this process, or with 0 in our own. */
+};
+
+shortage memory_shortage(const char *name, fault_plan *plan);
+shortage disk_shortage(const char *name, fault_plan *plan);
+shortage descriptor_shortage(const char *name, int process);
+
+/* These add to the digest by which results and states are compared. */
+void note(const void *data, size_t size_bytes);
+void note_text(const char *text);
+void note_number(double number);
+
+/* Tries `points` points of each operation, unless the environment says otherwise. It prints how
+ * many failures it injected, and fails the running test after listing all that went wrong. */
+void sweep(const shortage *lack, const subject *target, const operation *operations, size_t count,
+           unsigned long points);
