@@ -171,7 +171,9 @@ static int admit(const nnt_connection *connection, const nnt_request_def *def, n
 static int admit_shared(const nnt_connection *connection, int shared_fd, nnt_error *err)
 {
     if (shared_fd < 0)
-        return nnt_fail(err, -EBADF, "the request's shared memory did not arrive");
+        return nnt_fail(err, -EBADF,
+                        "the request's shared memory did not arrive: it was not sent, or the "
+                        "daemon has too many open files");
     size_t count = 0;
     const nnt_connection *each;
     LIST_FOREACH (each, &connection->service->connections, link)

@@ -23,7 +23,7 @@ int nnt_pb_unpack(nnt_region *region, const ProtobufCMessageDescriptor *type, nn
 {
     void *unpacked = nnt_message_read(region, type, blob.data, blob.size_bytes);
     if (!unpacked)
-        return nnt_fail(err, -EBADMSG, "cannot read a stored %s", type->short_name);
+        return nnt_fail_unless_short(err, -EBADMSG, "cannot read a stored %s", type->short_name);
     __builtin_memcpy(message, &unpacked, sizeof unpacked);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <protobuf-c/protobuf-c.h>
 
 #include "base/region.h"
+#include "base/shortage.h"
 
 /* An empty message of that type, or NULL if memory ran out. */
 static inline void *nnt_message_new(nnt_region *region, const ProtobufCMessageDescriptor *type)
@@ -25,11 +26,13 @@ static inline void nnt_message_leave(void *region, void *memory)
     (void)memory;
 }
 
-/* Unpacks one, or gives NULL if the bytes are damaged or memory ran out. */
+/* Unpacks one, or gives NULL if the bytes are damaged or memory ran out, which
+ * nnt_fail_unless_short() tells apart. */
 static inline void *nnt_message_read(nnt_region *region, const ProtobufCMessageDescriptor *type,
                                      const void *data, size_t size_bytes)
 {
     ProtobufCAllocator allocator = {nnt_message_allocate, nnt_message_leave, region};
+    errno = 0;
     return protobuf_c_message_unpack(type, &allocator, size_bytes, data);
 }
 

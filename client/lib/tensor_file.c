@@ -25,7 +25,7 @@ int nnt_tensor_load(const char *path, nnt_options options, nnt_tensor *tensor, n
     if (samples <= SIZE_MAX / 2 / source->record_bytes)
         data = nnt_malloc((size_t)samples * source->record_bytes);
     if (!data)
-        return nnt_fail(err, -ENOMEM, "%s is too large to hold in memory", path);
+        return nnt_fail(err, -ENOMEM, "%s is too large to hold: out of memory", path);
     NNT_TRY(nnt_source_read(source, (size_t)samples, data, err));
 
     *tensor = (nnt_tensor){

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <uchardet.h>
 
+#include "base/shortage.h"
+
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
@@ -63,6 +65,7 @@ static int open_converter(const char *name, decoder *d, nnt_error *err)
     if (ferror(d->raw) || fseek(d->raw, 0, SEEK_SET) < 0)
         return nnt_fail_errno(err, "cannot read %s", name);
     move_emoji(d->waiting, length);
+    errno = 0;
     uchardet_t detector = uchardet_new();
     for (int i = 0; i < SAMPLE_REPEATS; i++)
         uchardet_handle_data(detector, d->waiting, length);
@@ -70,9 +73,11 @@ static int open_converter(const char *name, decoder *d, nnt_error *err)
     const char *encoding = uchardet_get_charset(detector);
     d->converter = *encoding ? iconv_open("UTF-8", encoding) : NULL;
     uchardet_delete(detector);
-    if (!d->converter || (intptr_t)d->converter == -1)
-        return nnt_fail(err, -EILSEQ, "%s is not text in a known encoding; save it as UTF-8", name);
-    return 0;
+    if (d->converter && (intptr_t)d->converter != -1)
+        return 0;
+    if (nnt_errno_is_shortage())
+        return nnt_fail_errno(err, "cannot read %s", name);
+    return nnt_fail(err, -EILSEQ, "%s is not text in a known encoding; save it as UTF-8", name);
 }
 
 static ssize_t convert(decoder *d, char *text, size_t size_bytes)

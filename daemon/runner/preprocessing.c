@@ -21,7 +21,7 @@ static int read_stored(const Nnt__Pb__Job *job, nnt_region *region, Nnt__Pb__Pre
         state =
             nnt_message_read(region, &nnt__pb__training_state__descriptor, packed.data, packed.len);
         if (!state)
-            return nnt_fail(err, -EBADMSG, "cannot read the checkpoint's state");
+            return nnt_fail_unless_short(err, -EBADMSG, "cannot read the checkpoint's state");
     }
     *out = state && state->preprocessing
                ? state->preprocessing
@@ -148,7 +148,7 @@ int nnt_preprocessing_from_file(int fd, const nnt_model *model, nnt_region *regi
         found = nnt_message_read(region, &nnt__pb__preprocessing__descriptor, note.data,
                                  note.size_bytes);
     if (!found)
-        return nnt_fail(err, -EINVAL, "the preprocessing in it is damaged");
+        return nnt_fail_unless_short(err, -EINVAL, "the preprocessing in it is damaged");
     NNT_TRY(nnt_preprocessing_check(found, err));
     NNT_TRY(fit_input(found, model, err));
     const Nnt__Pb__ImageReading *image = found->image;

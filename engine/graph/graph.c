@@ -42,11 +42,18 @@ nnt_tensor *nnt_graph_fail(nnt_graph *graph, const char *format, ...)
     return &graph->placeholder;
 }
 
+nnt_tensor *nnt_graph_fail_memory(nnt_graph *graph)
+{
+    if (!graph->failure.code)
+        nnt_error_set(&graph->failure, -ENOMEM, "out of memory for the graph");
+    return &graph->placeholder;
+}
+
 void *nnt_graph_alloc(nnt_graph *graph, size_t count, size_t size_bytes)
 {
     void *memory = nnt_region_alloc(&graph->region, count, size_bytes);
-    if (!memory && !graph->failure.code)
-        nnt_error_set(&graph->failure, -ENOMEM, "out of memory for the graph");
+    if (!memory)
+        nnt_graph_fail_memory(graph);
     return memory;
 }
 

@@ -66,6 +66,7 @@ int nnt_graph_status(const nnt_graph *graph, nnt_error *err);
 
 /* Records a user's mistake, and returns the placeholder. */
 nnt_tensor *nnt_graph_fail(nnt_graph *graph, const char *format, ...) NNT_PRINTF(2, 3);
+nnt_tensor *nnt_graph_fail_memory(nnt_graph *graph);
 
 /* Zeroed memory that lasts as long as the graph. On NULL, the failure is recorded. */
 void *nnt_graph_alloc(nnt_graph *graph, size_t count, size_t size_bytes);

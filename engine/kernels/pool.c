@@ -190,6 +190,10 @@ int nnt_pool_new(size_t threads, nnt_pool **out, nnt_error *err)
     for (size_t i = 1; i < threads; i++) {
         pool->shares[i].pool = pool;
         int rc = start_worker(&pool->shares[i]);
+        if (rc == EAGAIN)
+            return nnt_fail(err, -ENOMEM,
+                            "cannot start thread %zu of %zu: out of memory, or too many threads",
+                            i + 1, threads);
         if (rc != 0)
             return nnt_fail(err, nnt_negative(-rc), "cannot start thread %zu of %zu: %s", i + 1,
                             threads, strerror(rc));

@@ -18,7 +18,7 @@ void nnt_lower_list_adapter(nnt_lowering *at, const nnt_adapter *adapter)
         return;
     nnt_adapter *listed = nnt_region_copy(&at->survey->region, adapter, sizeof *adapter);
     if (!listed) {
-        nnt_graph_fail(at->graph, "out of memory for an adapter");
+        nnt_graph_fail_memory(at->graph);
         return;
     }
     listed->next = at->survey->training.tuning.adapters;
@@ -57,7 +57,7 @@ static const nnt_variable *declare_factor(nnt_lowering *at, const nnt_variable *
     char *name = name_factor(region, stem, letter);
     const char *file_name = name_factor(region, stem, letter);
     if (!name || !file_name) {
-        nnt_graph_fail(at->graph, "out of memory for an adapter");
+        nnt_graph_fail_memory(at->graph);
         return NULL;
     }
     for (char *colon = name; (colon = strchr(colon, ':'));)

@@ -38,7 +38,7 @@ nnt_tensor *nnt_lower_variable(nnt_lowering *at, const nnt_variable *variable)
     if (!known && at->survey)
         known = declare(at, variable, name);
     if (!known)
-        return nnt_graph_fail(at->graph, "out of memory for \"%s\"", name);
+        return nnt_graph_fail_memory(at->graph);
     if (!nnt_shape_equal(&known->type.shape, &variable->type.shape))
         return nnt_graph_fail(
             at->graph, "it shares %s, which cannot have both the shapes %s and %s", name,

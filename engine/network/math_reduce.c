@@ -128,7 +128,7 @@ static void fold_line(nnt_import *im, const nnt_line_attrs *attrs, nnt_element e
     const double *known = nnt_import_known(im, 0);
     NNT_AUTO_FREE float *x = nnt_calloc(count, 2 * sizeof *x);
     if (!x) {
-        nnt_import_fail(im, "out of memory");
+        nnt_graph_fail_memory(im->graph);
         return;
     }
     double *y = nnt_import_set_known(im, 0, element, result);

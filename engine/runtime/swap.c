@@ -138,6 +138,9 @@ static int start(nnt_swap *swap, const char *folder, nnt_error *err)
     NNT_TRY(open_file(swap, err));
     errno = pthread_create(&swap->thread, NULL, serve, swap);
     swap->has_thread = errno == 0;
+    if (errno == EAGAIN)
+        return nnt_fail(err, -ENOMEM,
+                        "cannot start the swap thread: out of memory, or too many threads");
     return swap->has_thread ? 0 : nnt_fail_errno(err, "cannot start the swap thread");
 }
 

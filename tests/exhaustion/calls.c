@@ -8,7 +8,6 @@
 #include "base/alloc.h"
 #include "tests/client/image_files.h"
 
-#define CASES NNT_TEST_DATA "/cases"
 #define CORPUS NNT_TEST_DATA "/../fuzz/corpus"
 #define SEEDED "seed=1", "threads=2"
 
@@ -28,10 +27,11 @@ static nnt_error problem;
 static uint64_t ended_run;
 
 static const float values[12] = {1, 0, 0, 2, 0, 1, 3, 0, 1, 1, 0, 4};
+static const float one_hot[9] = {1, 0, 0, 0, 1, 0, 0, 0, 1};
 static const nnt_tensor sample = {values, NNT_FLOAT32, 1, {1, {4}}};
 static const nnt_tensor label = {values, NNT_FLOAT32, 1, {1, {3}}};
 static const nnt_tensor samples = {values, NNT_FLOAT32, 1, {2, {3, 4}}};
-static const nnt_tensor labels = {values, NNT_FLOAT32, 1, {2, {3, 3}}};
+static const nnt_tensor labels = {one_hot, NNT_FLOAT32, 1, {2, {3, 3}}};
 
 static void free_result(void *address)
 {
@@ -143,7 +143,7 @@ static int copy_tensor_file(const void *path, nnt_error *err)
     return nnt_tensor_save("copy.npy", &tensor, err);
 }
 
-void sweep_readers(const shortage *lack, unsigned long points)
+void sweep_readers(shortage *lack, unsigned long share)
 {
     const operation operations[] = {
         {"npy", add_dataset, NNT_OPTIONS("x.npy", "labels=y.npy", "model=m")},
@@ -155,12 +155,10 @@ void sweep_readers(const shortage *lack, unsigned long points)
         {"random", add_dataset, NNT_OPTIONS("random:5", "model=m", "seed=1")},
         {"table", add_dataset, NNT_OPTIONS("table.csv", "standardise=true")},
         {"table windows", add_dataset, NNT_OPTIONS("table.csv", "window=2")},
-        {"images", add_dataset, NNT_OPTIONS("images", "shape=3:2:2", "standardise=true")},
+        {"images", add_dataset, NNT_OPTIONS("images", "shape=3:3:2", "standardise=true")},
         {"tensor npy", copy_tensor_file, CORPUS "/npy/floats.npy.gz"},
-        {"tensor png", copy_tensor_file, "images/cat/a.png"},
-        {"tensor jpeg", copy_tensor_file, "images/dog/b.jpg"},
     };
-    sweep(lack, &daemon_state, operations, NNT_COUNT(operations), points);
+    sweep(lack, &daemon_state, operations, NNT_COUNT(operations), share);
 }
 
 /* Requests. */
@@ -231,10 +229,10 @@ CALL(export_run)
     X(variables_write, "m", NNT_OPTIONS("out:bias"), &label, 1, NULL, NULL)
 REQUESTS(DEFINE_CALL)
 
-void sweep_requests(const shortage *lack, unsigned long points)
+void sweep_requests(shortage *lack, unsigned long share)
 {
     static const operation operations[] = {ROW(show_everything, ) ROW(read_weight, ) REQUESTS(ROW)};
-    sweep(lack, &daemon_state, operations, NNT_COUNT(operations), points);
+    sweep(lack, &daemon_state, operations, NNT_COUNT(operations), share);
 }
 
 /* Jobs. */
@@ -350,7 +348,7 @@ CALL(train_by_hand)
 
 DEFINE_CALL(tune_add, "new", "m", NNT_OPTIONS("data=d", "valid=d"), NULL)
 
-void sweep_jobs(const shortage *lack, unsigned long points)
+void sweep_jobs(shortage *lack, unsigned long share)
 {
     const operation operations[] = {
         {"add ini", add_model, NNT_OPTIONS("outer.ini", "epochs=3")},
@@ -361,12 +359,11 @@ void sweep_jobs(const shortage *lack, unsigned long points)
         {"train stored", train, NNT_OPTIONS("data=d", "valid=d", "checkpoint_every=1", SEEDED)},
         {"train file", train, NNT_OPTIONS("data=x.npy", "labels=y.npy", SEEDED)},
         ROW(build_model, ) ROW(evaluate, ) ROW(infer, ) ROW(infer_files, ) ROW(trace, )
-            ROW(plan_and_draw, ) ROW(tune_add, ) ROW(export_run, )};
-    sweep(lack, &daemon_state, operations, NNT_COUNT(operations), points);
+            ROW(plan_and_draw, ) ROW(tune_add, )};
+    sweep(lack, &daemon_state, operations, NNT_COUNT(operations), share);
 
-    /* A trainer makes a connection, which waits for as long as the daemon has no descriptor. */
-    if (!lack->process)
-        sweep(lack, &daemon_state, &(operation){"trainer", train_by_hand, NULL}, 1, points);
+    static const operation connecting[] = {ROW(train_by_hand, ) ROW(export_run, )};
+    sweep(lack, &daemon_state, connecting, NNT_COUNT(connecting), share);
 }
 
 static void reset_to_big_model(const void *argument)
@@ -375,7 +372,7 @@ static void reset_to_big_model(const void *argument)
     reset_to("big");
 }
 
-void sweep_big_runs(const shortage *lack, unsigned long points)
+void sweep_big_runs(shortage *lack, unsigned long share)
 {
     const operation operations[] = {
         {"big swap", train, NNT_OPTIONS("data=d", "fsu=true", "frozen.trainable=true", SEEDED)},
@@ -383,7 +380,7 @@ void sweep_big_runs(const shortage *lack, unsigned long points)
         {"big prefix", train, NNT_OPTIONS("data=d", "cache_frozen=true", SEEDED)},
     };
     subject target = {reset_to_big_model, note_daemon};
-    sweep(lack, &target, operations, NNT_COUNT(operations), points);
+    sweep(lack, &target, operations, NNT_COUNT(operations), share);
 }
 
 /* The fixture. */
@@ -405,6 +402,9 @@ static void write_files(void)
     nnt_test_write(server, "raw.dat", values, 7 * sizeof *values);
     OK(nnt_tensor_save("x.npy", &samples, &problem));
     OK(nnt_tensor_save("y.npy", &labels, &problem));
+    static const char bitmap[58] =
+        "BM\x3a\0\0\0\0\0\0\0\x36\0\0\0\x28\0\0\0\1\0\0\0\1\0\0\0\1\0\x18";
+    nnt_test_write(server, place_file(server, "images/dog/c.bmp"), bitmap, sizeof bitmap);
     const char *pixels = "three rows of four RGB pixels in all";
     write_png(server, "images/cat/a.png",
               (test_image){4, 3, PNG_COLOR_TYPE_RGB, pixels, .orientation = 6});

@@ -12,13 +12,13 @@ int calls_setup(void **state);
 int calls_teardown(void **state);
 
 /* Each sweeps a set of calls. These read each kind of data file into a dataset. */
-void sweep_readers(const shortage *lack, unsigned long points);
+void sweep_readers(shortage *lack, unsigned long share);
 
 /* The daemon answers these by itself. */
-void sweep_requests(const shortage *lack, unsigned long points);
+void sweep_requests(shortage *lack, unsigned long share);
 
 /* For these it starts a runner. */
-void sweep_jobs(const shortage *lack, unsigned long points);
+void sweep_jobs(shortage *lack, unsigned long share);
 
 /* These are runs that write a swap file, a prefix cache or a file of frozen weights. */
-void sweep_big_runs(const shortage *lack, unsigned long points);
+void sweep_big_runs(shortage *lack, unsigned long share);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,19 +80,23 @@ UNCHECKED static bool is_due(fault_kind kind, int code)
 static _Thread_local bool is_spared;
 
 /* These libraries end the process when an allocation fails, whatever their caller does. */
-static bool cannot_cope(const void *caller)
+static bool cannot_cope(void *caller)
 {
-    static const char *const libraries[] = {"/libuv.", "/libstdc++.", "/libuchardet.", "/ld-linux"};
-    Dl_info about;
-    bool found = dladdr(caller, &about);
+    static const char *const libraries[] = {"/libuv.",      "/libstdc++.",  "/libuchardet.",
+                                            "/libseccomp.", "/libopenblas", "/libgfortran.",
+                                            "/ld-linux"};
+    struct dl_find_object about;
+    bool found = _dl_find_object(caller, &about) == 0;
     for (size_t i = 0; found && i < sizeof libraries / sizeof *libraries; i++) {
-        if (strstr(about.dli_fname, libraries[i]))
+        if (strstr(about.dlfo_link_map->l_name, libraries[i]))
             return true;
     }
     return false;
 }
 
-#define NO_MEMORY() (is_due(FAULT_MEMORY, ENOMEM) && !is_spared && !cannot_cope(__builtin_return_address(0)))
+#define NO_MEMORY()                                                                                \
+    (fault_own_plan->kind == FAULT_MEMORY && !is_spared &&                                         \
+     !cannot_cope(__builtin_return_address(0)) && is_due(FAULT_MEMORY, ENOMEM))
 
 UNCHECKED void *malloc(size_t size_bytes)
 {
@@ -124,6 +129,13 @@ char *strdup(const char *text)
     size_t size_bytes = strlen(text) + 1;
     char *copy = NO_MEMORY() ? NULL : REAL(malloc)(size_bytes);
     return copy ? memcpy(copy, text, size_bytes) : NULL;
+}
+
+/* On some of its own paths for a lack of memory, libzip loses a few bytes. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libzip.so";
 }
 
 /* The linker's --wrap sends only our own calls to these. */

@@ -3,7 +3,6 @@
 
 #include <fnmatch.h>
 #include <limits.h>
-#include <regex.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -18,7 +17,6 @@ typedef struct {
     const shortage *lack;
     const subject *target;
     const operation *op;
-    regex_t symptom;
     uint64_t result, state_before, state_after; /* Of an undisturbed run. */
     unsigned long injected, complaints;
     nnt_error last_complaint;
@@ -44,19 +42,25 @@ void note_number(double number)
 
 shortage memory_shortage(const char *name, fault_plan *plan)
 {
-    /* Another process reports some failures only in words, as the reason why a run failed. */
-    int code = plan == fault_own_plan ? -ENOMEM : 0;
-    return (shortage){name, "out of memory|allocate memory", code, FAULT_MEMORY, plan, 0};
+    if (plan == fault_own_plan)
+        return (shortage){name, "*@(out of memory|allocate memory)*", -ENOMEM, FAULT_MEMORY,
+                          .plan = plan};
+    /* A daemon or a runner without the memory for a reply can only hang up, and log why. */
+    return (shortage){
+        name,
+        "*@(out of memory|allocate memory|closed the connection|runner exited with status 1)*", 0,
+        FAULT_MEMORY, .plan = plan};
 }
 
 shortage disk_shortage(const char *name, fault_plan *plan)
 {
-    return (shortage){name, "No space left|disk is full", 0, FAULT_DISK, plan, 0};
+    return (shortage){name, "*@(No space left|no space left|disk is full)*", 0, FAULT_DISK,
+                      .plan = plan};
 }
 
 shortage descriptor_shortage(const char *name, int process)
 {
-    return (shortage){name, "Too many open files", 0, FAULT_NONE, NULL, process};
+    return (shortage){name, "*[Tt]oo many open files*", 0, FAULT_NONE, .process = process};
 }
 
 static bool is_open(int process, rlim_t fd)
@@ -103,7 +107,8 @@ static int run_short(const trial *t, unsigned long nth, bool lasting, unsigned l
         *chances = fault_disarm(lack->plan);
         return rc;
     }
-    rlim_t old = swap_descriptor_limit(lack->process, limit_leaving(lack->process, nth - 1));
+    rlim_t old = swap_descriptor_limit(
+        lack->process, limit_leaving(lack->process, lack->spare_descriptors + nth - 1));
     int rc = run(t, err);
     swap_descriptor_limit(lack->process, old);
     *chances = rc < 0 ? nth : 0;
@@ -133,7 +138,7 @@ static const char *judge_success(const trial *t)
 
 static const char *judge_failure(const trial *t, int rc, nnt_error *err)
 {
-    if (regexec(&t->symptom, err->message, 0, NULL, 0) != 0)
+    if (fnmatch(t->lack->symptom, err->message, FNM_EXTMATCH) != 0)
         return "a misleading message";
     if (t->lack->code && (rc != t->lack->code || err->code != rc))
         return "the wrong code";
@@ -207,25 +212,33 @@ static void sweep_descriptors(trial *t, unsigned long points)
         assert_true(nth < MAX_DESCRIPTORS);
 }
 
-void sweep(const shortage *lack, const subject *target, const operation *operations, size_t count,
-           unsigned long points)
+static bool is_wanted(const shortage *lack, const operation *op)
 {
-    const char *only = getenv("NNT_SWEEP_ONLY");
     const char *area = getenv("NNT_SWEEP_AREA");
-    if (area && !strstr(lack->name, area))
-        return;
-    unsigned long injected = 0;
-    unsigned long complaints = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (only && fnmatch(only, operations[i].name, FNM_EXTMATCH) != 0)
+    const char *only = getenv("NNT_SWEEP_ONLY");
+    return (!area || strstr(lack->name, area)) &&
+           (!only || fnmatch(only, op->name, FNM_EXTMATCH) == 0);
+}
+
+void sweep(shortage *lack, const subject *target, const operation *operations, size_t count,
+           unsigned long share)
+{
+    unsigned long points = setting("NNT_SWEEP_POINTS", share / count);
+    size_t stride = points ? 1 : (count + share - 1) / share;
+    for (size_t i = setting("NNT_SWEEP_SEED", 1) % stride; i < count; i += stride) {
+        if (!is_wanted(lack, &operations[i]))
             continue;
         trial t = {.lack = lack, .target = target, .op = &operations[i]};
-        assert_int_equal(regcomp(&t.symptom, lack->symptom, REG_EXTENDED | REG_NOSUB), 0);
-        (lack->plan ? sweep_faults : sweep_descriptors)(&t, setting("NNT_SWEEP_POINTS", points));
-        regfree(&t.symptom);
-        injected += t.injected;
-        complaints += t.complaints;
+        (lack->plan ? sweep_faults : sweep_descriptors)(&t, points ? points : 1);
+        lack->injected += t.injected;
+        lack->complaints += t.complaints;
     }
-    print_message("%s: %lu failures injected\n", lack->name, injected);
-    assert_int_equal(complaints, 0);
+}
+
+void sweep_conclude(const shortage *lack)
+{
+    if (lack->injected)
+        print_message("%s: %lu failures injected\n", lack->name, lack->injected);
+    fflush(stdout);
+    assert_int_equal(lack->complaints, 0);
 }

@@ -4,9 +4,9 @@
  * names the shortage. What it works on must be as it was before or as it is after a success, and
  * if it is as before, another try must succeed.
  *
- * NNT_SWEEP_POINTS is the most points to try in each sweep, or "all". NNT_SWEEP_SEED chooses among
- * them, and NNT_SWEEP_ONLY is a shell pattern for the names of operations, and
- * NNT_SWEEP_AREA a part of the names of shortages. */
+ * NNT_SWEEP_POINTS is the most points to try for each operation, or "all". NNT_SWEEP_SEED chooses
+ * among them, and NNT_SWEEP_ONLY is a shell pattern for the names of operations, and NNT_SWEEP_AREA
+ * a part of the names of shortages. */
 #pragma once
 
 #include "tests/exhaustion/faults.h"
@@ -24,15 +24,16 @@ typedef struct {
     void (*note_state)(void);
 } subject;
 
-typedef struct shortage shortage;
-struct shortage {
+typedef struct {
     const char *name;
-    const char *symptom; /* An extended regular expression that each message must match. */
+    const char *symptom; /* An extended shell pattern that each message must match. */
     int code;            /* That of each failure, or 0 for any. */
     fault_kind kind;
-    fault_plan *plan; /* If NULL, descriptors run out instead, */
-    int process;      /* in this process, or with 0 in our own. */
-};
+    fault_plan *plan;                /* If NULL, descriptors run out instead, */
+    int process;                     /* in this process, or with 0 in our own. */
+    unsigned long spare_descriptors; /* So many are always left. */
+    unsigned long injected, complaints;
+} shortage;
 
 shortage memory_shortage(const char *name, fault_plan *plan);
 shortage disk_shortage(const char *name, fault_plan *plan);
@@ -43,7 +44,10 @@ void note(const void *data, size_t size_bytes);
 void note_text(const char *text);
 void note_number(double number);
 
-/* Tries `points` points of each operation, unless the environment says otherwise. It prints how
- * many failures it injected, and fails the running test after listing all that went wrong. */
-void sweep(const shortage *lack, const subject *target, const operation *operations, size_t count,
-           unsigned long points);
+/* Tries about `share` points in all, unless the environment says otherwise, and prints whatever
+ * goes wrong. */
+void sweep(shortage *lack, const subject *target, const operation *operations, size_t count,
+           unsigned long share);
+
+/* Prints how many failures were injected, and fails the running test if anything went wrong. */
+void sweep_conclude(const shortage *lack);

@@ -18,7 +18,7 @@
 
 enum {
     BATCH = 2,
-    POINTS = 6,
+    SHARE = 30,
     MAX_VALUES = 4096, /* Of any variable or output here. */
 };
 
@@ -126,10 +126,11 @@ static int train(const void *text, nnt_error *err)
 }
 
 static void sweep_memory(const char *area, const subject *target, const operation *operations,
-                         size_t count, unsigned long points)
+                         size_t count)
 {
     shortage lack = memory_shortage(area, fault_own_plan);
-    sweep(&lack, target, operations, count, points);
+    sweep(&lack, target, operations, count, SHARE);
+    sweep_conclude(&lack);
 }
 
 static const subject descriptions = {describe_and_remember, describe_again};
@@ -140,7 +141,7 @@ TEST(models_are_checked_compiled_and_trained)
         {"images", train, images},     {"sequences", train, sequences}, {"adapted", train, adapted},
         {"unrolled", train, unrolled}, {"halves", train, halves},
     };
-    sweep_memory("engine, models", &descriptions, operations, NNT_COUNT(operations), POINTS);
+    sweep_memory("engine, models", &descriptions, operations, NNT_COUNT(operations));
 }
 
 TEST(every_kind_of_layer_is_trained)
@@ -151,11 +152,11 @@ TEST(every_kind_of_layer_is_trained)
     for (const char *const *const *list = layer_case_lists; *list; list++) {
         for (const char *const *text = *list; *text; text++) {
             assert_true(count < NNT_COUNT(operations));
-            operations[count++] = (operation){
-                *text, train, nnt_region_format(&region, "[model] loss=mse %s", *text)};
+            operations[count++] =
+                (operation){*text, train, nnt_region_format(&region, "[model] loss=mse %s", *text)};
         }
     }
-    sweep_memory("engine, layers", &descriptions, operations, count, 1);
+    sweep_memory("engine, layers", &descriptions, operations, count);
 }
 
 /* Work on a session. */
@@ -167,14 +168,27 @@ static void open_session(const void *text)
     session = harness_session(model, true);
 }
 
+static nnt_fit_request request_for(nnt_mode mode)
+{
+    return (nnt_fit_request){.model = model,
+                             .target = {.kernels = harness_kernels(), .threads = 1},
+                             .mode = mode,
+                             .batch = BATCH,
+                             .arena_bytes = NNT_NO_LIMIT};
+}
+
+static int open_fitted(const nnt_fit *fit, nnt_session **out, nnt_error *err)
+{
+    nnt_session_options options = {harness_kernels(), 1, .fit = fit, .swap_dir = "/tmp"};
+    NNT_TRY(nnt_session_new(model, &options, out, err));
+    nnt_session_initialize(*out, 1);
+    return 0;
+}
+
 static int train_in_least_memory(const void *text, nnt_error *err)
 {
     (void)text;
-    nnt_fit_request request = {.model = model,
-                               .target = {.kernels = harness_kernels(), .threads = 1},
-                               .mode = NNT_MODE_TRAIN,
-                               .batch = BATCH,
-                               .arena_bytes = NNT_NO_LIMIT};
+    nnt_fit_request request = request_for(NNT_MODE_TRAIN);
     NNT_AUTO(nnt_fit) loose = NULL;
     NNT_TRY(nnt_fit_new(&request, &loose, err));
     request.arena_bytes = loose->least_bytes;
@@ -182,10 +196,8 @@ static int train_in_least_memory(const void *text, nnt_error *err)
     NNT_TRY(nnt_fit_new(&request, &tight, err));
     note_number((double)tight->least_bytes);
 
-    nnt_session_options options = {harness_kernels(), 1, .fit = tight, .swap_dir = "/tmp"};
     NNT_AUTO(nnt_session) own = NULL;
-    NNT_TRY(nnt_session_new(model, &options, &own, err));
-    nnt_session_initialize(own, 1);
+    NNT_TRY(open_fitted(tight, &own, err));
     return take_step(own, err);
 }
 
@@ -198,13 +210,20 @@ static int step_once(const void *text, nnt_error *err)
 static int step_by_hand(const void *text, nnt_error *err)
 {
     (void)text;
+    nnt_fit_request request = request_for(nnt_stepper_mode(model, true));
+    NNT_AUTO(nnt_fit) fit = NULL;
+    NNT_TRY(nnt_fit_new(&request, &fit, err));
+    NNT_AUTO(nnt_session) own = NULL;
+    NNT_TRY(open_fitted(fit, &own, err));
     NNT_AUTO(nnt_stepper) stepper = NULL;
-    NNT_TRY(nnt_stepper_new(session, 1, true, &stepper, err));
+    NNT_TRY(nnt_stepper_new(own, 1, true, &stepper, err));
     double loss;
     NNT_TRY(nnt_stepper_forward(stepper, &(nnt_forward){BATCH, .has_labels = true}, &loss, err));
     note_number(loss);
     NNT_TRY(nnt_stepper_backward(stepper, &(nnt_backward){.from_loss = true, .scale = 1}, err));
-    return nnt_stepper_update(stepper, 0.1, err);
+    NNT_TRY(nnt_stepper_update(stepper, 0.1, err));
+    note_weights(own);
+    return 0;
 }
 
 static int trace(const void *text, nnt_error *err)
@@ -245,7 +264,7 @@ TEST(sessions_plan_step_trace_and_merge)
         {"trace", trace, adapted},
         {"merge", merge, adapted},
     };
-    sweep_memory("engine, sessions", &sessions, operations, NNT_COUNT(operations), POINTS);
+    sweep_memory("engine, sessions", &sessions, operations, NNT_COUNT(operations));
 }
 
 /* Files. */
@@ -332,7 +351,7 @@ TEST(files_are_written_and_read_back)
         {"tflite images", through_tflite, images},
         {"tflite sequences", through_tflite, sequences},
     };
-    sweep_memory("engine, files", &sessions, operations, NNT_COUNT(operations), POINTS);
+    sweep_memory("engine, files", &sessions, operations, NNT_COUNT(operations));
 }
 
 static int train_onnx_file(const void *path, nnt_error *err)
@@ -347,7 +366,7 @@ TEST(networks_from_pytorch_are_trained)
         {"mobile_block", train_onnx_file, NNT_TEST_DATA "/cases/onnx/mobile_block/model.onnx"},
         {"text_encoder", train_onnx_file, NNT_TEST_DATA "/cases/onnx/text_encoder/model.onnx"},
     };
-    sweep_memory("engine, networks", &(subject){0}, operations, NNT_COUNT(operations), POINTS);
+    sweep_memory("engine, networks", &(subject){0}, operations, NNT_COUNT(operations));
 }
 
 int main(void)

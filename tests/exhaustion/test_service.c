@@ -3,9 +3,12 @@
 
 static void sweep_service(shortage lack)
 {
-    sweep_requests(&lack, 2);
+    sweep_requests(&lack, 11);
+    /* These open a connection, which waits for as long as the daemon has no descriptor for it. */
+    lack.spare_descriptors = 1;
     sweep_jobs(&lack, 1);
     sweep_big_runs(&lack, 1);
+    sweep_conclude(&lack);
 }
 
 TEST(it_recovers_from_a_lack_of_memory)

@@ -15,7 +15,7 @@
 #include "tests/storage/fixture.h"
 
 enum {
-    POINTS = 2,
+    SHARE = 31,
     TENSOR_BYTES = 5000,
     SAMPLES = 20,
 };
@@ -345,26 +345,26 @@ CALLS(DEFINE_CALL)
 static char new_folder[256];
 
 #define ROW(name, ...) {#name, name, NULL},
-static const operation operations[] = {
-    {"read_models", read_models, NULL},
-    {"read_datasets", read_datasets, NULL},
-    {"read_runs", read_runs, NULL},
-    {"model_add", add_a_model, NULL},
-    {"run_commit", commit_a_step, NULL},
-    {"revise", revise, NULL},
-    {"dataset_add", write_samples, "new"},
-    {"dataset_append", write_samples, "d"},
-    {"dataset_limit", limit, NULL},
-    {"dataset_forget", forget, NULL},
-    {"sample_view", view_held_out_samples, NULL},
-    {"frozen_file", draft_frozen_file, NULL},
-    {"open", open_a_new_store, new_folder},
-    CALLS(ROW)};
+static const operation operations[] = {{"read_models", read_models, NULL},
+                                       {"read_datasets", read_datasets, NULL},
+                                       {"read_runs", read_runs, NULL},
+                                       {"model_add", add_a_model, NULL},
+                                       {"run_commit", commit_a_step, NULL},
+                                       {"revise", revise, NULL},
+                                       {"dataset_add", write_samples, "new"},
+                                       {"dataset_append", write_samples, "d"},
+                                       {"dataset_limit", limit, NULL},
+                                       {"dataset_forget", forget, NULL},
+                                       {"sample_view", view_held_out_samples, NULL},
+                                       {"frozen_file", draft_frozen_file, NULL},
+                                       {"open", open_a_new_store, new_folder},
+                                       CALLS(ROW)};
 
 static void sweep_store(shortage lack)
 {
     snprintf(new_folder, sizeof new_folder, "%sother", start.folder);
-    sweep(&lack, &(subject){restore_files, note_store}, operations, NNT_COUNT(operations), POINTS);
+    sweep(&lack, &(subject){restore_files, note_store}, operations, NNT_COUNT(operations), SHARE);
+    sweep_conclude(&lack);
 }
 
 TEST(without_memory_a_call_changes_all_or_nothing)

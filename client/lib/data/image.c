@@ -171,13 +171,39 @@ static nnt_image_orientation orientation_in(ExifData *exif)
     return by_number[number < NNT_COUNT(by_number) ? number : 0];
 }
 
+/* libexif skips what it has no memory for without a word, and its allocator takes no context. */
+static _Thread_local bool exif_ran_out;
+
+static void *exif_allocate(ExifLong size_bytes)
+{
+    void *memory = nnt_calloc(1, size_bytes);
+    exif_ran_out |= !memory;
+    return memory;
+}
+
+static void *exif_reallocate(void *old, ExifLong size_bytes)
+{
+    void *memory = nnt_realloc(old, 1, size_bytes);
+    exif_ran_out |= !memory;
+    return memory;
+}
+
+static ExifData *new_exif(void)
+{
+    exif_ran_out = false;
+    ExifMem *allocator = exif_mem_new(exif_allocate, exif_reallocate, free);
+    ExifData *exif = exif_data_new_mem(allocator);
+    exif_mem_unref(allocator);
+    return exif;
+}
+
 int nnt_image_read_exif(nnt_image *image, const uint8_t *block, size_t size_bytes, nnt_error *err)
 {
     /* libexif wants the mark that a JPEG file puts before the block. */
     static const char mark[] = "Exif\0";
     size_t kept_bytes = size_bytes < MAX_EXIF_BYTES ? size_bytes : MAX_EXIF_BYTES;
     NNT_AUTO_FREE uint8_t *marked = nnt_malloc(sizeof mark + kept_bytes);
-    ExifData *exif = marked ? exif_data_new() : NULL;
+    ExifData *exif = marked ? new_exif() : NULL;
     if (!exif)
         return nnt_fail_memory(err);
     memcpy(mempcpy(marked, mark, sizeof mark), block, kept_bytes);
@@ -185,5 +211,5 @@ int nnt_image_read_exif(nnt_image *image, const uint8_t *block, size_t size_byte
     exif_data_load_data(exif, marked, (unsigned)(sizeof mark + kept_bytes));
     image->orientation = orientation_in(exif);
     exif_data_unref(exif);
-    return 0;
+    return exif_ran_out ? nnt_fail_memory(err) : 0;
 }

@@ -2,6 +2,7 @@
 #include <stb/stb_image.h>
 #include <sys/stat.h>
 
+#include "base/shortage.h"
 #include "client/lib/data/image.h"
 
 /* stb reads zeros past the end of a file without a word, so its reading is watched. */
@@ -31,7 +32,8 @@ static int is_at_end(void *context)
 
 static int fail_decoding(const char *cause, nnt_error *err)
 {
-    return nnt_fail(err, -EINVAL, "the BMP image is damaged or compressed (%s)", cause);
+    return nnt_fail_unless_short(err, -EINVAL, "the BMP image is damaged or compressed (%s)",
+                                 cause);
 }
 
 static int read_header(FILE *file, nnt_image *image, nnt_error *err)
@@ -55,6 +57,7 @@ static int read_header(FILE *file, nnt_image *image, nnt_error *err)
 int nnt_image_decode_bmp(FILE *file, const nnt_image_size *wanted, nnt_image *image, nnt_error *err)
 {
     static const stbi_io_callbacks callbacks = {read_bytes, skip_bytes, is_at_end};
+    errno = 0;
     NNT_TRY(read_header(file, image, err));
     if (!wanted)
         return 0;

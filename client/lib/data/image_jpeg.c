@@ -4,6 +4,7 @@
 #include <turbojpeg.h>
 
 #include "base/io.h"
+#include "base/shortage.h"
 #include "client/lib/data/image.h"
 
 enum {
@@ -53,7 +54,8 @@ static int open_jpeg(FILE *file, jpeg_file *jpeg, nnt_error *err)
 
 static int fail_decoding(const char *cause, nnt_error *err)
 {
-    return nnt_fail(err, -EINVAL, "the JPEG image is damaged or of an unusual kind (%s)", cause);
+    return nnt_fail_unless_short(err, -EINVAL,
+                                 "the JPEG image is damaged or of an unusual kind (%s)", cause);
 }
 
 /* Looks through the segments before the first scan: each is a marker, a length and its data. */
@@ -161,6 +163,7 @@ int nnt_image_decode_jpeg(FILE *file, const nnt_image_size *wanted, nnt_image *i
 {
     __attribute__((cleanup(clear_jpeg))) jpeg_file jpeg = {0};
     NNT_TRY(open_jpeg(file, &jpeg, err));
+    errno = 0;
     int width = 0;
     int height = 0;
     int subsampling;

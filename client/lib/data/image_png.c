@@ -9,6 +9,15 @@ static void on_error(png_structp png, png_const_charp cause)
     png_longjmp(png, 1);
 }
 
+/* libpng drops a chunk that it has no memory for, with only a warning, be it the orientation. */
+static png_voidp allocate(png_structp png, png_alloc_size_t size_bytes)
+{
+    void *memory = nnt_malloc(size_bytes);
+    if (!memory)
+        *(bool *)png_get_mem_ptr(png) = true;
+    return memory;
+}
+
 /* Warnings are about metadata, and would be printed. */
 static void on_warning(png_structp png, png_const_charp cause)
 {
@@ -77,10 +86,12 @@ static int read_or_catch(png_structp png, png_infop info, nnt_image *image, nnt_
 int nnt_image_decode_png(FILE *file, const nnt_image_size *wanted, nnt_image *image, nnt_error *err)
 {
     (void)wanted; /* Even the size needs all of the file, as the orientation may come last. */
-    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, err, on_error, on_warning);
+    bool out_of_memory = false;
+    png_structp png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, err, on_error, on_warning,
+                                               &out_of_memory, allocate, NULL);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, file, read_bytes);
     int rc = info ? read_or_catch(png, info, image, err) : nnt_fail_memory(err);
     png_destroy_read_struct(&png, &info, NULL);
-    return rc;
+    return out_of_memory ? nnt_fail_memory(err) : rc;
 }

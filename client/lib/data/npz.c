@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <zip.h>
 
+#include "base/shortage.h"
 #include "client/lib/data/formats.h"
 
 typedef struct {
@@ -70,12 +71,16 @@ static int read_directory(archive *all, nnt_error *err)
     const char *path = all->path;
     if (access(path, R_OK) < 0)
         return nnt_fail_errno(err, "cannot read %s", path);
+    errno = 0;
     NNT_AUTO(zip_t) file = zip_open(path, ZIP_RDONLY, NULL);
+    if (!file && nnt_errno_is_shortage())
+        return nnt_fail_errno(err, "cannot read %s", path);
     if (!file)
         return nnt_fail(err, -EBADMSG, "%s is truncated, or is not an .npz file", path);
-    const char *member;
-    for (zip_uint64_t i = 0; (member = zip_get_name(file, i, 0)); i++)
-        NNT_TRY(add_entry(all, member, err));
+    for (zip_int64_t i = 0; i < zip_get_num_entries(file, 0); i++) {
+        const char *member = zip_get_name(file, (zip_uint64_t)i, 0);
+        NNT_TRY(member ? add_entry(all, member, err) : nnt_fail_memory(err));
+    }
     if (all->count == 0)
         return nnt_fail(err, -EBADMSG, "%s is damaged, or holds no .npy array", all->source->name);
     return 0;

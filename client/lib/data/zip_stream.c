@@ -1,6 +1,7 @@
 /* Reads one member of a zip archive through libzip. */
 #include <zip.h>
 
+#include "base/shortage.h"
 #include "client/lib/data/stream.h"
 
 enum {
@@ -16,8 +17,11 @@ typedef struct {
     uint64_t data_start;
 } member_stream;
 
+/* Clear errno before the call that failed. */
 static int fail_damaged(const nnt_stream *base, nnt_error *err)
 {
+    if (nnt_errno_is_shortage())
+        return nnt_fail_errno(err, "cannot read %s", base->name);
     return nnt_fail(err, -EBADMSG, "%s is damaged: its zip data is corrupt", base->name);
 }
 
@@ -27,6 +31,7 @@ static int read_member(nnt_stream *base, void *data, size_t size_bytes, nnt_erro
     if (size_bytes > stream->about.size - stream->position)
         return nnt_fail(err, -ENODATA, "%s is truncated", base->name);
     for (size_t done = 0; done < size_bytes;) {
+        errno = 0;
         zip_int64_t got = zip_fread(stream->file, (char *)data + done, size_bytes - done);
         if (got <= 0)
             return fail_damaged(base, err);
@@ -48,7 +53,10 @@ static int start_again(member_stream *stream, nnt_error *err)
     if (stream->file)
         zip_fclose(stream->file);
     stream->position = 0;
+    errno = 0;
     stream->file = zip_fopen_index(stream->archive, stream->about.index, 0);
+    if (!stream->file && nnt_errno_is_shortage())
+        return nnt_fail_errno(err, "cannot read %s", stream->base.name);
     if (!stream->file)
         return nnt_fail(err, -EBADMSG, "cannot unpack %s: %s", stream->base.name,
                         zip_strerror(stream->archive));
@@ -75,6 +83,7 @@ static int finish(nnt_stream *base, nnt_error *err)
 {
     const member_stream *stream = (member_stream *)base;
     char extra;
+    errno = 0;
     return zip_fread(stream->file, &extra, 1) == 0 ? 0 : fail_damaged(base, err);
 }
 
@@ -97,6 +106,7 @@ int nnt_stream_open_member(const char *archive, const char *member, const char *
     NNT_AUTO(nnt_stream) base = &made->base;
     *base = (nnt_stream){.ops = &ops, .name = name};
 
+    errno = 0;
     made->archive = zip_open(archive, ZIP_RDONLY, NULL);
     if (!made->archive || zip_stat(made->archive, member, 0, &made->about) < 0)
         return fail_damaged(base, err);

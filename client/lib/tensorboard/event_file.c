@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/shortage.h"
 #include "proto/frame.h"
 
 enum {
@@ -72,9 +73,10 @@ static int read_record(nnt_event_file *file, nnt_event_handler handle, void *con
     found = read_checked(file, file->size_bytes + HEAD_BYTES, body, length, err);
     if (found <= 0)
         return found;
+    errno = 0;
     Nnt__Tb__Event *event = nnt__tb__event__unpack(NULL, length, body);
     if (!event)
-        return nnt_fail(err, -EBADMSG, "cannot decode an event of %s", file->path);
+        return nnt_fail_unless_short(err, -EBADMSG, "cannot decode an event of %s", file->path);
     handle(context, event);
     nnt__tb__event__free_unpacked(event, NULL);
     file->size_bytes += HEAD_BYTES + length + CHECKSUM_BYTES;

@@ -2,6 +2,7 @@
 #include "engine/formats/safetensors/header.h"
 
 #include <inttypes.h>
+#include <setjmp.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -11,6 +12,60 @@
 enum {
     MAX_HEADER_VALUES = 1 << 20
 };
+
+static _Thread_local bool json_ran_out;
+
+static void *json_allocate(size_t size_bytes)
+{
+    void *memory = nnt_malloc(size_bytes);
+    json_ran_out |= !memory;
+    return memory;
+}
+
+void nnt_json_watch_memory(void)
+{
+    json_ran_out = false;
+    json_set_alloc_funcs(json_allocate, free);
+}
+
+int nnt_json_outcome(int rc, nnt_error *err)
+{
+    return json_ran_out ? nnt_fail_memory(err) : rc;
+}
+
+/* Jansson's parser goes on without a character that it has no memory for, and may then crash. So
+ * it is left by a jump, and what it had made ends with the region. */
+static _Thread_local struct {
+    nnt_region *region;
+    jmp_buf escape;
+} parsing;
+
+static void *allocate_or_escape(size_t size_bytes)
+{
+    void *memory = nnt_region_alloc(parsing.region, 1, size_bytes);
+    if (!memory)
+        longjmp(parsing.escape, 1);
+    return memory;
+}
+
+static void leave_in_region(void *memory)
+{
+    (void)memory;
+}
+
+json_t *nnt_json_parse(const char *text, size_t text_bytes, nnt_region *region, json_error_t *error)
+{
+    if (setjmp(parsing.escape)) {
+        nnt_json_watch_memory();
+        json_ran_out = true;
+        return NULL;
+    }
+    parsing.region = region;
+    json_set_alloc_funcs(allocate_or_escape, leave_in_region);
+    json_t *value = json_loadb(text, text_bytes, JSON_REJECT_DUPLICATES, error);
+    nnt_json_watch_memory();
+    return value;
+}
 
 static void from_f32(const nnt_kernels *kernels, size_t count, const void *data, float *out)
 {
@@ -103,7 +158,8 @@ static int read_entry(const nnt_safetensors_header *header, json_t *value,
 int nnt_safetensors_entry_read(const nnt_safetensors_header *header, const char *name,
                                nnt_safetensors_entry *entry, nnt_error *err)
 {
-    int rc = read_entry(header, json_object_get(header->tensors, name), entry, err);
+    int rc = nnt_json_outcome(
+        read_entry(header, json_object_get(header->tensors, name), entry, err), err);
     return rc < 0 ? nnt_fail_within(err, rc, "tensor \"%.200s\"", name) : 0;
 }
 
@@ -164,15 +220,17 @@ static int read_sizes(int fd, nnt_safetensors_header *header, uint64_t *text_byt
     return 0;
 }
 
-static int parse(const char *text, size_t text_bytes, json_t **out, nnt_error *err)
+static int parse(const char *text, size_t text_bytes, nnt_region *region, json_t **out,
+                 nnt_error *err)
 {
     size_t values = 0;
     for (size_t i = 0; i < text_bytes; i++)
         values += text[i] == ',' || text[i] == '[' || text[i] == '{';
     if (values > MAX_HEADER_VALUES)
         return nnt_fail(err, -EINVAL, "its header has more than %d values", MAX_HEADER_VALUES);
-    json_error_t error;
-    *out = json_loadb(text, text_bytes, JSON_REJECT_DUPLICATES, &error);
+    json_error_t error = {0};
+    *out = nnt_json_parse(text, text_bytes, region, &error);
+    NNT_TRY(nnt_json_outcome(0, err));
     if (!*out)
         return nnt_fail(err, -EINVAL, "its header is damaged at byte %d: %s", error.position,
                         error.text);
@@ -188,16 +246,22 @@ int nnt_safetensors_header_read(int fd, nnt_safetensors_header *header, nnt_erro
         return nnt_fail_memory(err);
     if (nnt_pread_all(fd, text, text_bytes, sizeof text_bytes) < 0)
         return nnt_fail_errno(err, "cannot read the header");
-    NNT_TRY(parse(text, text_bytes, &header->tensors, err));
+    NNT_TRY(parse(text, text_bytes, &header->region, &header->tensors, err));
     header->metadata = json_incref(json_object_get(header->tensors, NNT_SAFETENSORS_METADATA));
-    json_object_del(header->tensors, NNT_SAFETENSORS_METADATA);
-    return check_entries(header, err);
+    nnt_safetensors_header_drop(header, NNT_SAFETENSORS_METADATA);
+    return nnt_json_outcome(check_entries(header, err), err);
+}
+
+void nnt_safetensors_header_drop(const nnt_safetensors_header *header, const char *name)
+{
+    json_set_alloc_funcs(json_allocate, leave_in_region);
+    json_object_del(header->tensors, name);
+    json_set_alloc_funcs(json_allocate, free);
 }
 
 void nnt_safetensors_header_clear(nnt_safetensors_header *header)
 {
-    json_decref(header->tensors);
-    json_decref(header->metadata);
+    nnt_region_clear(&header->region);
     *header = (nnt_safetensors_header){0};
 }
 

@@ -40,6 +40,7 @@ typedef struct {
     json_t *metadata; /* May be NULL. */
     uint64_t data_offset_bytes;
     uint64_t data_bytes;
+    nnt_region region; /* Holds the JSON, which is only to be read. */
 } nnt_safetensors_header;
 
 /* Checks every entry against the file's size. Clear the header even after a failure. */
@@ -47,6 +48,9 @@ int nnt_safetensors_header_read(int fd, nnt_safetensors_header *header, nnt_erro
 void nnt_safetensors_header_clear(nnt_safetensors_header *header);
 #define NNT_AUTO_SAFETENSORS_HEADER                                                                \
     __attribute__((cleanup(nnt_safetensors_header_clear))) nnt_safetensors_header
+
+/* Takes an entry out of `tensors`. */
+void nnt_safetensors_header_drop(const nnt_safetensors_header *header, const char *name);
 
 int nnt_safetensors_entry_read(const nnt_safetensors_header *header, const char *name,
                                nnt_safetensors_entry *entry, nnt_error *err);
@@ -60,6 +64,16 @@ nnt_shape nnt_safetensors_shape(const nnt_model *model, const nnt_variable *vari
 
 /* The model's description as JSON text, for the caller to free(). */
 int nnt_safetensors_describe(const nnt_model *model, char **out, nnt_error *err);
+
+/* Jansson takes a lack of memory for bad text, or drops a part without a word. So call the first
+ * before using it, and afterwards pass the outcome through the second. */
+void nnt_json_watch_memory(void);
+int nnt_json_outcome(int rc, nnt_error *err);
+
+/* Parses text into a region, whose values need no json_decref() and must not be changed. Gives
+ * NULL if the text is bad or memory ran out. `error` may be NULL. */
+json_t *nnt_json_parse(const char *text, size_t text_bytes, nnt_region *region,
+                       json_error_t *error);
 
 /* The bytes in base64, or NULL if memory is out. */
 json_t *nnt_safetensors_encode(const void *data, size_t size_bytes);

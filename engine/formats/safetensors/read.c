@@ -69,7 +69,7 @@ static int claim(reader *in, const nnt_variable *variable, nnt_error *err)
             continue;
         NNT_TRY(
             nnt_safetensors_entry_read(in->header, names[i], &in->entries[variable->index], err));
-        json_object_del(in->header->tensors, names[i]);
+        nnt_safetensors_header_drop(in->header, names[i]);
         in->n_found++;
         in->n_adapters_found += nnt_adapter_with_factor(in->model, variable) != NULL;
         return check_entry(in, variable, names[i], err);

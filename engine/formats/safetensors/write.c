@@ -112,12 +112,14 @@ static int add_metadata(const nnt_model *model, nnt_safetensors_part part,
 static int write_header(const nnt_model *model, nnt_safetensors_part part,
                         nnt_safetensors_note note, const nnt_writer *writer, nnt_error *err)
 {
+    nnt_json_watch_memory();
     NNT_AUTO(json_t) header = json_object();
-    NNT_TRY(add_metadata(model, part, note, header, err));
-    NNT_TRY(add_entries(model, part, header, err));
+    NNT_TRY(nnt_json_outcome(add_metadata(model, part, note, header, err), err));
+    NNT_TRY(nnt_json_outcome(add_entries(model, part, header, err), err));
     NNT_AUTO_FREE char *text = json_dumps(header, JSON_COMPACT);
     if (!text)
         return nnt_fail_memory(err);
+    NNT_TRY(nnt_json_outcome(0, err));
     size_t text_bytes = strlen(text);
     uint64_t padded_bytes = nnt_round_up(text_bytes, HEADER_ALIGNMENT_BYTES);
     if (padded_bytes > NNT_SAFETENSORS_MAX_HEADER_BYTES)
