@@ -52,6 +52,11 @@ int nnt_sqlite_check(sqlite3 *sqlite, int result, nnt_error *err)
 {
     if (result == SQLITE_OK || result == SQLITE_DONE)
         return 0;
+    /* SQLite's own words for these two hide the cause. */
+    int cause = sqlite3_system_errno(sqlite);
+    if ((result == SQLITE_IOERR || result == SQLITE_CANTOPEN) &&
+        (cause == ENOSPC || cause == EDQUOT || cause == EMFILE || cause == ENFILE))
+        return nnt_fail(err, -cause, "the database failed: %s", strerror(cause));
     int code = errno_of(result);
     /* Our statements are sound, so one that SQLite cannot make sense of has met a spoilt schema. */
     if (code == -EBADMSG || result == SQLITE_ERROR)
@@ -141,8 +146,19 @@ int nnt_db_expose_set(nnt_db *db, const char *function, nnt_id_set *set, nnt_err
     return check(db, result, err);
 }
 
+/* Nothing may run inside a transaction that was abandoned: it would see half a change. */
+static int finish_rollback(nnt_db *db, nnt_error *err)
+{
+    /* Some errors, such as a full disk, may have rolled back already. */
+    if (db->owes_rollback && !sqlite3_get_autocommit(db->sqlite))
+        NNT_TRY(check(db, sqlite3_exec(db->sqlite, "ROLLBACK", NULL, NULL, NULL), err));
+    db->owes_rollback = false;
+    return 0;
+}
+
 int nnt_db_script(nnt_db *db, const char *script, nnt_error *err)
 {
+    NNT_TRY(finish_rollback(db, err));
     return check(db, sqlite3_exec(db->sqlite, script, NULL, NULL, NULL), err);
 }
 
@@ -204,6 +220,7 @@ int nnt_db_read(nnt_db *db, nnt_sql sql, nnt_region *region, nnt_row_reader *rea
                 nnt_error *err)
 {
     __attribute__((cleanup(reset))) sqlite3_stmt *statement = NULL;
+    NNT_TRY(finish_rollback(db, err));
     NNT_TRY(prepare(db, sql.text, &statement, err));
     for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++)
         NNT_TRY(check(db, bind_value(statement, i, &sql.values[i]), err));
@@ -375,9 +392,8 @@ int nnt_db_commit(nnt_db *db, nnt_error *err)
 
 void nnt_db_roll_back(nnt_db **db)
 {
-    /* Some errors, such as a full disk, may have rolled back already. */
-    if (!sqlite3_get_autocommit((*db)->sqlite))
-        nnt_db_script(*db, "ROLLBACK", NULL);
+    (*db)->owes_rollback = true;
+    finish_rollback(*db, NULL);
     /* A damaged row that is not in its index could otherwise never be deleted. */
     if ((*db)->has_bad_index)
         nnt_db_script(*db, "REINDEX", NULL);

@@ -9,6 +9,7 @@ struct nnt_db {
     sqlite3 *sqlite;
     int fd; /* Of the same file. Closing it would drop SQLite's locks, so it is closed last. */
     nnt_db_durability durability;
+    bool owes_rollback; /* A rollback needs memory too, and may have to wait for it. */
     struct nnt_cached_statement *cache;
     size_t n_cached;
     size_t cache_capacity;
