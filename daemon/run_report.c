@@ -148,7 +148,10 @@ static void next_page(nnt_call *call)
 static int send_page(report *self, nnt_region *page, nnt_run *run, nnt_error *err)
 {
     nnt_call *call = self->call;
-    if (self->kind == NNT_REPORT_END && run && run->phase == NNT_RUN_UNRECORDED)
+    /* A full disk may get room, so a watcher waits for that, but damage does not go away. */
+    bool gives_up = self->kind == NNT_REPORT_END ||
+                    (self->kind == NNT_REPORT_EACH_CHANGE && run && run->unstored.code == -EBADMSG);
+    if (gives_up && run && run->phase == NNT_RUN_UNRECORDED)
         return nnt_fail(err, run->unstored.code,
                         "run %" PRIu64 " has stopped, but a restart would resume it: it is %s",
                         run->id, run->unstored.message);

@@ -197,6 +197,13 @@ DAEMON_TEST(a_run_that_resumes_from_damage_goes_on)
     ctl(d, "check");
 }
 
+DAEMON_TEST(nobody_waits_for_a_run_whose_end_meets_damage)
+{
+    add_trained_model(d);
+    damage_value(d, "SELECT 'DELETE FROM chunks'");
+    assert_contains(ctl_error(d, TRAIN("m")), "the database is damaged");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -209,6 +216,7 @@ int main(void)
         with_own_daemon(a_run_falls_back_to_its_last_good_checkpoint),
         with_own_daemon(a_run_with_no_good_checkpoint_falls_back_to_its_start),
         with_own_daemon(a_run_that_resumes_from_damage_goes_on),
+        with_own_daemon(nobody_waits_for_a_run_whose_end_meets_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
