@@ -63,7 +63,7 @@ DAEMON_TEST(a_run_keeps_to_the_least_budget_that_a_plan_names)
     assert_true(number_at(run, "swap_written_bytes") > 0);
     assert_true(number_at(run, "swap_read_bytes") > 0);
     assert_true(number_at(run, "stalled_seconds") >= 0);
-#ifndef __SANITIZE_ADDRESS__
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
     assert_true(number_at(run, "peak_rss_bytes") <= number_at(run, "budget_bytes"));
 #endif
     assert_mentions(ctl(d, "run", "show", text_at(d, run, "run")), "budget", "written", "stalled");

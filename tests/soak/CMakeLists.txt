@@ -6,3 +6,9 @@ foreach(campaign kills load)
   nnt_add_test(soak_${campaign} test_${campaign}.c LIBRARIES soak_crowd)
   add_dependencies(test_soak_${campaign} nntd nntctl)
 endforeach()
+
+# Declared in every build, so that the linter knows its flags.
+add_library(soak_visible_close OBJECT EXCLUDE_FROM_ALL visible_close.c)
+if(NNT_SANITIZE STREQUAL thread)
+  target_sources(nntd PRIVATE $<TARGET_OBJECTS:soak_visible_close>)
+endif()

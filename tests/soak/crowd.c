@@ -217,7 +217,7 @@ void soak_crowd_finish(soak_crowd *crowd)
         assert_ok(nnt_model_remove(crowd->nnt, fixtures[i], &err), err);
     assert_only_fixtures_remain(crowd);
 
-    nnt_test_outcome checked = nnt_test_run(crowd->daemon, "nntctl", "status");
+    nnt_test_outcome checked = nnt_test_run(crowd->daemon, "nntctl", "check");
     if (checked.status != 0)
         fail_msg("nntctl check: %s%s", checked.out, checked.err);
 }

@@ -2,8 +2,8 @@ add_library(nnt_kernel_harness STATIC harness.c)
 target_link_libraries(nnt_kernel_harness PUBLIC nnt_kernels PkgConfig::CMOCKA)
 
 # Few machines have AVX-512, so its sources are also built over SIMDe, which runs them on AVX2.
-# That is slow to compile, and a build without sanitizers would show nothing more.
-if(TARGET nnt_kernels_avx2 AND NNT_SANITIZE)
+# That is slow to compile, and a build that checks no addresses would show nothing more.
+if(TARGET nnt_kernels_avx2 AND NNT_SANITIZE MATCHES address)
   find_path(SIMDE_INCLUDE_DIR simde/x86/avx512.h)
   if(NOT SIMDE_INCLUDE_DIR)
     message(FATAL_ERROR "The tests need SIMDe (Debian: libsimde-dev)")
