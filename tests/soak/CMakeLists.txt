@@ -12,3 +12,6 @@ add_library(soak_visible_close OBJECT EXCLUDE_FROM_ALL visible_close.c)
 if(NNT_SANITIZE STREQUAL thread)
   target_sources(nntd PRIVATE $<TARGET_OBJECTS:soak_visible_close>)
 endif()
+
+nnt_add_test(swap_thread test_swap_thread.c ${PROJECT_SOURCE_DIR}/engine/runtime/swap.c
+  LIBRARIES Threads::Threads)

@@ -216,7 +216,10 @@ void soak_crowd_finish(soak_crowd *crowd)
     for (size_t i = 0; i < NNT_COUNT(fixtures); i++)
         assert_ok(nnt_model_remove(crowd->nnt, fixtures[i], &err), err);
     assert_only_fixtures_remain(crowd);
+}
 
+void soak_crowd_check_store(soak_crowd *crowd)
+{
     nnt_test_outcome checked = nnt_test_run(crowd->daemon, "nntctl", "check");
     if (checked.status != 0)
         fail_msg("nntctl check: %s%s", checked.out, checked.err);

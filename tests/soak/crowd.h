@@ -102,6 +102,9 @@ void soak_crowd_restart_daemon(soak_crowd *crowd);
 /* Ends the clients, audits the journal, and expects that nothing else of theirs is left. */
 void soak_crowd_finish(soak_crowd *crowd);
 
+/* Expects `nntctl check` to find no damage. */
+void soak_crowd_check_store(soak_crowd *crowd);
+
 void soak_crowd_print(const soak_crowd *crowd);
 void soak_crowd_clear(soak_crowd *crowd);
 

@@ -119,7 +119,9 @@ TEST(kills_lose_nothing_that_was_acknowledged)
         kill_something(&random);
         assert_true(soak_series_add(&disk_kib, measure_disk_kib()));
     }
+    soak_crowd_check_store(&crowd);
     soak_crowd_finish(&crowd);
+    soak_crowd_check_store(&crowd);
     nnt_test_wait_until(soak_count_files(crowd.daemon, "staging") == 0);
     assert_int_equal(soak_count_files(crowd.daemon, "datasets"), SOAK_N_DATASETS);
 

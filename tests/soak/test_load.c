@@ -164,6 +164,8 @@ TEST(a_crowd_gets_right_answers_and_leaves_nothing_behind)
     double worst_store_ms = report_waits(&store_waits_ms, "the store");
     bool is_flat = report_gauges();
     assert_memory_under(crowd.daemon->pid, "RssAnon", IDLE_HEAP_MIB);
+    /* Last, since SQLite keeps the descriptor of a check for the next one. */
+    soak_crowd_check_store(&crowd);
     if (seconds >= STEADY_SECONDS) {
         assert_true(is_flat);
         assert_true(worst_inference_ms < STALL_MS && worst_store_ms < STALL_MS);
