@@ -38,13 +38,13 @@ static bool is_background(const soak_client *client)
 
 static int start_run(const soak_client *client, const char *model, uint64_t *run, nnt_error *err)
 {
+    static const char long_data[] = "data=" SOAK_LONG_DATA;
     char steps[32];
     snprintf(steps, sizeof steps, "steps=%" PRIu64, client->crowd->long_steps);
     if (is_long(client))
-        return nnt_train(client->nnt, model,
-                         NNT_OPTIONS("data=" SOAK_LONG_DATA, steps, "checkpoint_every=500",
-                                     "seed=1", "threads=1"),
-                         run, err);
+        return nnt_train(
+            client->nnt, model,
+            NNT_OPTIONS(long_data, steps, "checkpoint_every=500", "seed=1", "threads=1"), run, err);
     return nnt_train(client->nnt, model,
                      NNT_OPTIONS("data=" SOAK_SHORT_DATA, "valid=" SOAK_SHORT_DATA, "steps=64",
                                  "checkpoint_every=24", "keep_best=false", "seed=1", "threads=2",
