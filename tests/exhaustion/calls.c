@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "tests/client/image_files.h"
 
 #define CORPUS NNT_TEST_DATA "/../fuzz/corpus"
@@ -263,11 +264,22 @@ static int export_model(const void *path, nnt_error *err)
     return nnt_model_export(nnt, "m", path, NULL, err);
 }
 
+/* A run waits for as long as the daemon cannot store its end, so a lasting shortage has to pass. */
+static int end_long_shortage(void *since_seconds, const nnt_run_info *run)
+{
+    bool has_begun = server_plan->seen >= server_plan->first;
+    bool is_long = nnt_clock_seconds() - *(double *)since_seconds > 1;
+    if (has_begun && (run->state == NNT_RUN_PAUSED || is_long))
+        fault_disarm(server_plan);
+    return 0;
+}
+
 static int train_model(const char *model, nnt_options options, uint64_t *id, nnt_error *err)
 {
     NNT_TRY(nnt_train(nnt, model, options, id, err));
     RESULT(nnt_run_info, run);
-    NNT_TRY(nnt_run_wait(nnt, *id, &run, err));
+    double since_seconds = nnt_clock_seconds();
+    NNT_TRY(nnt_run_watch(nnt, *id, end_long_shortage, &since_seconds, &run, err));
     if (run->state != NNT_RUN_DONE)
         return nnt_fail(err, -ECANCELED, "%s", run->reason);
     note_number(run->train->loss);
