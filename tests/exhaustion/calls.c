@@ -13,6 +13,7 @@
 #define SEEDED "seed=1", "threads=2"
 
 #define CALL(name) static int name(const void *argument __attribute__((unused)), nnt_error *err)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a variable. */
 #define RESULT(type, name) __attribute__((cleanup(free_result))) type *name = NULL
 #define TENSOR(name) __attribute__((cleanup(nnt_tensor_clear))) nnt_tensor name = {0}
 #define OK(call) assert_ok(call, problem)
