@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "daemon/runner/binding.h"
 #include "daemon/runner/classes.h"
-#include "daemon/runner/describe.h"
 #include "daemon/runner/label_cache.h"
 #include "daemon/runner/preprocessing_check.h"
 #include "daemon/runner/sample_index.h"
@@ -21,15 +21,6 @@ enum {
     UNBOUNDED_INTEGERS = 2
 };
 
-/* Where one slot's values lie in a record. */
-typedef struct {
-    const Nnt__Pb__Field *field;
-    size_t offset_bytes;
-    size_t count;
-    bool class_numbers;       /* The field has a number for each label, rather than a row. */
-    const nnt_class_map *map; /* NULL if its numbers are the job's. */
-} binding;
-
 struct nnt_data {
     nnt_source source; /* First, so that a source is its nnt_data. */
     const Nnt__Pb__JobData *spec;
@@ -39,7 +30,7 @@ struct nnt_data {
     bool shuffled;
     uint64_t shuffle_key;
     nnt_sample_index *index;
-    binding *bindings;
+    nnt_binding *bindings;
     size_t record_bytes;
     char *buffers; /* A record for each thread. */
     nnt_label_cache *labels;
@@ -108,7 +99,7 @@ static int renumber(const nnt_data *data, const nnt_port *port, float *number, n
 static int decode_classes(const nnt_data *data, size_t slot, const char *values, float *out,
                           nnt_error *err)
 {
-    const binding *bound = &data->bindings[slot];
+    const nnt_binding *bound = &data->bindings[slot];
     const nnt_port *port = &data->model->slots[slot];
     nnt_dtype dtype = bound->field->dtype;
     size_t classes = classes_of(port);
@@ -143,7 +134,7 @@ static int check_chances(const float *values, size_t count, nnt_error *err)
 
 static int decode(const nnt_data *data, size_t slot, const char *record, float *out, nnt_error *err)
 {
-    const binding *bound = &data->bindings[slot];
+    const nnt_binding *bound = &data->bindings[slot];
     const nnt_port *port = &data->model->slots[slot];
     const char *values = record + bound->offset_bytes;
     if (bound->class_numbers)
@@ -193,92 +184,10 @@ static int read_stored(const nnt_source *source, size_t slot, uint64_t position,
                            place.id, data->spec->name, sample_at(data, position));
 }
 
-static int fail_shape(const Nnt__Pb__Field *field, const nnt_shape *shape, const nnt_port *port,
-                      nnt_error *err)
-{
-    const char *advice = "";
-    if (port->kind == NNT_LABEL_NUMBERS)
-        advice = ", as class numbers";
-    else if (!field->is_label && nnt_shape_count(shape) == nnt_shape_count(&port->shape))
-        advice = "; give it the samples' input_shape, and flatten = true";
-    return nnt_fail(err, -EINVAL, "its %s have shape %s, but layer \"%s\" needs %s%s",
-                    field->is_label ? "labels" : "samples", NNT_SHAPE_TEXT(*shape), port->name,
-                    NNT_SHAPE_TEXT(port->shape), advice);
-}
-
-/* Fields must be bound in the order of a record. */
-static int bind_field(nnt_data *data, const Nnt__Pb__Field *field, size_t slot, nnt_error *err)
-{
-    const nnt_port *port = &data->model->slots[slot];
-    nnt_shape shape;
-    NNT_TRY(nnt_shape_from_dims(field->dims, field->n_dims, &shape, err));
-    nnt_shape rows = port->shape;
-    rows.rank -= rows.rank > 0;
-
-    bool numbers = port->kind == NNT_LABEL_NUMBERS;
-    bool whole = nnt_shape_fits(&shape, &port->shape);
-    if (!whole && (numbers || !field->is_label || !nnt_shape_fits(&shape, &rows)))
-        return fail_shape(field, &shape, port, err);
-    data->bindings[slot] =
-        (binding){field, data->record_bytes, nnt_shape_count(&shape), numbers || !whole, NULL};
-    data->record_bytes += nnt_shape_count(&shape) * nnt_dtype_bytes(field->dtype);
-    return 0;
-}
-
-/* The input that has a field's name, or SIZE_MAX. */
-static size_t input_named(const nnt_model *model, const Nnt__Pb__Field *field)
-{
-    for (size_t slot = 0; field->name && !field->is_label && slot < model->n_inputs; slot++) {
-        if (strcmp(field->name, model->slots[slot].name) == 0)
-            return slot;
-    }
-    return SIZE_MAX;
-}
-
-/* Some names may match by chance: unnamed fields are x0 and x1, and inputs may be x1 and x2. */
-static bool names_every_input(const nnt_data *data)
-{
-    for (size_t slot = 0; slot < data->model->n_inputs; slot++) {
-        bool named = false;
-        for (size_t i = 0; i < data->spec->n_fields; i++)
-            named |= input_named(data->model, data->spec->fields[i]) == slot;
-        if (!named)
-            return false;
-    }
-    return true;
-}
-
-static int bind_fields(nnt_data *data, nnt_error *err)
-{
-    const Nnt__Pb__JobData *spec = data->spec;
-    const nnt_model *model = data->model;
-    size_t n_labels = 0;
-    for (size_t i = 0; i < spec->n_fields; i++)
-        n_labels += spec->fields[i]->is_label;
-    if (n_labels == 0 && model->n_labels)
-        return nnt_fail(err, -EINVAL, "it has no labels");
-    if (spec->n_fields - n_labels != model->n_inputs || n_labels != model->n_labels)
-        return nnt_fail(err, -EINVAL,
-                        "its samples have %zu inputs and %zu labels, but the model has %zu and %zu",
-                        spec->n_fields - n_labels, n_labels, model->n_inputs, model->n_labels);
-
-    bool by_name = names_every_input(data);
-    size_t next_input = 0;
-    size_t next_label = model->n_inputs;
-    for (size_t i = 0; i < spec->n_fields; i++) {
-        const Nnt__Pb__Field *field = spec->fields[i];
-        size_t slot = field->is_label ? next_label++ : next_input++;
-        if (by_name && !field->is_label)
-            slot = input_named(model, field);
-        NNT_TRY(bind_field(data, field, slot, err));
-    }
-    return 0;
-}
-
 /* The store knows each field's range, so the records are searched only to name a bad sample. */
 static int check_labels(const nnt_data *data, size_t slot, nnt_error *err)
 {
-    const binding *bound = &data->bindings[slot];
+    const nnt_binding *bound = &data->bindings[slot];
     const nnt_port *port = &data->model->slots[slot];
     double most = bound->class_numbers ? (double)classes_of(port) - 1 : 1;
     /* Padding hides the range of the rest, which are then checked as they are read. */
@@ -326,7 +235,7 @@ static int open_stored(nnt_data *data, const nnt_task *task, size_t threads, nnt
     data->bindings = nnt_calloc(n_slots, sizeof *data->bindings);
     if (!data->bindings)
         return nnt_fail_memory(err);
-    int rc = bind_fields(data, err);
+    int rc = nnt_bind_fields(data->spec, data->model, data->bindings, &data->record_bytes, err);
     if (rc == 0)
         rc = bind_preprocessing(data, task, err);
     if (rc < 0)
