@@ -86,8 +86,10 @@ static int verify_next_chunk(nnt_store *store, uint64_t id, nnt_chunk_cursor *cu
 {
     NNT_AUTO_REGION region = {0};
     tensor_row tensor = {0};
-    nnt_sql sql = SQL("SELECT id, name, size_bytes FROM tensors WHERE checkpoint = ?1"
-                      " AND +id >= ?2 ORDER BY +id LIMIT 1",
+    /* Searching goes through all the checkpoint's tensors, so it is only for a gap in their ids. */
+    nnt_sql sql = SQL("SELECT id, name, size_bytes FROM tensors WHERE id = ifnull("
+                      " (SELECT id FROM tensors WHERE id = ?2 AND +checkpoint = ?1),"
+                      " (SELECT min(+id) FROM tensors WHERE checkpoint = ?1 AND +id >= ?2))",
                       SQL_INT(id), SQL_INT(cursor->tensor));
     int found = nnt_db_read(store->db, sql, &region, read_tensor, &tensor, err);
     if (found <= 0)

@@ -1,4 +1,6 @@
 /* Models and their checkpoints. */
+#include "storage/damage.h"
+#include "storage/db_internal.h"
 #include "tests/storage/fixture.h"
 
 static nnt_checkpoint_writer *new_writer(void)
@@ -198,6 +200,49 @@ TEST(a_damaged_chunk_is_detected_and_not_inherited)
     assert_tensor(ALICE, add_model(ALICE, "again", 600 * KIB, 1), "w", 600 * KIB, 1);
 }
 
+static int count_instruction(void *count)
+{
+    ++*(uint64_t *)count;
+    return 0;
+}
+
+/* In instructions of SQLite's virtual machine. */
+static uint64_t cost_of_verifying(const char *model, unsigned n_tensors)
+{
+    NNT_AUTO(nnt_checkpoint_writer) writer = new_writer();
+    for (unsigned i = 0; i < n_tensors; i++)
+        write_tensor(writer, nnt_file_name_of(i).text, 4, i);
+    uint64_t checkpoint = commit_model(writer, model);
+
+    uint64_t count = 0;
+    sqlite3_progress_handler(store->db->sqlite, 1, count_instruction, &count);
+    int rc = nnt_checkpoint_verify(store, checkpoint, &err);
+    sqlite3_progress_handler(store->db->sqlite, 0, NULL, NULL);
+    OK(rc);
+    return count;
+}
+
+TEST(verifying_a_checkpoint_costs_in_proportion_to_its_tensors)
+{
+    uint64_t few = cost_of_verifying("few", 50);
+    assert_in_range(cost_of_verifying("many", 500), 5 * few, 15 * few);
+}
+
+TEST(verifying_skips_the_tensors_of_a_checkpoint_written_meanwhile)
+{
+    NNT_AUTO(nnt_checkpoint_writer) writer = new_writer();
+    write_tensor(writer, "first", 2 * MIB, 1);
+    add_model(ALICE, "between", 8, 2);
+    write_tensor(writer, "last", 12, 3);
+    uint64_t checkpoint = commit_model(writer, "m");
+    assert_int_equal(query("SELECT max(id) - min(id) FROM tensors WHERE name != 'w'"), 2);
+
+    query("UPDATE chunks SET data = zeroblob(8) WHERE length(data) = 8");
+    OK(nnt_checkpoint_verify(store, checkpoint, &err));
+    query("UPDATE chunks SET data = zeroblob(12) WHERE length(data) = 12");
+    assert_fails(nnt_checkpoint_verify(store, checkpoint, &err), EBADMSG, "tensor \"last\"");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -210,6 +255,8 @@ int main(void)
         STORE_TEST(removing_a_model_erases_its_bytes),
         STORE_TEST(a_pin_keeps_a_removed_checkpoint_readable),
         STORE_TEST(a_damaged_chunk_is_detected_and_not_inherited),
+        STORE_TEST(verifying_a_checkpoint_costs_in_proportion_to_its_tensors),
+        STORE_TEST(verifying_skips_the_tensors_of_a_checkpoint_written_meanwhile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
