@@ -90,9 +90,11 @@ use_completion() {
 use_manual() {
     local command
     zcat -f "$prefix"/share/man/man1/nntctl.1* >nntctl.1
-    nntctl --help | sed -n 's/^  \([a-z]\+\( [a-z]\+\)\?\) .*/\1/p' | while read -r command; do
+    nntctl --help | sed -n 's/^  \([a-z]\+\( [a-z]\+\)\?\) .*/\1/p' >commands
+    grep -x 'model add' commands
+    while read -r command; do
         grep -qF ".SS \"\\&$command" nntctl.1 || fail "the manual page lacks \"$command\""
-    done
+    done <commands
     zgrep -F 'idle\-exit' "$prefix"/share/man/man[58]/nntd.* | grep -c . | grep -x 2
 }
 
