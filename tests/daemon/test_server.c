@@ -101,6 +101,14 @@ static void a_request_from_a_later_version_is_refused(void **state)
     assert_int_equal(wire_status(fd)->connections, 1);
 }
 
+static void expect_all_replies(int fd, Nnt__Pb__Request *request)
+{
+    const Nnt__Pb__Reply *reply = wire_call(fd, request);
+    while (reply->more)
+        reply = wire_receive(fd);
+    assert_int_not_equal(reply->body_case, NNT__PB__REPLY__BODY_ERROR);
+}
+
 static void every_request_is_known_and_says_what_it_lacks(void **state)
 {
     NNT_AUTO_CLOSE int fd = wire_open(*state);
@@ -116,7 +124,7 @@ static void every_request_is_known_and_says_what_it_lacks(void **state)
         request->body_case = field->id;
         if (type->n_fields == 0 || type == &nnt__pb__run_list__descriptor ||
             type == &nnt__pb__tune_run__descriptor)
-            wire_call(fd, request);
+            expect_all_replies(fd, request);
         else
             wire_expect_refusal(fd, request, EINVAL, "the request names no");
     }

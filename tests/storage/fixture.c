@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "base/checked.h"
-#include "storage/sql_checksum.h"
 #include "base/io.h"
 #include "storage/records.h"
+#include "storage/sql_checksum.h"
 
 nnt_store *store;
 nnt_region region;

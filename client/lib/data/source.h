@@ -58,7 +58,7 @@ typedef struct {
     /* Of the dataset that the samples join, or of the training data or weights that they meet, or
      * NULL. It settles what `reading` leaves open, and its classes keep their numbers. */
     const Nnt__Pb__Preprocessing *known;
-    bool inputs_only; /* For inference: labels are neither needed nor read. */
+    bool inputs_only;      /* For inference: labels are neither needed nor read. */
     nnt_progress progress; /* Of the passes that opening it takes. */
 } nnt_source_options;
 
