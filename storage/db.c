@@ -341,7 +341,7 @@ nnt_blob nnt_row_blob(nnt_row *row)
     nnt_blob blob = nnt_row_peek(row);
     blob.data = nnt_region_copy(row->region, blob.data, blob.size_bytes);
     row->out_of_memory |= !blob.data;
-    return blob;
+    return blob.data ? blob : (nnt_blob){"", 0};
 }
 
 size_t nnt_row_dims(nnt_row *row, uint64_t dims[NNT_MAX_RANK])

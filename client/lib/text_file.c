@@ -24,6 +24,7 @@ typedef struct {
     bool has_begun;
     size_t n_waiting;
     char waiting[BUFFER_BYTES];
+    char converted[BUFSIZ];
 } decoder;
 
 /* Gathers the words that are not ASCII. They may be few, and anywhere in a long table. */
@@ -145,6 +146,8 @@ int nnt_text_file_decode(const char *name, FILE **file, nnt_error *err)
         iconv_close(d->converter);
         return nnt_fail_memory(err);
     }
+    /* Short of memory for its own, stdio would read single bytes, too few for a character. */
+    setvbuf(text, d->converted, _IOFBF, sizeof d->converted);
     d = NULL;
     *file = text;
     return 0;

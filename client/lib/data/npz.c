@@ -71,8 +71,7 @@ static int read_directory(archive *all, nnt_error *err)
     const char *path = all->path;
     if (access(path, R_OK) < 0)
         return nnt_fail_errno(err, "cannot read %s", path);
-    errno = 0;
-    NNT_AUTO(zip_t) file = zip_open(path, ZIP_RDONLY, NULL);
+    NNT_AUTO(zip_t) file = nnt_zip_open(path);
     if (!file && nnt_errno_is_shortage())
         return nnt_fail_errno(err, "cannot read %s", path);
     if (!file)

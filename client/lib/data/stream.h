@@ -38,6 +38,9 @@ int nnt_stream_open(const char *path, nnt_stream **stream, nnt_error *err);
 int nnt_stream_open_member(const char *archive, const char *member, const char *name,
                            nnt_stream **stream, nnt_error *err);
 
+/* Gives NULL on failure, with errno set if a shortage was the cause. */
+struct zip *nnt_zip_open(const char *path);
+
 void nnt_stream_free(nnt_stream *stream);
 
 NNT_DEFINE_AUTO(nnt_stream, nnt_stream_free)

@@ -1,6 +1,9 @@
 /* Reads one member of a zip archive through libzip. */
+#include <fcntl.h>
+#include <stdio.h>
 #include <zip.h>
 
+#include "base/io.h"
 #include "base/shortage.h"
 #include "client/lib/data/stream.h"
 
@@ -16,6 +19,26 @@ typedef struct {
     uint64_t position;
     uint64_t data_start;
 } member_stream;
+
+/* zip_open() would lose its descriptor if it had no memory for the stream. */
+struct zip *nnt_zip_open(const char *path)
+{
+    errno = 0;
+    NNT_AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!file)
+        return NULL;
+    fd = -1;
+    zip_source_t *source = zip_source_filep_create(file, 0, -1, NULL);
+    zip_t *archive = source ? zip_open_from_source(source, ZIP_RDONLY, NULL) : NULL;
+    int cause = errno;
+    if (!source)
+        fclose(file);
+    else if (!archive)
+        zip_source_free(source);
+    errno = cause;
+    return archive;
+}
 
 /* Clear errno before the call that failed. */
 static int fail_damaged(const nnt_stream *base, nnt_error *err)
@@ -106,8 +129,7 @@ int nnt_stream_open_member(const char *archive, const char *member, const char *
     NNT_AUTO(nnt_stream) base = &made->base;
     *base = (nnt_stream){.ops = &ops, .name = name};
 
-    errno = 0;
-    made->archive = zip_open(archive, ZIP_RDONLY, NULL);
+    made->archive = nnt_zip_open(archive);
     if (!made->archive || zip_stat(made->archive, member, 0, &made->about) < 0)
         return fail_damaged(base, err);
     NNT_TRY(nnt_stream_check_packed_size(base, made->about.comp_size, made->about.size, err));
