@@ -10,8 +10,9 @@
 #include "base/alloc.h"
 #include "base/checked.h"
 
-/* Under AddressSanitizer each allocation gets its own block, so that overruns are seen. */
-#ifdef __SANITIZE_ADDRESS__
+/* Under AddressSanitizer each allocation gets its own block, so that overruns are seen. Tests
+ * that fail each allocation in turn ask for the same. */
+#if defined(__SANITIZE_ADDRESS__) || defined(NNT_REGION_UNPOOLED)
 enum {
     BLOCK_BYTES = 0
 };

@@ -1,4 +1,6 @@
-add_library(exhaustion_faults OBJECT faults.c)
+# With its own regions, in which each allocation comes from the heap and so can fail.
+add_library(exhaustion_faults OBJECT faults.c ${PROJECT_SOURCE_DIR}/base/region.c)
+target_compile_definitions(exhaustion_faults PRIVATE NNT_REGION_UNPOOLED)
 target_link_libraries(exhaustion_faults PUBLIC nnt_base ${CMAKE_DL_LIBS})
 foreach(function mmap64 pthread_create pthread_getattr_np write fallocate64)
   target_link_options(exhaustion_faults INTERFACE LINKER:--wrap=${function})

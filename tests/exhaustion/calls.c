@@ -1,7 +1,9 @@
 /* Sweeps the library's calls, and checks what the daemon holds after each. */
 #include "tests/exhaustion/calls.h"
 
+#include <ftw.h>
 #include <nnt/nnt.h>
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -19,6 +21,7 @@
 #define OK(call) assert_ok(call, problem)
 
 NNT_DEFINE_AUTO(nnt_builder, nnt_builder_free)
+NNT_DEFINE_AUTO(nnt_loop, nnt_loop_free)
 NNT_DEFINE_AUTO(nnt_trainer, nnt_trainer_close)
 
 nnt_test_daemon *server;
@@ -63,6 +66,11 @@ static void note_model_state(const char *name)
         if (list->items[i]->current)
             note_number((double)(list->items[i]->step + list->items[i]->size_bytes));
     }
+    if (strcmp(name, "m") == 0) {
+        TENSOR(bias);
+        OK(nnt_variable_read(nnt, name, "out:bias", NULL, &bias, &problem));
+        note_tensor(&bias);
+    }
 }
 
 static void note_dataset_state(const char *name)
@@ -105,9 +113,18 @@ static void expect_gone(int rc)
         fail_msg("%s", problem.message);
 }
 
+static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *place)
+{
+    (void)about;
+    (void)type;
+    (void)place;
+    return remove(path);
+}
+
 /* Operations make things called "new", and change the model "m" and the dataset "d". */
 static void reset_to(const char *model)
 {
+    nftw("backup", remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     expect_gone(nnt_tune_remove(nnt, "new", &problem));
     expect_gone(nnt_model_unpublish(nnt, "new", &problem));
     expect_gone(nnt_model_remove(nnt, "new", &problem));
@@ -147,6 +164,7 @@ static int copy_tensor_file(const void *path, nnt_error *err)
 
 void sweep_readers(shortage *lack, unsigned long share)
 {
+    lack->leaking = "@(npz *|images)"; /* See __lsan_default_suppressions(). */
     const operation operations[] = {
         {"npy", add_dataset, NNT_OPTIONS("x.npy", "labels=y.npy", "model=m")},
         {"npy list", add_dataset, NNT_OPTIONS("x.npy,x.npy", "labels=y.npy")},
@@ -206,6 +224,23 @@ CALL(read_weight)
     return 0;
 }
 
+CALL(check_state)
+{
+    RESULT(nnt_check_info, check);
+    NNT_TRY(nnt_check(nnt, &check, err));
+    uint64_t counts[] = {check->n_damaged, check->models, check->datasets, check->samples};
+    note(counts, sizeof counts);
+    return 0;
+}
+
+CALL(back_up)
+{
+    RESULT(nnt_backup_info, backup);
+    NNT_TRY(nnt_backup(nnt, "backup", &backup, err));
+    note_number((double)backup->files);
+    return 0;
+}
+
 CALL(export_run)
 {
     NNT_TRY(nnt_run_export_csv(nnt, ended_run, "run.csv", err));
@@ -233,7 +268,8 @@ REQUESTS(DEFINE_CALL)
 
 void sweep_requests(shortage *lack, unsigned long share)
 {
-    static const operation operations[] = {ROW(show_everything, ) ROW(read_weight, ) REQUESTS(ROW)};
+    static const operation operations[] = {ROW(show_everything, ) ROW(read_weight, )
+                                               ROW(check_state, ) ROW(back_up, ) REQUESTS(ROW)};
     sweep(lack, &daemon_state, operations, NNT_COUNT(operations), share);
 }
 
@@ -359,7 +395,7 @@ CALL(train_by_hand)
     return nnt_trainer_commit(trainer, NULL, NULL, err);
 }
 
-DEFINE_CALL(tune_add, "new", "m", NNT_OPTIONS("data=d", "valid=d"), NULL)
+DEFINE_CALL(tune_add, "new", "m", NNT_OPTIONS("data=d", "valid=held"), NULL)
 
 void sweep_jobs(shortage *lack, unsigned long share)
 {
@@ -377,6 +413,75 @@ void sweep_jobs(shortage *lack, unsigned long share)
 
     static const operation connecting[] = {ROW(train_by_hand, ) ROW(export_run, )};
     sweep(lack, &daemon_state, connecting, NNT_COUNT(connecting), share);
+}
+
+/* The event loop. */
+
+static void keep_failure(void *outcome, const nnt_error *failure)
+{
+    if (failure)
+        *(nnt_error *)outcome = *failure;
+}
+
+/* The calls have keep_failure() put their outcome in `err`. */
+static int drain(nnt_loop *loop, nnt_error *err)
+{
+    while (nnt_loop_pending(loop)) {
+        poll(&(struct pollfd){.fd = nnt_loop_fd(loop), .events = POLLIN}, 1, -1);
+        NNT_TRY(nnt_loop_dispatch(loop, err));
+    }
+    return err->code;
+}
+
+#define AWAIT(name, ...)                                                                           \
+    do {                                                                                           \
+        NNT_AUTO(nnt_loop) loop = NULL;                                                            \
+        NNT_TRY(nnt_loop_new(nnt, &loop, err));                                                    \
+        NNT_TRY(nnt_##name##_async(loop, __VA_ARGS__, keep_failure, err, NULL, err));              \
+        NNT_TRY(drain(loop, err));                                                                 \
+    } while (0)
+
+CALL(loop_infer)
+{
+    TENSOR(output);
+    AWAIT(infer, "m", NULL, &samples, 1, &output, 1);
+    note_tensor(&output);
+    return 0;
+}
+
+CALL(loop_append)
+{
+    AWAIT(dataset_append, "d", &sample, &label);
+    return 0;
+}
+
+CALL(loop_add_tensors)
+{
+    AWAIT(dataset_add_tensors, "new", &samples, 1, &labels, 1, NNT_OPTIONS("max_samples=9"), NULL);
+    return 0;
+}
+
+CALL(loop_evaluate)
+{
+    RESULT(nnt_score, score);
+    AWAIT(eval, "m", NNT_OPTIONS("data=d", SEEDED), &score);
+    note_number(score->loss);
+    return 0;
+}
+
+CALL(loop_follow)
+{
+    RESULT(nnt_run_info, run);
+    AWAIT(run_follow, ended_run, NULL, &run);
+    note_number(run->train->loss);
+    return 0;
+}
+
+void sweep_loop_calls(shortage *lack, unsigned long share)
+{
+    static const operation operations[] = {ROW(loop_infer, ) ROW(loop_append, ) ROW(
+        loop_add_tensors, ) ROW(loop_evaluate, ) ROW(loop_follow, )};
+    sweep(lack, &daemon_state, operations, NNT_COUNT(operations), share);
 }
 
 static void reset_to_big_model(const void *argument)
@@ -438,6 +543,7 @@ int calls_setup(void **state)
     nnt_set_timeout(nnt, 60000);
     OK(nnt_model_add(nnt, "base", "m.ini", NNT_OPTIONS("seed=1"), NULL, &problem));
     OK(nnt_model_add(nnt, "big", "big.ini", NNT_OPTIONS("seed=1"), NULL, &problem));
+    OK(nnt_dataset_add_tensors(nnt, "held", &samples, 1, &labels, 1, NULL, NULL, &problem));
     OK(nnt_model_export(nnt, "base", "m.bin", NULL, &problem));
     OK(train_model("base", NNT_OPTIONS("data=random:4", SEEDED), &ended_run, &problem));
     return 0;

@@ -20,5 +20,8 @@ void sweep_requests(shortage *lack, unsigned long share);
 /* For these it starts a runner. */
 void sweep_jobs(shortage *lack, unsigned long share);
 
+/* These go through an event loop. */
+void sweep_loop_calls(shortage *lack, unsigned long share);
+
 /* These are runs that write a swap file, a prefix cache or a file of frozen weights. */
 void sweep_big_runs(shortage *lack, unsigned long share);

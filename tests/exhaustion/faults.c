@@ -20,13 +20,17 @@
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define REAL(name) __interceptor_##name
+#define COUNTS_BLOCKS 0
 #else
 #define REAL(name) __libc_##name
+#define COUNTS_BLOCKS 1
 #endif
 
 void *REAL(malloc)(size_t size_bytes);
 void *REAL(calloc)(size_t count, size_t size_bytes);
 void *REAL(realloc)(void *memory, size_t size_bytes);
+void *REAL(memalign)(size_t alignment, size_t size_bytes);
+void REAL(free)(void *memory);
 
 static fault_plan private_plan;
 fault_plan *fault_own_plan = &private_plan;
@@ -79,9 +83,9 @@ UNCHECKED static bool is_due(fault_kind kind, int code)
 /* A sanitizer asks where each new thread's stack is, and ends the process if it cannot learn. */
 static _Thread_local bool is_spared;
 
-/* These libraries end the process when an allocation fails, whatever their caller does. */
-static bool cannot_cope(void *caller)
+static bool is_exempt(void *caller)
 {
+    /* These end the process when an allocation fails, whatever their caller does. */
     static const char *const libraries[] = {"/libuv.",      "/libstdc++.",  "/libuchardet.",
                                             "/libseccomp.", "/libopenblas", "/libgfortran.",
                                             "/ld-linux"};
@@ -91,26 +95,65 @@ static bool cannot_cope(void *caller)
         if (strstr(about.dlfo_link_map->l_name, libraries[i]))
             return true;
     }
-    return false;
+    return found && fault_own_plan->spares_sqlite &&
+           strstr(about.dlfo_link_map->l_name, "/libsqlite3.");
 }
 
 #define NO_MEMORY()                                                                                \
     (fault_own_plan->kind == FAULT_MEMORY && !is_spared &&                                         \
-     !cannot_cope(__builtin_return_address(0)) && is_due(FAULT_MEMORY, ENOMEM))
+     !is_exempt(__builtin_return_address(0)) && is_due(FAULT_MEMORY, ENOMEM))
+
+static atomic_long live_blocks;
+
+long fault_live_blocks(void)
+{
+    return live_blocks;
+}
+
+UNCHECKED static void *counted(void *memory)
+{
+    if (COUNTS_BLOCKS && memory)
+        live_blocks++;
+    return memory;
+}
+
+#if COUNTS_BLOCKS
+void free(void *memory)
+{
+    if (memory)
+        live_blocks--;
+    REAL(free)(memory);
+}
+#endif
+
+UNCHECKED static void *resize(void *memory, size_t size_bytes)
+{
+    if (!memory)
+        return counted(REAL(malloc)(size_bytes));
+    if (size_bytes)
+        return REAL(realloc)(memory, size_bytes);
+    free(memory);
+    return NULL;
+}
 
 UNCHECKED void *malloc(size_t size_bytes)
 {
-    return NO_MEMORY() ? NULL : REAL(malloc)(size_bytes);
+    return NO_MEMORY() ? NULL : counted(REAL(malloc)(size_bytes));
 }
 
 UNCHECKED void *calloc(size_t count, size_t size_bytes)
 {
-    return NO_MEMORY() ? NULL : REAL(calloc)(count, size_bytes);
+    return NO_MEMORY() ? NULL : counted(REAL(calloc)(count, size_bytes));
 }
 
 UNCHECKED void *realloc(void *memory, size_t size_bytes)
 {
-    return size_bytes && NO_MEMORY() ? NULL : REAL(realloc)(memory, size_bytes);
+    return size_bytes && NO_MEMORY() ? NULL : resize(memory, size_bytes);
+}
+
+UNCHECKED void *aligned_alloc(size_t alignment, size_t size_bytes)
+{
+    return NO_MEMORY() ? NULL : counted(REAL(memalign)(alignment, size_bytes));
 }
 
 /* The sanitizers' own versions of these two do not go through the functions above. */
@@ -119,7 +162,7 @@ void *reallocarray(void *memory, size_t count, size_t size_bytes)
 {
     size_t total_bytes;
     if (!__builtin_mul_overflow(count, size_bytes, &total_bytes))
-        return NO_MEMORY() ? NULL : REAL(realloc)(memory, total_bytes);
+        return NO_MEMORY() ? NULL : resize(memory, total_bytes);
     errno = ENOMEM;
     return NULL;
 }
@@ -127,15 +170,15 @@ void *reallocarray(void *memory, size_t count, size_t size_bytes)
 char *strdup(const char *text)
 {
     size_t size_bytes = strlen(text) + 1;
-    char *copy = NO_MEMORY() ? NULL : REAL(malloc)(size_bytes);
+    char *copy = NO_MEMORY() ? NULL : counted(REAL(malloc)(size_bytes));
     return copy ? memcpy(copy, text, size_bytes) : NULL;
 }
 
-/* On some of its own paths for a lack of memory, libzip loses a few bytes. */
+/* On some of their own paths for a lack of memory, libzip and libturbojpeg lose a few bytes. */
 const char *__lsan_default_suppressions(void);
 const char *__lsan_default_suppressions(void)
 {
-    return "leak:libzip.so";
+    return "leak:libzip.so\nleak:libturbojpeg.so";
 }
 
 /* The linker's --wrap sends only our own calls to these. */
@@ -196,6 +239,18 @@ ssize_t __pwrite64(int fd, const void *data, size_t size_bytes, off64_t offset);
 ssize_t pwrite64(int fd, const void *data, size_t size_bytes, off64_t offset)
 {
     return is_full(fd) ? -1 : __pwrite64(fd, data, size_bytes, offset);
+}
+
+/* No power is cut here, and waiting for the disk would be most of a sweep's time. */
+
+int fsync(int fd)
+{
+    return fcntl(fd, F_GETFD) < 0 ? -1 : 0;
+}
+
+int fdatasync(int fd)
+{
+    return fsync(fd);
 }
 
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-*) */

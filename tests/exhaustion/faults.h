@@ -17,6 +17,7 @@ typedef struct {
     atomic_ulong seen; /* Chances to fail since it was armed. */
     atomic_ulong first;
     atomic_ulong last;
+    atomic_bool spares_sqlite; /* Its allocations are then no chances. */
 } fault_plan;
 
 /* What this process follows. If the variable below names a file when the process starts, the plan
@@ -32,3 +33,7 @@ void fault_arm(fault_plan *plan, fault_kind kind, unsigned long nth, bool lastin
 
 /* Gives the number of chances that there were. */
 unsigned long fault_disarm(fault_plan *plan);
+
+/* How many blocks this process holds on the heap. Always 0 under a sanitizer, which finds leaks
+ * by itself. */
+long fault_live_blocks(void);

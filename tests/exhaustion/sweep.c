@@ -1,6 +1,7 @@
 /* Injects shortages point by point, and judges what comes of each. */
 #include "tests/exhaustion/sweep.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -8,17 +9,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 enum {
     MAX_DESCRIPTORS = 64, /* No operation needs this many at once. */
-    MAX_COMPLAINTS = 8,   /* For each operation. */
+    STRIDE = 8,           /* See sweep.h. */
+    LONG_CHANCES = 1000,
+    MAX_COMPLAINTS = 8, /* For each operation. */
 };
+
+typedef struct {
+    long blocks, descriptors;
+} holdings;
 
 typedef struct {
     const shortage *lack;
     const subject *target;
     const operation *op;
     uint64_t result, state_before, state_after; /* Of an undisturbed run. */
-    unsigned long injected, complaints;
+    holdings held;                              /* Likewise. */
+    bool is_long, counts_leaks;
+    unsigned long chances, injected, complaints;
     nnt_error last_complaint;
 } trial;
 
@@ -136,7 +147,7 @@ static const char *judge_success(const trial *t)
     return state_of(t) == t->state_after ? NULL : "a success with the wrong effect";
 }
 
-static const char *judge_failure(const trial *t, int rc, nnt_error *err)
+static const char *judge_failure(const trial *t, int rc, bool retries, nnt_error *err)
 {
     if (fnmatch(t->lack->symptom, err->message, FNM_EXTMATCH) != 0)
         return "a misleading message";
@@ -145,6 +156,8 @@ static const char *judge_failure(const trial *t, int rc, nnt_error *err)
     uint64_t state = state_of(t);
     if (state != t->state_before)
         return state == t->state_after ? NULL : "a change in part";
+    if (!retries)
+        return NULL;
     if (run(t, err) < 0)
         return "no recovery";
     return judge_success(t) ? "a wrong recovery" : NULL;
@@ -157,7 +170,8 @@ static bool try_point(trial *t, unsigned long nth, bool lasting)
     unsigned long chances;
     nnt_error err;
     int rc = run_short(t, nth, lasting, &chances, &err);
-    const char *fault = rc < 0 ? judge_failure(t, rc, &err) : judge_success(t);
+    bool retries = !t->is_long || nth % STRIDE == 1;
+    const char *fault = rc < 0 ? judge_failure(t, rc, retries, &err) : judge_success(t);
     t->injected += chances >= nth;
     bool is_new = fault && (!t->complaints || strcmp(err.message, t->last_complaint.message) != 0);
     if (is_new && t->complaints++ < MAX_COMPLAINTS) {
@@ -168,6 +182,34 @@ static bool try_point(trial *t, unsigned long nth, bool lasting)
     return chances >= nth;
 }
 
+/* What this process holds between operations. */
+static holdings holdings_at_rest(const trial *t)
+{
+    reset(t);
+    holdings held = {.blocks = fault_live_blocks()};
+    for (int fd = 0; fd < MAX_DESCRIPTORS; fd++)
+        held.descriptors += fcntl(fd, F_GETFD) >= 0;
+    return held;
+}
+
+/* An undisturbed run comes first, so that caches and connections are as after the rehearsal. */
+static void judge_holdings(trial *t)
+{
+    nnt_error err;
+    reset(t);
+    assert_ok(run(t, &err), err);
+    state_of(t);
+    holdings held = holdings_at_rest(t);
+    long blocks = held.blocks - t->held.blocks;
+    long descriptors = held.descriptors - t->held.descriptors;
+    bool is_excused = t->lack->leaking && fnmatch(t->lack->leaking, t->op->name, FNM_EXTMATCH) == 0;
+    if ((blocks > 0 && !is_excused) || descriptors > 0) {
+        print_error("%s, %.60s: leaks %ld blocks and %ld descriptors\n", t->lack->name, t->op->name,
+                    blocks, descriptors);
+        t->complaints++;
+    }
+}
+
 /* Returns how many chances there are to fail. */
 static unsigned long rehearse(trial *t)
 {
@@ -175,10 +217,13 @@ static unsigned long rehearse(trial *t)
     nnt_error err;
     reset(t);
     t->state_before = state_of(t);
+    reset(t); /* Looking fills caches, and filling them is among the chances. */
     if ((t->lack->plan ? run_short(t, ULONG_MAX, false, &chances, &err) : run(t, &err)) < 0)
         fail_msg("%s: %s", t->op->name, err.message);
     t->result = digest;
     t->state_after = state_of(t);
+    if (t->counts_leaks)
+        t->held = holdings_at_rest(t);
     return chances;
 }
 
@@ -193,9 +238,13 @@ static unsigned long setting(const char *variable, unsigned long otherwise)
 static void sweep_faults(trial *t, unsigned long points)
 {
     unsigned long chances = rehearse(t);
+    t->chances = chances;
     if (chances <= points) {
-        for (unsigned long nth = 1; try_point(t, nth, false); nth++)
-            try_point(t, nth, true);
+        t->is_long = chances > LONG_CHANCES;
+        for (unsigned long nth = 1; try_point(t, nth, false); nth++) {
+            if (t->lack->kind != FAULT_MEMORY || nth % STRIDE == 1)
+                try_point(t, nth, true);
+        }
         return;
     }
     unsigned short seed[3] = {1, (unsigned short)setting("NNT_SWEEP_SEED", 1), 2};
@@ -224,12 +273,21 @@ void sweep(shortage *lack, const subject *target, const operation *operations, s
            unsigned long share)
 {
     unsigned long points = setting("NNT_SWEEP_POINTS", share / count);
+    if (lack->most_points && points > lack->most_points)
+        points = lack->most_points;
     size_t stride = points ? 1 : (count + share - 1) / share;
     for (size_t i = setting("NNT_SWEEP_SEED", 1) % stride; i < count; i += stride) {
         if (!is_wanted(lack, &operations[i]))
             continue;
         trial t = {.lack = lack, .target = target, .op = &operations[i]};
+        t.counts_leaks = points > 1; /* For one point it would double the time. */
+        double start_seconds = nnt_clock_seconds();
         (lack->plan ? sweep_faults : sweep_descriptors)(&t, points ? points : 1);
+        if (t.counts_leaks)
+            judge_holdings(&t);
+        if (getenv("NNT_SWEEP_VERBOSE"))
+            print_message("  %s, %.60s: %lu failures at %lu points in %.2f s\n", lack->name,
+                          t.op->name, t.injected, t.chances, nnt_clock_seconds() - start_seconds);
         lack->injected += t.injected;
         lack->complaints += t.complaints;
     }

@@ -2,11 +2,15 @@
  *
  * Each time it must either give the result that it gives undisturbed, or fail with a message that
  * names the shortage. What it works on must be as it was before or as it is after a success, and
- * if it is as before, another try must succeed.
+ * if it is as before, another try must succeed. In the end no more memory or descriptors may be
+ * held than at the start.
+ *
+ * A full sweep fails each point alone. The shortage also lasts from each write, and from one
+ * allocation in 8. An operation with over 1000 points is tried again after one point in 8.
  *
  * NNT_SWEEP_POINTS is the most points to try for each operation, or "all". NNT_SWEEP_SEED chooses
- * among them, and NNT_SWEEP_ONLY is a shell pattern for the names of operations, and NNT_SWEEP_AREA
- * a part of the names of shortages. */
+ * among them, NNT_SWEEP_ONLY is a shell pattern for the names of operations, and NNT_SWEEP_AREA a
+ * part of the names of shortages. NNT_SWEEP_VERBOSE prints each operation's points and time. */
 #pragma once
 
 #include "tests/exhaustion/faults.h"
@@ -32,6 +36,8 @@ typedef struct {
     fault_plan *plan;                /* If NULL, descriptors run out instead, */
     int process;                     /* in this process, or with 0 in our own. */
     unsigned long spare_descriptors; /* So many are always left. */
+    unsigned long most_points;       /* Unless 0, it limits even a full sweep of an operation. */
+    const char *leaking;             /* A pattern for operations in which a library leaks. */
     unsigned long injected, complaints;
 } shortage;
 

@@ -3,9 +3,10 @@
 
 static void sweep_client(shortage lack)
 {
-    sweep_readers(&lack, 11);
-    sweep_requests(&lack, 11);
+    sweep_readers(&lack, 6);
+    sweep_requests(&lack, 5);
     sweep_jobs(&lack, 1);
+    sweep_loop_calls(&lack, 1);
     sweep_conclude(&lack);
 }
 

@@ -35,6 +35,14 @@ static const char sequences[] =
     "[e] type=embedding in_dim=3 out_dim=4 "
     "[a] type=multi_head_attention num_heads=2 input_layers=e,e,e "
     "[n] type=layer_normalization axis=3 [l] type=lstm unit=2";
+/* A sweep's time grows with the square of a network, and these grow manyfold in an export. */
+static const char attentive[] =
+    "[model] loss=mse batch_size=2 [index] type=input input_shape=1:1:2 "
+    "[e] type=embedding in_dim=3 out_dim=4 "
+    "[a] type=multi_head_attention num_heads=2 input_layers=e,e,e "
+    "[n] type=layer_normalization axis=3";
+static const char recurrent[] =
+    "[model] loss=mse batch_size=2 [in] type=input input_shape=1:2:2 [l] type=lstm unit=2";
 static const char adapted[] = "[model] loss=mse batch_size=2 lora=front lora_rank=2 " ADAM VECTOR
                               "[x] type=fully_connected unit=2 activation=gelu";
 static const char unrolled[] =
@@ -347,9 +355,11 @@ TEST(files_are_written_and_read_back)
         {"bin", through_bin, images},
         {"safetensors", through_safetensors, adapted},
         {"onnx images", through_onnx, images},
-        {"onnx sequences", through_onnx, sequences},
+        {"onnx attentive", through_onnx, attentive},
+        {"onnx recurrent", through_onnx, recurrent},
         {"tflite images", through_tflite, images},
-        {"tflite sequences", through_tflite, sequences},
+        {"tflite attentive", through_tflite, attentive},
+        {"tflite recurrent", through_tflite, recurrent},
     };
     sweep_memory("engine, files", &sessions, operations, NNT_COUNT(operations));
 }

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "storage/backup.h"
+#include "storage/check.h"
 #include "storage/frozen_files.h"
 #include "storage/label_scan.h"
 #include "storage/orders.h"
@@ -15,9 +17,10 @@
 #include "tests/storage/fixture.h"
 
 enum {
-    SHARE = 31,
+    SHARE = 11,
     TENSOR_BYTES = 5000,
     SAMPLES = 20,
+    OPENING_POINTS = 500,
 };
 
 /* The state that every operation starts from, and the files that hold it. */
@@ -66,7 +69,7 @@ static void restore_files(const void *argument)
         NNT_AUTO_CLOSE int fd = open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
         assert_int_equal(nnt_write_all(fd, file->data, file->size_bytes), 0);
     }
-    open_store();
+    OK(nnt_store_open(start.folder, &store, &err));
 }
 
 static int setup(void **state)
@@ -299,6 +302,38 @@ CHANGE(draft_frozen_file)
     return 0;
 }
 
+NNT_DEFINE_AUTO(nnt_store_check, nnt_store_check_free)
+NNT_DEFINE_AUTO(nnt_store_backup, nnt_store_backup_free)
+
+/* A shortage must not be taken for damage. */
+CHANGE(check)
+{
+    NNT_AUTO(nnt_store_check) checking = NULL;
+    NNT_TRY(nnt_store_check_new(store, NULL, &checking, e));
+    int going;
+    do {
+        nnt_finding finding = {0};
+        going = nnt_store_check_slice(checking, &finding, e);
+        NNT_TRY(going);
+        if (finding.kind)
+            return nnt_fail(e, -EBADMSG, "damage was reported: %s", finding.problem.message);
+    } while (going != NNT_CHECK_DONE);
+    nnt_check_counts counts = nnt_store_check_counts(checking);
+    note(&counts, sizeof counts);
+    return 0;
+}
+
+CHANGE(back_up)
+{
+    NNT_AUTO(nnt_store_backup) backup = NULL;
+    NNT_TRY(nnt_store_backup_new(store, &backup, e));
+    nnt_backup_piece piece;
+    int rc;
+    while ((rc = nnt_store_backup_read(backup, &piece, e)) > 0)
+        note_number((double)(piece.dataset + piece.bytes.size_bytes));
+    return rc;
+}
+
 CHANGE(open_a_new_store)
 {
     NNT_AUTO(nnt_store) other = NULL;
@@ -357,13 +392,34 @@ static const operation operations[] = {{"read_models", read_models, NULL},
                                        {"dataset_forget", forget, NULL},
                                        {"sample_view", view_held_out_samples, NULL},
                                        {"frozen_file", draft_frozen_file, NULL},
-                                       {"open", open_a_new_store, new_folder},
+                                       {"check", check, NULL},
+                                       {"backup", back_up, NULL},
                                        CALLS(ROW)};
+
+static void remove_new_store(const void *folder)
+{
+    ftw(folder, remove_file, 8);
+}
+
+/* SQLite allocates 27,000 times to make the schema, so its share of the points is sampled. */
+static void sweep_opening(shortage *lack)
+{
+    static const operation opening = {"open", open_a_new_store, new_folder};
+    static const subject new_store = {remove_new_store, NULL};
+    if (lack->kind == FAULT_MEMORY) {
+        lack->plan->spares_sqlite = true;
+        sweep(lack, &new_store, &opening, 1, 1);
+        lack->plan->spares_sqlite = false;
+    }
+    lack->most_points = OPENING_POINTS;
+    sweep(lack, &new_store, &opening, 1, 1);
+}
 
 static void sweep_store(shortage lack)
 {
     snprintf(new_folder, sizeof new_folder, "%sother", start.folder);
     sweep(&lack, &(subject){restore_files, note_store}, operations, NNT_COUNT(operations), SHARE);
+    sweep_opening(&lack);
     sweep_conclude(&lack);
 }
 
