@@ -30,8 +30,6 @@ struct nnt_row {
 static int errno_of(int result)
 {
     switch (result) {
-    case SQLITE_NOMEM:
-        return -ENOMEM;
     case SQLITE_FULL:
         return -ENOSPC;
     case SQLITE_TOOBIG:
@@ -52,6 +50,9 @@ int nnt_sqlite_check(sqlite3 *sqlite, int result, nnt_error *err)
 {
     if (result == SQLITE_OK || result == SQLITE_DONE)
         return 0;
+    /* SQLite's own words for this may blame a file. */
+    if (result == SQLITE_NOMEM)
+        return nnt_fail(err, -ENOMEM, "the database failed: out of memory");
     /* SQLite's own words for these two hide the cause. */
     int cause = sqlite3_system_errno(sqlite);
     if ((result == SQLITE_IOERR || result == SQLITE_CANTOPEN) &&

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/shortage.h"
 #include "storage/db_internal.h"
 
 NNT_DEFINE_AUTO(sqlite3, sqlite3_close)
@@ -126,14 +127,18 @@ uint64_t nnt_db_log_bytes(const nnt_db *db)
 static int find_fault(sqlite3 *sqlite, nnt_error *err)
 {
     NNT_AUTO(sqlite3_stmt) row = NULL;
+    errno = 0;
     NNT_TRY(first_row(sqlite, "PRAGMA integrity_check(1)", &row, err));
     const char *verdict = (const char *)sqlite3_column_text(row, 0);
     if (!verdict)
         return nnt_fail_memory(err);
+    if (strcmp(verdict, "ok") == 0)
+        return 0;
+    /* A page that it had no memory to read is among its findings. */
+    if (nnt_errno_is_shortage())
+        return nnt_fail_errno(err, "cannot check the database");
     const char *last_line = strrchr(verdict, '\n');
-    if (strcmp(verdict, "ok") != 0)
-        return nnt_fail(err, -EBADMSG, "%s", last_line ? last_line + 1 : verdict);
-    return 0;
+    return nnt_fail(err, -EBADMSG, "%s", last_line ? last_line + 1 : verdict);
 }
 
 /* For when it was interrupted before it began. */
@@ -157,6 +162,9 @@ int nnt_db_audit_start(nnt_db *db, nnt_db_snapshot **out, nnt_error *err)
     NNT_AUTO(nnt_db_snapshot) snapshot = NULL;
     NNT_TRY(take_snapshot(db, &snapshot, err));
     errno = pthread_create(&snapshot->auditor, NULL, audit, snapshot);
+    if (errno == EAGAIN)
+        return nnt_fail(err, -ENOMEM,
+                        "cannot check the database: out of memory, or too many threads");
     if (errno)
         return nnt_fail_errno(err, "cannot start a thread to check the database");
     snapshot->has_auditor = true;
