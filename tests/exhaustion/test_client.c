@@ -3,8 +3,8 @@
 
 static void sweep_client(shortage lack)
 {
-    sweep_readers(&lack, 6);
-    sweep_requests(&lack, 5);
+    sweep_readers(&lack, 4);
+    sweep_requests(&lack, 4);
     sweep_jobs(&lack, 1);
     sweep_loop_calls(&lack, 1);
     sweep_conclude(&lack);

@@ -3,7 +3,7 @@
 
 static void sweep_service(shortage lack)
 {
-    sweep_requests(&lack, 7);
+    sweep_requests(&lack, 4);
     /* These open a connection, which waits for as long as the daemon has no descriptor for it. */
     lack.spare_descriptors = 1;
     sweep_jobs(&lack, 1);

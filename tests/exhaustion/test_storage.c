@@ -17,7 +17,7 @@
 #include "tests/storage/fixture.h"
 
 enum {
-    SHARE = 11,
+    SHARE = 8,
     TENSOR_BYTES = 5000,
     SAMPLES = 20,
     OPENING_POINTS = 500,

@@ -24,11 +24,12 @@ typedef struct {
 struct zip *nnt_zip_open(const char *path)
 {
     errno = 0;
-    NNT_AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-    if (!file)
+    if (!file) {
+        nnt_close(&fd);
         return NULL;
-    fd = -1;
+    }
     zip_source_t *source = zip_source_filep_create(file, 0, -1, NULL);
     zip_t *archive = source ? zip_open_from_source(source, ZIP_RDONLY, NULL) : NULL;
     int cause = errno;
