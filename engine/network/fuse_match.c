@@ -159,7 +159,11 @@ nnt_tensor *nnt_match_tensor(const nnt_match *match, char letter)
 
 double nnt_match_scalar(const nnt_match *match, char capital, double otherwise)
 {
-    return nnt_match_has(match, capital) ? *scalar_of(match, named(match, capital)) : otherwise;
+    if (!nnt_match_has(match, capital))
+        return otherwise;
+    /* Reading it again takes memory. Without that, the import has failed. */
+    const double *scalar = scalar_of(match, named(match, capital));
+    return scalar ? *scalar : otherwise;
 }
 
 nnt_import nnt_match_maker(const nnt_match *match, char letter)
