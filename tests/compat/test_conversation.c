@@ -70,17 +70,36 @@ static void send_bytes(int fd, const uint8_t *body, size_t size_bytes, int share
     assert_int_equal(nnt_write_all(fd, body, size_bytes), 0);
 }
 
+/* Puts the items of `earlier` under `key` before those of `next`. */
+static void join_lists(const json_t *earlier, json_t *next, const char *key)
+{
+    json_t *items = json_object_get(earlier, key);
+    if (!items || !next)
+        return;
+    json_array_extend(items, json_object_get(next, key));
+    json_object_set(next, key, items);
+}
+
+static void join_samples(const json_t *earlier_outputs, const json_t *next_outputs)
+{
+    const json_t *tensors = json_object_get(earlier_outputs, "tensors");
+    for (size_t i = 0; i < json_array_size(tensors); i++) {
+        const json_t *earlier = json_array_get(tensors, i);
+        json_t *next = json_array_get(json_object_get(next_outputs, "tensors"), i);
+        const json_t *before = json_array_get(json_object_get(earlier, "dims"), 0);
+        json_t *samples = json_array_get(json_object_get(next, "dims"), 0);
+        json_integer_set(samples, json_integer_value(before) + json_integer_value(samples));
+        join_lists(earlier, next, "data");
+    }
+}
+
 /* Folds a reply into one object for its whole request, since how many replies there are, and which
- * of them has which epoch or byte, may depend on timing. */
+ * of them has which epoch, sample or byte, may depend on timing. */
 static void gather(json_t *answer, const Nnt__Pb__Request *request, const Nnt__Pb__Reply *reply)
 {
     NNT_AUTO(json_t) next = message_json(&reply->base);
-    json_t *run = json_object_get(next, "run");
-    json_t *epochs = json_object_get(json_object_get(answer, "run"), "epochs");
-    if (run && epochs) {
-        json_array_extend(epochs, json_object_get(run, "epochs"));
-        json_object_set(run, "epochs", epochs);
-    }
+    join_lists(json_object_get(answer, "run"), json_object_get(next, "run"), "epochs");
+    join_samples(json_object_get(answer, "tensors"), json_object_get(next, "tensors"));
     const char *earlier = json_string_value(json_object_get(answer, "data"));
     const char *data = json_string_value(json_object_get(next, "data"));
     if (data && request->body_case == KIND(TRACE)) {
@@ -132,7 +151,6 @@ static void repeat_exchange(nnt_test_daemon *d, int fd, const json_t *exchange)
     const uint8_t *body = bytes_of(d, json_object_get(exchange, "request"), &size_bytes);
     NNT_AUTO_MESSAGE Nnt__Pb__Request *request = nnt__pb__request__unpack(NULL, size_bytes, body);
     assert_non_null(request);
-    NNT_AUTO(json_t) asked = message_json(&request->base);
 
     NNT_AUTO_CLOSE int shared_fd = make_shared_memory(d, exchange);
     send_bytes(fd, body, size_bytes, shared_fd);
@@ -143,8 +161,9 @@ static void repeat_exchange(nnt_test_daemon *d, int fd, const json_t *exchange)
         json_is_true(json_object_get(exchange, "live")) || request->body_case == KIND(TRAIN);
     nnt_error err;
     if (match_recorded(recorded, actual, live, &err) < 0) {
-        json_dumpf(asked, stderr, 0);
-        fail_msg("in the answer to that request, %s", err.message);
+        NNT_AUTO(json_t) asked = message_json(&request->base);
+        NNT_AUTO_FREE char *text = json_dumps(asked, 0);
+        fail_msg("%s, in the answer to %.200s", err.message, text);
     }
     /* A recording reads variables only from the checkpoints that its state folder holds. */
     if (shared_fd >= 0)
@@ -182,9 +201,46 @@ TEST(each_recorded_request_gets_at_least_its_recorded_answer)
     for_each_release(repeat_conversation);
 }
 
+/* The answer to an inference of three samples, of which the first reply has `first_samples`. */
+static json_t *answer_in_parts(size_t first_samples)
+{
+    enum {
+        SAMPLES = 3,
+        WIDTH = 2
+    };
+    float values[SAMPLES][WIDTH] = {{1, 2}, {3, 4}, {5, 6}};
+    const Nnt__Pb__Request request = {.body_case = KIND(INFER)};
+    json_t *answer = json_object();
+    for (size_t done = 0, count = first_samples; count > 0; done += count, count = SAMPLES - done) {
+        Nnt__Pb__Tensor tensor = NNT__PB__TENSOR__INIT;
+        tensor.dims = (uint64_t[]){count, WIDTH};
+        tensor.n_dims = 2;
+        tensor.data = (ProtobufCBinaryData){count * sizeof values[0], (uint8_t *)values[done]};
+        tensor.has_data = true;
+        Nnt__Pb__Tensors outputs = NNT__PB__TENSORS__INIT;
+        outputs.tensors = (Nnt__Pb__Tensor *[]){&tensor};
+        outputs.n_tensors = 1;
+        Nnt__Pb__Reply reply = NNT__PB__REPLY__INIT;
+        reply.body_case = NNT__PB__REPLY__BODY_TENSORS;
+        reply.tensors = &outputs;
+        gather(answer, &request, &reply);
+    }
+    return answer;
+}
+
+TEST(an_inference_is_compared_whole_wherever_the_clock_split_it)
+{
+    NNT_AUTO(json_t) whole = answer_in_parts(3);
+    for (size_t first_samples = 1; first_samples < 3; first_samples++) {
+        NNT_AUTO(json_t) joined = answer_in_parts(first_samples);
+        assert_true(json_equal(joined, whole));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_inference_is_compared_whole_wherever_the_clock_split_it),
         cmocka_unit_test(each_recorded_request_gets_at_least_its_recorded_answer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
