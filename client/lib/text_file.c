@@ -1,4 +1,4 @@
-/* uchardet names a file's encoding, and iconv converts from it. */
+/* iconv converts a file's text. uchardet names the encoding of one that is not UTF-8. */
 #include "client/lib/text_file.h"
 
 #include <iconv.h>
@@ -12,10 +12,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
-    BUFFER_BYTES = 16 << 10,
-    WORD_MAX_BYTES = 1 << 10,
-    /* uchardet is sure of UTF-8 only after six characters, and takes one "é" for two letters. */
-    SAMPLE_REPEATS = 8,
+    BUFFER_BYTES = 16 << 10
 };
 
 typedef struct {
@@ -27,59 +24,20 @@ typedef struct {
     char converted[BUFSIZ];
 } decoder;
 
-/* Gathers the words that are not ASCII. They may be few, and anywhere in a long table. */
-static size_t take_sample(FILE *raw, char sample[BUFFER_BYTES])
+static bool is_open(iconv_t converter)
 {
-    size_t kept = 0;
-    size_t length = 0;
-    int bits = 0;
-    for (int byte = 0; byte != EOF && kept + WORD_MAX_BYTES < BUFFER_BYTES;) {
-        byte = getc_unlocked(raw);
-        if (byte >= '@' && length < WORD_MAX_BYTES) {
-            sample[kept + length++] = (char)byte;
-            bits |= byte;
-        } else if (byte < '@') {
-            if (bits > 0x7f && length < WORD_MAX_BYTES) {
-                kept += length;
-                sample[kept++] = ' ';
-            }
-            length = 0;
-            bits = 0;
-        }
-    }
-    sample[kept] = '\n';
-    return kept + 1;
+    return (intptr_t)converter != -1;
 }
 
-/* uchardet 0.0.7 refuses UTF-8 from the plane that has the emoji, so it is shown the next plane. */
-static void move_emoji(char *sample, size_t length)
+/* Leaves `raw` open. */
+static void decoder_free(decoder *d)
 {
-    for (size_t i = 1; i < length; i++) {
-        if (sample[i - 1] == '\xf0' && (sample[i] & 0xf0) == 0x90)
-            sample[i] = '\xa0';
-    }
+    if (d && is_open(d->converter))
+        iconv_close(d->converter);
+    free(d);
 }
 
-static int open_converter(const char *name, decoder *d, nnt_error *err)
-{
-    size_t length = take_sample(d->raw, d->waiting);
-    if (ferror(d->raw) || fseek(d->raw, 0, SEEK_SET) < 0)
-        return nnt_fail_errno(err, "cannot read %s", name);
-    move_emoji(d->waiting, length);
-    errno = 0;
-    uchardet_t detector = uchardet_new();
-    for (int i = 0; i < SAMPLE_REPEATS; i++)
-        uchardet_handle_data(detector, d->waiting, length);
-    uchardet_data_end(detector);
-    const char *encoding = uchardet_get_charset(detector);
-    d->converter = *encoding ? iconv_open("UTF-8", encoding) : NULL;
-    uchardet_delete(detector);
-    if (d->converter && (intptr_t)d->converter != -1)
-        return 0;
-    if (nnt_errno_is_shortage())
-        return nnt_fail_errno(err, "cannot read %s", name);
-    return nnt_fail(err, -EILSEQ, "%s is not text in a known encoding; save it as UTF-8", name);
-}
+NNT_DEFINE_AUTO(decoder, decoder_free)
 
 static ssize_t convert(decoder *d, char *text, size_t size_bytes)
 {
@@ -126,26 +84,63 @@ static int rewind_text(void *cookie, off64_t *offset, int whence)
 
 static int close_text(void *cookie)
 {
-    NNT_AUTO_FREE decoder *d = cookie;
-    iconv_close(d->converter);
+    NNT_AUTO(decoder) d = cookie;
     return fclose(d->raw);
+}
+
+static bool converts_whole(decoder *d)
+{
+    ssize_t length;
+    do {
+        length = convert(d, d->converted, sizeof d->converted);
+    } while (length > 0);
+    return length == 0;
+}
+
+static iconv_t open_guessed(decoder *d)
+{
+    uchardet_t detector = uchardet_new();
+    for (size_t length; (length = fread(d->waiting, 1, BUFFER_BYTES, d->raw)) > 0;)
+        uchardet_handle_data(detector, d->waiting, length);
+    uchardet_data_end(detector);
+    const char *encoding = uchardet_get_charset(detector);
+    /* To iconv, no name means the locale's encoding. */
+    iconv_t converter = iconv_open("UTF-8", *encoding ? encoding : "unknown");
+    uchardet_delete(detector);
+    return converter;
+}
+
+/* Valid UTF-8 is not left to a guess. uchardet takes a lone "é" for two letters and knows no emoji,
+ * and ICU's detector takes a table of English words for Latin-1. */
+static int open_converter(const char *name, decoder *d, nnt_error *err)
+{
+    d->converter = iconv_open("UTF-8", "UTF-8");
+    if (is_open(d->converter) && !converts_whole(d)) {
+        iconv_close(d->converter);
+        rewind(d->raw);
+        errno = 0;
+        d->converter = open_guessed(d);
+    }
+    if (!is_open(d->converter) && !nnt_errno_is_shortage())
+        return nnt_fail(err, -EILSEQ, "%s is not text in a known encoding; save it as UTF-8", name);
+    if (!is_open(d->converter) || ferror(d->raw) || rewind_text(d, &(off64_t){0}, SEEK_SET) < 0)
+        return nnt_fail_errno(err, "cannot read %s", name);
+    return 0;
 }
 
 int nnt_text_file_decode(const char *name, FILE **file, nnt_error *err)
 {
     if (fseek(*file, 0, SEEK_SET) < 0)
         return nnt_fail_errno(err, "cannot read %s more than once", name);
-    NNT_AUTO_FREE decoder *d = nnt_calloc(1, sizeof *d);
+    NNT_AUTO(decoder) d = nnt_calloc(1, sizeof *d);
     if (!d)
         return nnt_fail_memory(err);
     d->raw = *file;
     NNT_TRY(open_converter(name, d, err));
     cookie_io_functions_t functions = {.read = read_text, .seek = rewind_text, .close = close_text};
     FILE *text = fopencookie(d, "r", functions);
-    if (!text) {
-        iconv_close(d->converter);
+    if (!text)
         return nnt_fail_memory(err);
-    }
     /* Short of memory for its own, stdio would read single bytes, too few for a character. */
     setvbuf(text, d->converted, _IOFBF, sizeof d->converted);
     d = NULL;
