@@ -335,6 +335,17 @@ static void a_truncated_image_is_named(void **state)
     }
 }
 
+static void a_compressed_bmp_is_refused_with_the_remedy(void **state)
+{
+    const long compression_offset = 30;
+    const char *path = place_file(*state, "a.bmp");
+    assert_true(stbi_write_bmp(path, 32, 32, 3, noise()));
+    for (uint8_t kind = 1; kind <= 2; kind++) {
+        overwrite(path, compression_offset, &kind, 1);
+        assert_unreadable(path, SHAPED("3:4:4"), "RLE compression, which cannot be read; save it");
+    }
+}
+
 static void a_harmless_flaw_is_accepted_but_hides_no_truncation(void **state)
 {
     const long jfif_version_offset = 11;
@@ -451,6 +462,7 @@ int main(void)
         SCRATCH_TEST(other_layouts_get_advice),
         SCRATCH_TEST(a_folder_that_changes_while_it_is_read_is_an_error),
         SCRATCH_TEST(a_truncated_image_is_named),
+        SCRATCH_TEST(a_compressed_bmp_is_refused_with_the_remedy),
         SCRATCH_TEST(a_harmless_flaw_is_accepted_but_hides_no_truncation),
         SCRATCH_TEST(other_photo_formats_are_named),
         SCRATCH_TEST(too_many_pixels_are_refused_from_the_header),

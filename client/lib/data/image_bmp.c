@@ -1,5 +1,6 @@
 /* Decodes BMP with stb_image. */
 #include <stb/stb_image.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/shortage.h"
@@ -32,8 +33,28 @@ static int is_at_end(void *context)
 
 static int fail_decoding(const char *cause, nnt_error *err)
 {
-    return nnt_fail_unless_short(err, -EINVAL, "the BMP image is damaged or compressed (%s)",
-                                 cause);
+    return nnt_fail_unless_short(err, -EINVAL, "the BMP image is damaged (%s)", cause);
+}
+
+/* stb reads neither RLE8 nor RLE4, and does not say that this was why. */
+static bool is_run_length_encoded(FILE *file)
+{
+    enum {
+        COMPRESSION_OFFSET = 30
+    };
+    char kind[4];
+    return fseek(file, COMPRESSION_OFFSET, SEEK_SET) == 0 &&
+           fread(kind, sizeof kind, 1, file) == 1 &&
+           (memcmp(kind, "\1\0\0", sizeof kind) == 0 || memcmp(kind, "\2\0\0", sizeof kind) == 0);
+}
+
+static int fail_header(FILE *file, nnt_error *err)
+{
+    if (is_run_length_encoded(file))
+        return nnt_fail(err, -EINVAL,
+                        "the BMP image has RLE compression, which cannot be read; save it without "
+                        "compression, or as PNG");
+    return fail_decoding("its header cannot be read", err);
 }
 
 static int read_header(FILE *file, nnt_image *image, nnt_error *err)
@@ -42,7 +63,7 @@ static int read_header(FILE *file, nnt_image *image, nnt_error *err)
     int height; /* Negative if the top row comes first. */
     int channels;
     if (!stbi_info_from_file(file, &width, &height, &channels))
-        return fail_decoding("its header cannot be read", err);
+        return fail_header(file, err);
     NNT_TRY(nnt_image_set_size(image, (unsigned)width, (size_t)llabs(height), err));
     image->channels = channels == NNT_IMAGE_RGBA ? NNT_IMAGE_RGBA : NNT_IMAGE_RGB;
 
