@@ -14,6 +14,7 @@
 typedef struct {
     const char *folder;
     nnt_region *region;
+    nnt_ini_warnings *warnings;
     Nnt__Pb__Section **sections;
     size_t n_sections;
     size_t n_keys;
@@ -106,7 +107,7 @@ static int read_backbone(gathering *all, const char *name, size_t depth,
     if (!path)
         return nnt_fail_memory(err);
     NNT_TRY(admit_file(all, path, depth, err));
-    NNT_TRY(nnt_description_read(path, all->region, file, err));
+    NNT_TRY(nnt_description_read(path, all->region, file, all->warnings, err));
 
     size_t kept = 0;
     for (size_t i = 0; i < (*file)->n_sections; i++) {
@@ -166,9 +167,9 @@ static int gather(gathering *all, Nnt__Pb__Description *file, size_t depth, nnt_
 }
 
 int nnt_backbones_insert(Nnt__Pb__Description *description, const char *path, const char *folder,
-                         nnt_region *region, nnt_error *err)
+                         nnt_region *region, nnt_ini_warnings *warnings, nnt_error *err)
 {
-    gathering all = {.folder = folder, .region = region};
+    gathering all = {.folder = folder, .region = region, .warnings = warnings};
     if (path && stat(path, &all.open_files[0]) < 0)
         return nnt_fail_errno(err, "cannot read %s", path);
     all.size_bytes = (uint64_t)all.open_files[0].st_size;

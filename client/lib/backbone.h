@@ -11,4 +11,4 @@ enum {
  * file's layer sections, one level deeper; a network's file is only noted in its section, to be
  * sent later. Relative names are in `folder`, at every level. */
 int nnt_backbones_insert(Nnt__Pb__Description *description, const char *path, const char *folder,
-                         nnt_region *region, nnt_error *err);
+                         nnt_region *region, nnt_ini_warnings *warnings, nnt_error *err);

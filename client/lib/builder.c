@@ -12,6 +12,7 @@ struct nnt_builder {
     nnt_region region;
     Nnt__Pb__Description *description;
     char *path; /* NULL if it began with no file. */
+    nnt_ini_warnings warnings;
     size_t n_generated_names;
 };
 
@@ -24,7 +25,8 @@ static char *copy_text(nnt_builder *builder, const char *text)
 
 static int read_file(nnt_builder *builder, const char *path, nnt_error *err)
 {
-    NNT_TRY(nnt_description_read(path, &builder->region, &builder->description, err));
+    NNT_TRY(nnt_description_read(path, &builder->region, &builder->description, &builder->warnings,
+                                 err));
     return nnt_path_absolute(&builder->region, path, &builder->path, err);
 }
 
@@ -220,6 +222,7 @@ int nnt_model_build(nnt_client *client, const char *name, const nnt_builder *bui
         .region = &region,
         .description = nnt_description_copy(builder->description, &region),
         .path = builder->path,
+        .warnings = builder->warnings,
     };
     if (!draft.description)
         return nnt_fail_memory(err);

@@ -15,6 +15,7 @@ typedef struct {
     nnt_region *region;
     nnt_ini_lines *lines;
     Nnt__Pb__Description *description;
+    nnt_ini_warnings *warnings;
     char *statement;
     unsigned line;
     size_t n_keys;
@@ -129,6 +130,22 @@ static int add_section(reader *in)
     return 0;
 }
 
+static int warn_if_cut(const reader *in, const char *key, const char *value)
+{
+    unsigned line = nnt_ini_lines_cut_line(in->lines);
+    nnt_ini_warnings *warnings = in->warnings;
+    if (!line || warnings->count == NNT_COUNT(warnings->texts))
+        return 0;
+    const char *text = nnt_region_format(in->region,
+                                         "%s:%u: \";\" starts a comment, so %.80s is \"%.80s\"; "
+                                         "write a comma for a list, or a space before a comment",
+                                         in->path, line, key, value);
+    if (!text)
+        return nnt_fail_memory(in->err);
+    warnings->texts[warnings->count++] = text;
+    return 0;
+}
+
 static int add_setting(reader *in, const char *key, const char *value)
 {
     if (!*key)
@@ -149,7 +166,7 @@ static int add_setting(reader *in, const char *key, const char *value)
     if (!setting->key || !setting->value ||
         !nnt_description_append(in->region, &section->settings, &section->n_settings, setting))
         return nnt_fail_memory(in->err);
-    return 0;
+    return warn_if_cut(in, key, value);
 }
 
 /* Plain words above the first section can be no setting, so nothing is lost with them. */
@@ -188,14 +205,14 @@ static int take_from_inih(void *context, const char *section, const char *key, c
 }
 
 int nnt_description_read(const char *path, nnt_region *region, Nnt__Pb__Description **description,
-                         nnt_error *err)
+                         nnt_ini_warnings *warnings, nnt_error *err)
 {
     static pthread_once_t configured = PTHREAD_ONCE_INIT;
     pthread_once(&configured, configure_inih);
 
     NNT_AUTO(nnt_ini_lines) lines = NULL;
     NNT_TRY(nnt_ini_lines_new(path, &lines, err));
-    reader in = {.region = region, .lines = lines, .err = err};
+    reader in = {.region = region, .lines = lines, .warnings = warnings, .err = err};
     in.path = nnt_region_format(region, "%s", path);
     in.description = nnt_region_alloc(region, 1, sizeof *in.description);
     if (!in.path || !in.description)

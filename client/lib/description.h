@@ -13,9 +13,16 @@ enum {
     NNT_DESCRIPTION_MAX_KEYS = 32 * NNT_DESCRIPTION_MAX_SECTIONS,
 };
 
-/* The description lives in `region`. Repeats, letter case and empty sections are kept. */
+/* About lines that may not mean what their author thinks. Those that do not fit are dropped. */
+typedef struct {
+    size_t count;
+    const char *texts[8];
+} nnt_ini_warnings;
+
+/* The description lives in `region`, as do the texts that are added to `warnings`. Repeats, letter
+ * case and empty sections are kept. */
 int nnt_description_read(const char *path, nnt_region *region, Nnt__Pb__Description **description,
-                         nnt_error *err);
+                         nnt_ini_warnings *warnings, nnt_error *err);
 
 /* Appends to a description's array of sections or settings, given by its address, whose capacity
  * is the next power of two. Returns false if memory ran out. */

@@ -1,6 +1,7 @@
 /* Cuts an INI file into statements. */
 #include "client/lib/ini_lines.h"
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,6 +18,7 @@ struct nnt_ini_lines {
     const char *cursor;
     unsigned lines_read;
     unsigned first_line; /* Of `joined`. */
+    unsigned cut_line;   /* Where a comment ended `joined` between two numbers, or 0. */
     char *unsplit;       /* What is left of `joined`, or NULL. */
     size_t length;
     char joined[NNT_INI_LINE_MAX_BYTES + 1];
@@ -62,6 +64,7 @@ static int read_text(const char *path, FILE *file, char *text, nnt_error *err)
     if (size_bytes > NNT_INI_MAX_BYTES)
         return nnt_fail(err, -EFBIG, "%s is over the limit of %d MiB for an INI file", path,
                         NNT_INI_MAX_BYTES >> 20);
+    text[nnt_text_file_trim_end(text, size_bytes)] = '\0';
     return 0;
 }
 
@@ -111,11 +114,23 @@ static bool may_open_quote(const nnt_ini_lines *lines)
     return length > 0 && strchr("=:,", lines->joined[length - 1]);
 }
 
+/* As in "3;1", whose author may have meant a list. */
+static bool cuts_numbers(const char *line, const char *comment)
+{
+    if (*comment != ';' || comment == line || !isdigit((unsigned char)comment[-1]))
+        return false;
+    const char *after = comment + 1;
+    after += *after == '-';
+    after += *after == '.';
+    return isdigit((unsigned char)*after);
+}
+
 /* Adds one line of the file to `joined`, without its quotes and its comment. `*quote` is the one
  * that is open, or 0. */
 static int join_line(nnt_ini_lines *lines, char *quote, nnt_error *err)
 {
-    const char *next = lines->cursor;
+    const char *start = lines->cursor;
+    const char *next = start;
     const char *end = next + strcspn(next, "\r\n");
     lines->cursor = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
     lines->lines_read++;
@@ -142,6 +157,7 @@ static int join_line(nnt_ini_lines *lines, char *quote, nnt_error *err)
             return nnt_fail(err, -E2BIG, "%s:%u: the line is over the limit of %d KiB", lines->path,
                             lines->first_line, NNT_INI_LINE_MAX_BYTES >> 10);
     }
+    lines->cut_line = cuts_numbers(start, next) ? lines->lines_read : 0;
     return 0;
 }
 
@@ -176,4 +192,9 @@ int nnt_ini_lines_next(nnt_ini_lines *lines, char **statement, unsigned *line, n
     }
     *statement = NULL;
     return 0;
+}
+
+unsigned nnt_ini_lines_cut_line(const nnt_ini_lines *lines)
+{
+    return lines->unsplit ? 0 : lines->cut_line;
 }

@@ -20,6 +20,9 @@ void nnt_ini_lines_free(nnt_ini_lines *lines);
  * call. `line` is where it starts, from 1. */
 int nnt_ini_lines_next(nnt_ini_lines *lines, char **statement, unsigned *line, nnt_error *err);
 
+/* The line on which a `;` between two numbers ended the last statement given, or else 0. */
+unsigned nnt_ini_lines_cut_line(const nnt_ini_lines *lines);
+
 /* Removes blanks from both ends, in place. */
 char *nnt_ini_trim(char *text);
 

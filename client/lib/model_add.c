@@ -12,14 +12,15 @@
 #include "client/lib/upload.h"
 
 /* Brings in its backbones, and leaves no path that depends on where its file lay. */
-static int complete(const nnt_model_draft *draft, nnt_settings *settings, nnt_error *err)
+static int complete(nnt_model_draft *draft, nnt_settings *settings, nnt_error *err)
 {
     /* A pipe has no real path, so its names are relative to the working directory. */
     NNT_AUTO_FREE char *real_path = draft->path ? realpath(draft->path, NULL) : NULL;
     char *folder = real_path ? dirname(real_path) : NULL;
     if (!folder)
         NNT_TRY(nnt_path_absolute(draft->region, ".", &folder, err));
-    NNT_TRY(nnt_backbones_insert(draft->description, draft->path, folder, draft->region, err));
+    NNT_TRY(nnt_backbones_insert(draft->description, draft->path, folder, draft->region,
+                                 &draft->warnings, err));
     return nnt_model_files_anchor(draft->description, settings, folder, draft->region, err);
 }
 
@@ -45,27 +46,33 @@ static int send_saved_weights(nnt_client *client, nnt_link *link, const nnt_ini_
     return rc < 0 ? nnt_ini_entry_locate(save, rc, err) : 0;
 }
 
+/* The model has been added by now, so a warning for which there is no memory is left out. */
+static void add_warning(nnt_model_info *model, const char *text)
+{
+    nnt_region *region = nnt_result_region(model);
+    const char **warnings = nnt_region_alloc(region, model->n_warnings + 1, sizeof *warnings);
+    const char *copy = text ? nnt_region_format(region, "%s", text) : NULL;
+    if (!warnings || !copy)
+        return;
+    for (size_t i = 0; i < model->n_warnings; i++)
+        warnings[i] = model->warnings[i];
+    warnings[model->n_warnings++] = copy;
+    model->warnings = warnings;
+}
+
 /* Its author means to go on from that file, which training from fresh weights would replace. */
 static void warn_of_unread_weights(nnt_model_info *model, const nnt_model_files *files)
 {
     if (!files->continues || !files->save.value || access(files->save.value, F_OK) < 0)
         return;
-    nnt_region *region = nnt_result_region(model);
-    const char **warnings = nnt_region_alloc(region, model->n_warnings + 1, sizeof *warnings);
-    const char *text = nnt_region_format(
-        region,
+    NNT_AUTO_FREE char *text = nnt_format(
         "continue_train is set, but %s was not read, and training will replace it; to go on from "
         "it, add the model with its weights (--with-weights)",
         files->save.value);
-    if (!warnings || !text)
-        return;
-    for (size_t i = 0; i < model->n_warnings; i++)
-        warnings[i] = model->warnings[i];
-    warnings[model->n_warnings++] = text;
-    model->warnings = warnings;
+    add_warning(model, text);
 }
 
-int nnt_model_add_draft(nnt_client *client, const char *name, const nnt_model_draft *draft,
+int nnt_model_add_draft(nnt_client *client, const char *name, nnt_model_draft *draft,
                         nnt_options options, nnt_model_info **model, nnt_error *err)
 {
     Nnt__Pb__ModelAdd body = NNT__PB__MODEL_ADD__INIT;
@@ -97,6 +104,8 @@ int nnt_model_add_draft(nnt_client *client, const char *name, const nnt_model_dr
         NNT_TRY(send_weights(client, &link, body.weights_file, &body, err));
     int rc = nnt_result_request(&link, NNT_REQUEST(MODEL_ADD, model_add, &body), &nnt_model_result,
                                 model, err);
+    for (size_t i = 0; rc == 0 && model && i < draft->warnings.count; i++)
+        add_warning(*model, draft->warnings.texts[i]);
     if (rc == 0 && model && !body.weights_file)
         warn_of_unread_weights(*model, &files);
     return nnt_settings_explain(&settings, known, rc, err);
@@ -131,6 +140,6 @@ int nnt_model_add(nnt_client *client, const char *name, const char *path, nnt_op
     carried.carrier = (char *)path;
     nnt_model_draft draft = {.region = &region, .description = &carried, .path = path};
     if (!nnt_path_has_extension(path, ".safetensors"))
-        NNT_TRY(nnt_description_read(path, &region, &draft.description, err));
+        NNT_TRY(nnt_description_read(path, &region, &draft.description, &draft.warnings, err));
     return nnt_model_add_draft(client, name, &draft, options, model, err);
 }

@@ -6,6 +6,15 @@
 #include "base/alloc.h"
 #include "base/error.h"
 
+/* DOS, and loggers that imitate it, end a file with Ctrl-Z. Elsewhere in a file, it may stand for a
+ * character that was lost. Gives the length of a file's last bytes without it. */
+static inline size_t nnt_text_file_trim_end(const char *text, size_t length)
+{
+    while (length > 0 && text[length - 1] == '\x1a')
+        length--;
+    return length;
+}
+
 NNT_DEFINE_AUTO(FILE, fclose)
 
 /* Replaces `*file`, which must be able to seek, by a stream of its text from the start, without a

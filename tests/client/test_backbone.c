@@ -14,8 +14,10 @@ static int outline(nnt_test_daemon *scratch, const char *text, const char **foun
 {
     const char *path = nnt_test_write_text(scratch, "model.ini", text);
     Nnt__Pb__Description *description;
-    NNT_TRY(nnt_description_read(path, &scratch->region, &description, err));
-    NNT_TRY(nnt_backbones_insert(description, path, scratch->folder, &scratch->region, err));
+    nnt_ini_warnings warnings = {0};
+    NNT_TRY(nnt_description_read(path, &scratch->region, &description, &warnings, err));
+    NNT_TRY(
+        nnt_backbones_insert(description, path, scratch->folder, &scratch->region, &warnings, err));
     *found = "";
     for (size_t i = 0; i < description->n_sections; i++) {
         const Nnt__Pb__Section *section = description->sections[i];

@@ -11,7 +11,7 @@ static int read_bytes(nnt_test_daemon *scratch, const char *text, size_t size_by
                       Nnt__Pb__Description **description, nnt_error *err)
 {
     const char *path = nnt_test_write(scratch, "model.ini", text, size_bytes);
-    return nnt_description_read(path, &scratch->region, description, err);
+    return nnt_description_read(path, &scratch->region, description, &(nnt_ini_warnings){0}, err);
 }
 
 static Nnt__Pb__Description *parse(nnt_test_daemon *scratch, const char *text)
@@ -55,6 +55,7 @@ static void every_form_of_a_file_reads_the_same(void **state)
         "[model]\nloss: mse\n[fc]\nunit: 3\nshape: 1:2\n",
         "Our first model\nversion 2\n\n[model]\nloss = mse\n[fc]\nunit = 3\nshape = 1:2\n",
         "[model]\r\nloss = mse\n \t\n[fc]\runit = 3;4\r\nshape = 1:2\n\n\n",
+        "[model]\r\nloss = mse\r\n[fc]\r\nunit = 3\r\nshape = 1:2\r\n\x1A",
         "[model]\n# caf\xE9\nloss = mse\n[fc]\nunit = 3\nshape = 1:2\n",
     };
     for (size_t i = 0; i < NNT_COUNT(forms); i++)
@@ -151,8 +152,9 @@ static void what_is_not_text_is_named_as_such(void **state)
     assert_refused(read_bytes(scratch, "\xFF\xFE[\0a\0]", 7, &description, &err), err,
                    "cannot read");
     assert_refused(read_bytes(scratch, "\x08\x07\0\0", 4, &description, &err), err, "is a binary");
-    assert_refused(nnt_description_read(scratch->folder, &scratch->region, &description, &err), err,
-                   "Is a directory");
+    assert_refused(nnt_description_read(scratch->folder, &scratch->region, &description,
+                                        &(nnt_ini_warnings){0}, &err),
+                   err, "Is a directory");
 }
 
 int main(void)

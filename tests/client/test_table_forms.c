@@ -15,6 +15,8 @@ static void every_ordinary_form_gives_the_same_samples(void **state)
         "a,b,label\r\n1.5,1200.25,cat\r\n-2,3,café\r\n",
         "a,b,label\r1.5,1200.25,cat\r-2,3,café\r",
         "a,b,label\r\n1.5,1200.25,cat\n-2,3,café",
+        HEADER ROWS "\x1a",
+        HEADER "1.5,1200.25,cat\n-2,3,\"café\"\x1a\x1a",
         "a;b;label\n1.5;1200.25;cat\n-2;3;café\n",
         "a\tb\tlabel\n1.5\t1200.25\tcat\n-2\t3\tcafé\n",
         "a|b|label\n1.5|1200.25|cat\n-2|3|café\n",
@@ -80,8 +82,42 @@ static void labels_keep_their_letters_in_any_script(void **state)
     assert_table(state, "x,y\n1,naïve\n", PLAIN, "1>naïve");
     assert_table(state, "x,y\n1,µ\n", PLAIN, "1>µ");
     assert_table(state, "x,y\n1,👍\n", PLAIN, "1>👍");
+    assert_table(state, "x,y\n1,5 ℃ 👨\u200d💻\n2,정상\n", PLAIN, "1>5 ℃ 👨\u200d💻|2>정상");
     assert_table(state, "x,y\n1,猫\n2,кот\n", PLAIN, "1>猫|2>кот");
     assert_table(state, "x,y\n1,\"a, \"\"b\"\"\"\n2,5\" disk\n", PLAIN, "1>a, \"b\"|2>5\" disk");
+}
+
+static void assert_last_class(void **state, const char *text, const char *expected)
+{
+    NNT_AUTO(nnt_source) source = open_table(state, text, PLAIN);
+    assert_int_equal(source->preprocessing->n_classes, 2);
+    assert_string_equal(source->preprocessing->classes[1], expected);
+}
+
+static void the_end_of_a_long_table_is_read_as_its_start_is(void **state)
+{
+    static const char *const endings[][2] = {
+        {"thé\n", "thé"},     {"🙂\n", "🙂"},   {"th\xe9\n", "thé"},
+        {"~{a~}\n", "~{a~}"}, {"tea\n\x1a", "tea"},
+    };
+    /* The last label lies before, across and after the end of a buffer. */
+    for (int padding = (32 << 10) - 24; padding < (32 << 10) - 10; padding++) {
+        for (size_t i = 0; i < NNT_COUNT(endings); i++) {
+            NNT_AUTO_FREE char *text =
+                nnt_format("x,y\n1,cat%*s\n2,%s", padding, "", endings[i][0]);
+            assert_last_class(state, text, endings[i][1]);
+        }
+    }
+}
+
+static void older_encodings_are_guessed(void **state)
+{
+    assert_table(state, "x,y\n1,\x9cuf\n2,5 \x80\n", PLAIN, "1>œuf|2>5 €");
+    assert_table(state, "x;y\n1\240200,5;a\n", PLAIN, "1200.5>a");
+    assert_table(state, "x,y\n1,\xea\xee\xf8\xea\xe0\n2,\xf1\xee\xe1\xe0\xea\xe0\n", PLAIN,
+                 "1>кошка|2>собака");
+    assert_table_refused(state, "\ufeff" HEADER ROWS "1,2,caf\xe9\n", PLAIN,
+                         "row 4 cannot be read as text");
 }
 
 static void a_mark_that_may_be_either_is_settled_by_other_cells_or_the_option(void **state)
@@ -122,8 +158,12 @@ static void a_broken_row_is_reported(void **state)
         {HEADER "m,kg,-\n" ROWS, "\"m\" is not a number; remove the row if it holds units"},
         {HEADER "N/A,N/A,cat\n" ROWS, "row 2, column \"a\""},
         {HEADER ROWS HEADER ROWS, "row 4, column \"a\""},
+        {HEADER "1,\0322,cat\n", "row 2, column \"b\""},
         {HEADER "1,2,\n", "row 2, column \"label\": the cell is empty"},
         {HEADER "1,2,\"c\nat\"\n", "has a line break"},
+        {HEADER "1,2,c\tat\n", "other control"},
+        {HEADER "1,2,\033[32mcat\033[0m\n", "other control"},
+        {"```csv\n" HEADER ROWS "```\n", "row 5, column \"b\": the row ends after 1"},
         {",a,y\n0,1,2\nTotal,1,2\n", "row 3 holds totals"},
         {HEADER, "no rows below the header"},
         {"\n\n", "the file is empty"},
@@ -152,6 +192,8 @@ int main(void)
         cmocka_unit_test(a_table_needs_no_header),
         cmocka_unit_test(excels_unicode_text_is_read_under_any_of_the_names),
         cmocka_unit_test(labels_keep_their_letters_in_any_script),
+        cmocka_unit_test(the_end_of_a_long_table_is_read_as_its_start_is),
+        cmocka_unit_test(older_encodings_are_guessed),
         cmocka_unit_test(a_mark_that_may_be_either_is_settled_by_other_cells_or_the_option),
         cmocka_unit_test(a_cell_that_is_no_number_is_reported_by_row_and_column),
         cmocka_unit_test(a_broken_row_is_reported),

@@ -64,11 +64,27 @@ DAEMON_TEST(a_doubtful_value_is_refused_with_its_line)
     }
 }
 
+static const char *warnings_of(nnt_test_daemon *d, const char *name, const char *path)
+{
+    return ctl_exits(d, 0, "model", "add", name, path).err;
+}
+
+DAEMON_TEST(a_semicolon_between_numbers_is_warned_of_with_its_line)
+{
+    const char *path = write_with(d, "cut.ini", "3,2", "3;2");
+    assert_mentions(warnings_of(d, "cut", path), "cut.ini:14: ", "kernel_size is \"3\"", "comma");
+    path = nnt_test_write_text(d, "outer.ini", "[net]\nbackbone = cut.ini\n");
+    assert_mentions(warnings_of(d, "outer", path), "cut.ini:14: ");
+    path = write_with(d, "comments.ini", "2\nkernel_size = 3,2", "2;two\n;1;2\nkernel_size = 3 ;2");
+    assert_string_equal(warnings_of(d, "comments", path), "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(other_spellings_give_the_same_model),
         cmocka_unit_test(a_doubtful_value_is_refused_with_its_line),
+        cmocka_unit_test(a_semicolon_between_numbers_is_warned_of_with_its_line),
     };
     return cmocka_run_group_tests(tests, nnt_test_daemon_setup, nnt_test_daemon_teardown);
 }

@@ -8,7 +8,7 @@ static int read_model(const uint8_t *data, size_t size_bytes, nnt_error *err)
     NNT_AUTO_FREE char *path = fuzz_write("model.ini", data, size_bytes);
     NNT_AUTO_REGION region = {0};
     Nnt__Pb__Description *description;
-    NNT_TRY(nnt_description_read(path, &region, &description, err));
+    NNT_TRY(nnt_description_read(path, &region, &description, &(nnt_ini_warnings){0}, err));
     NNT_AUTO_SETTINGS settings = {0};
     NNT_TRY(nnt_model_files_anchor(description, &settings, "/models", &region, err));
     nnt_model_files files;

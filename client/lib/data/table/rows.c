@@ -159,6 +159,8 @@ static int refill(nnt_rows *rows, nnt_error *err)
     if (rows->length == 0 && ferror(rows->file))
         return nnt_fail(err, -EIO, "row %" PRIu64 " cannot be read as text; save the file as UTF-8",
                         rows->row.number + 1);
+    if (ungetc(getc(rows->file), rows->file) == EOF && feof(rows->file))
+        rows->length = nnt_text_file_trim_end(rows->buffer, rows->length);
     return 0;
 }
 
