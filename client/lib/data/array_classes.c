@@ -9,7 +9,6 @@
 #include "client/lib/data/text_array.h"
 
 typedef struct {
-    nnt_source *inner;
     nnt_classes *classes;
     Nnt__Pb__Preprocessing preprocessing;
     const nnt_source_field *label; /* NULL unless it is one class number. */
@@ -19,7 +18,6 @@ typedef struct {
 static void free_naming(void *state)
 {
     naming *named = state;
-    nnt_source_free(named->inner);
     nnt_classes_free(named->classes);
     free(named);
 }
@@ -30,7 +28,7 @@ static int read_named(nnt_source *source, size_t count, void *records, nnt_error
 {
     const naming *named = source->state;
     size_t n_classes = named->preprocessing.n_classes;
-    NNT_TRY(nnt_source_read(named->inner, count, records, err));
+    NNT_TRY(nnt_source_read(source->inner, count, records, err));
     for (size_t i = 0; named->label && i < count; i++) {
         const char *record = (const char *)records + i * source->record_bytes;
         float number;
@@ -91,12 +89,6 @@ static int take_gathered(naming *named, nnt_source *text, const nnt_source_optio
     return 0;
 }
 
-static const char *origin_of_inner(nnt_source *source, uint64_t sample)
-{
-    const naming *named = source->state;
-    return named->inner->origin(named->inner, sample);
-}
-
 int nnt_source_name_classes(nnt_source **source, const nnt_source_options *options, nnt_error *err)
 {
     nnt_source *inner = *source;
@@ -113,8 +105,7 @@ int nnt_source_name_classes(nnt_source **source, const nnt_source_options *optio
         return 0;
 
     NNT_AUTO(naming) named = nnt_calloc(1, sizeof *named);
-    NNT_AUTO(nnt_source) outer = nnt_source_new(inner->name);
-    if (!named || !outer)
+    if (!named)
         return nnt_fail_memory(err);
     /* Having names must not cost the samples the standardisation that they would otherwise get. */
     const Nnt__Pb__Preprocessing *rest = own ? own : options->known;
@@ -123,13 +114,11 @@ int nnt_source_name_classes(nnt_source **source, const nnt_source_options *optio
     NNT_TRY(is_text ? take_gathered(named, part, options, err)
                     : take_listed(named, inner, &inner->fields[index], options, err));
 
-    named->inner = inner;
-    *outer = *inner;
+    NNT_TRY(nnt_source_wrap(source, err));
+    nnt_source *outer = *source;
     outer->preprocessing = &named->preprocessing;
     outer->read = read_named;
-    outer->origin = inner->origin ? origin_of_inner : NULL;
     outer->free_state = free_naming;
     outer->state = NNT_MOVE(named);
-    *source = NNT_MOVE(outer);
     return 0;
 }

@@ -16,7 +16,6 @@ enum {
 };
 
 typedef struct {
-    nnt_source *inner;
     nnt_standardiser *standardiser;
     Nnt__Pb__Preprocessing preprocessing;
 } standardised;
@@ -24,18 +23,11 @@ typedef struct {
 static void free_standardised(void *state)
 {
     standardised *own = state;
-    nnt_source_free(own->inner);
     nnt_standardiser_free(own->standardiser);
     free(own);
 }
 
 NNT_DEFINE_AUTO(standardised, free_standardised)
-
-static int read_inner(nnt_source *source, size_t count, void *records, nnt_error *err)
-{
-    const standardised *own = source->state;
-    return nnt_source_read(own->inner, count, records, err);
-}
 
 /* A row has columns and an image has channels. Of a plane, it is not known which axis is what. */
 static nnt_standardised_parts parts_of(const nnt_source_field *field)
@@ -114,8 +106,7 @@ int nnt_source_standardise(nnt_source **source, const char *name, const nnt_sour
 {
     nnt_source *inner = *source;
     NNT_AUTO(standardised) own = nnt_calloc(1, sizeof *own);
-    NNT_AUTO(nnt_source) outer = nnt_source_new(inner->name);
-    if (!own || !outer)
+    if (!own)
         return nnt_fail_memory(err);
     nnt_standardised_parts parts = parts_of(&inner->fields[0]);
     NNT_TRY(nnt_standardiser_new(options, &parts, &own->standardiser, err));
@@ -129,12 +120,10 @@ int nnt_source_standardise(nnt_source **source, const char *name, const nnt_sour
         own->preprocessing.n_classes = 0;
     nnt_standardiser_settle(own->standardiser, &own->preprocessing);
 
-    own->inner = inner;
-    *outer = *inner;
+    NNT_TRY(nnt_source_wrap(source, err));
+    nnt_source *outer = *source;
     outer->preprocessing = &own->preprocessing;
-    outer->read = read_inner;
     outer->free_state = free_standardised;
     outer->state = NNT_MOVE(own);
-    *source = NNT_MOVE(outer);
     return 0;
 }

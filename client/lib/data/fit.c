@@ -10,16 +10,8 @@
 #include "client/lib/tensor.h"
 
 typedef struct {
-    nnt_source *inner;
     size_t classes[NNT_SOURCE_MAX_FIELDS]; /* Of each field; 0 unless it holds class numbers. */
 } fitting;
-
-static void free_fitting(void *state)
-{
-    fitting *fit = state;
-    nnt_source_free(fit->inner);
-    free(fit);
-}
 
 /* Its first `rank` axes, without those of length 1. */
 static nnt_shape squeezed(const nnt_shape *shape, size_t rank)
@@ -82,10 +74,11 @@ static const char *advice_on_classes(const nnt_source *source)
     return "";
 }
 
-static int check_record(const fitting *fit, const char *record, nnt_error *err)
+static int check_record(const nnt_source *source, const char *record, nnt_error *err)
 {
-    for (size_t i = 0; i < fit->inner->n_fields; i++) {
-        const nnt_source_field *field = &fit->inner->fields[i];
+    const fitting *fit = source->state;
+    for (size_t i = 0; i < source->n_fields; i++) {
+        const nnt_source_field *field = &source->fields[i];
         size_t count = nnt_shape_count(&field->shape);
         size_t value_bytes = nnt_dtype_bytes(field->dtype);
         size_t classes = fit->classes[i];
@@ -96,7 +89,7 @@ static int check_record(const fitting *fit, const char *record, nnt_error *err)
                 return nnt_fail(
                     err, -ERANGE,
                     "label %.9g is out of range: the model's %zu classes are 0 to %zu%s", number,
-                    classes, classes - 1, advice_on_classes(fit->inner));
+                    classes, classes - 1, advice_on_classes(source));
         }
         record += count * value_bytes;
     }
@@ -105,10 +98,9 @@ static int check_record(const fitting *fit, const char *record, nnt_error *err)
 
 static int read_checked(nnt_source *source, size_t count, void *records, nnt_error *err)
 {
-    const fitting *fit = source->state;
-    NNT_TRY(nnt_source_read(fit->inner, count, records, err));
+    NNT_TRY(nnt_source_read(source->inner, count, records, err));
     for (size_t i = 0; i < count; i++) {
-        int rc = check_record(fit, (const char *)records + i * source->record_bytes, err);
+        int rc = check_record(source, (const char *)records + i * source->record_bytes, err);
         if (rc < 0)
             return nnt_fail_within(err, rc, "%s, sample %" PRIu64 " (from 0)", source->name,
                                    source->position + i);
@@ -116,28 +108,20 @@ static int read_checked(nnt_source *source, size_t count, void *records, nnt_err
     return 0;
 }
 
-static const char *origin_of_inner(nnt_source *source, uint64_t sample)
-{
-    const fitting *fit = source->state;
-    return fit->inner->origin(fit->inner, sample);
-}
-
 int nnt_source_fit_model(nnt_source **source, const nnt_model_info *model, nnt_error *err)
 {
     NNT_AUTO_FREE fitting *fit = nnt_calloc(1, sizeof *fit);
-    NNT_AUTO(nnt_source) checked = nnt_source_new((*source)->name);
-    if (!fit || !checked)
+    if (!fit)
         return nnt_fail_memory(err);
     int rc = check_shapes(*source, model, fit->classes, err);
     if (rc < 0)
-        return nnt_fail_within(err, rc, "%s does not fit model \"%s\"", checked->name, model->name);
+        return nnt_fail_within(err, rc, "%s does not fit model \"%s\"", (*source)->name,
+                               model->name);
 
-    *checked = **source;
-    fit->inner = *source;
+    NNT_TRY(nnt_source_wrap(source, err));
+    nnt_source *checked = *source;
     checked->state = NNT_MOVE(fit);
-    checked->free_state = free_fitting;
+    checked->free_state = free;
     checked->read = read_checked;
-    checked->origin = (*source)->origin ? origin_of_inner : NULL;
-    *source = NNT_MOVE(checked);
     return 0;
 }

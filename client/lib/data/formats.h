@@ -30,6 +30,10 @@ extern const nnt_data_format nnt_data_table;
 /* A source with no fields and no reader yet, or NULL. */
 nnt_source *nnt_source_new(const char *name);
 
+/* Replaces `*source` by one that owns it and gives the same samples. The caller may then give that
+ * a state, and a reader or preprocessing of its own. */
+int nnt_source_wrap(nnt_source **source, nnt_error *err);
+
 int nnt_source_add_field(nnt_source *source, const nnt_source_field *field, nnt_error *err);
 
 /* Adds a float32 field for each of the model's inputs, and then for each of its labels. */

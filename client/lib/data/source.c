@@ -19,9 +19,38 @@ nnt_source *nnt_source_new(const char *name)
 
 void nnt_source_free(nnt_source *source)
 {
-    if (source && source->state)
+    if (!source)
+        return;
+    nnt_source_free(source->inner);
+    if (source->state)
         source->free_state(source->state);
     free(source);
+}
+
+static int read_inner(nnt_source *source, size_t count, void *records, nnt_error *err)
+{
+    return nnt_source_read(source->inner, count, records, err);
+}
+
+static const char *origin_of_inner(nnt_source *source, uint64_t sample)
+{
+    return source->inner->origin(source->inner, sample);
+}
+
+int nnt_source_wrap(nnt_source **source, nnt_error *err)
+{
+    nnt_source *inner = *source;
+    nnt_source *outer = nnt_source_new(inner->name);
+    if (!outer)
+        return nnt_fail_memory(err);
+    *outer = *inner;
+    outer->inner = inner;
+    outer->origin = inner->origin ? origin_of_inner : NULL;
+    outer->read = read_inner;
+    outer->free_state = NULL;
+    outer->state = NULL;
+    *source = outer;
+    return 0;
 }
 
 int nnt_source_add_field(nnt_source *source, const nnt_source_field *field, nnt_error *err)

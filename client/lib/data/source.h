@@ -41,6 +41,8 @@ struct nnt_source {
      * It takes a sample of the latest read, and its result lasts until the next call. */
     const char *(*origin)(nnt_source *source, uint64_t sample);
 
+    nnt_source *inner; /* What nnt_source_wrap() put inside it, or NULL. */
+
     /* The reader's. */
     int (*read)(nnt_source *source, size_t count, void *records, nnt_error *err);
     void (*free_state)(void *state);
