@@ -1,6 +1,7 @@
 /* A bump allocator over a list of blocks. */
 #include "base/region.h"
 
+#include <search.h>
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -90,4 +91,14 @@ void nnt_region_clear(nnt_region *region)
         region->newest = block->older;
         free(block);
     }
+}
+
+static void keep_key(void *key)
+{
+    (void)key;
+}
+
+void nnt_tree_free(void *root)
+{
+    tdestroy(root, keep_key);
 }

@@ -20,4 +20,7 @@ size_t nnt_region_bytes(const nnt_region *region);
 
 void nnt_region_clear(nnt_region *region);
 
+/* Frees a tsearch() tree but not its keys, as suits keys that live in a region. */
+void nnt_tree_free(void *root);
+
 #define NNT_AUTO_REGION __attribute__((cleanup(nnt_region_clear))) nnt_region

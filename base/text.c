@@ -1,7 +1,8 @@
-/* Trims, measures and matches text. */
+/* Trims, measures, sorts and matches text. */
 #include "base/text.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -20,6 +21,16 @@ size_t nnt_text_characters(const char *text)
     for (; *text; text++)
         characters += nnt_text_starts_character(*text);
     return characters;
+}
+
+static int compare_naturally(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+void nnt_text_sort_naturally(char **texts, size_t count)
+{
+    qsort(texts, count, sizeof *texts, compare_naturally);
 }
 
 bool nnt_path_has_extension(const char *path, const char *extension)

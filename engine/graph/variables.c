@@ -43,14 +43,9 @@ nnt_variable *nnt_variables_find(const nnt_variables *variables, const char *nam
     return found ? *found : NULL;
 }
 
-static void leave_to_region(void *variable)
-{
-    (void)variable;
-}
-
 void nnt_variables_clear(nnt_variables *variables)
 {
-    tdestroy(variables->by_name, leave_to_region);
+    nnt_tree_free(variables->by_name);
     free(variables->items);
     nnt_region_clear(&variables->region);
     *variables = (nnt_variables){0};

@@ -27,14 +27,9 @@ static int compare_tallies(const void *left, const void *right)
     return order ? order : strcmp(a->op, b->op);
 }
 
-static void leave_to_region(void *tally)
-{
-    (void)tally;
-}
-
 void nnt_profile_clear(nnt_profile *profile)
 {
-    tdestroy(profile->index, leave_to_region);
+    nnt_tree_free(profile->index);
     nnt_region_clear(&profile->region);
     *profile = (nnt_profile){0};
 }

@@ -6,6 +6,7 @@
 #include <utf8proc.h>
 
 #include "base/region.h"
+#include "base/text.h"
 
 typedef struct {
     const char *name;
@@ -25,11 +26,6 @@ struct nnt_classes {
 static int compare_entries(const void *left, const void *right)
 {
     return strcmp(((const class_entry *)left)->name, ((const class_entry *)right)->name);
-}
-
-static int compare_naturally(const void *left, const void *right)
-{
-    return strverscmp(*(char *const *)left, *(char *const *)right);
 }
 
 /* macOS writes "é" in a folder's name as "e" and an accent. Gives NULL for what is not UTF-8. */
@@ -52,16 +48,11 @@ static class_entry *find_entry(const nnt_classes *classes, const char *name)
     return usual ? find_exactly(classes, usual) : entry;
 }
 
-static void leave_to_region(void *entry)
-{
-    (void)entry;
-}
-
 void nnt_classes_free(nnt_classes *classes)
 {
     if (!classes)
         return;
-    tdestroy(classes->tree, leave_to_region);
+    nnt_tree_free(classes->tree);
     nnt_region_clear(&classes->region);
     free(classes->names);
     free(classes);
@@ -92,21 +83,13 @@ int nnt_classes_add(nnt_classes *classes, const char *name, nnt_error *err)
     return 0;
 }
 
-static char *trim(char *text)
-{
-    text += strspn(text, " ");
-    for (char *end = text + strlen(text); end > text && end[-1] == ' '; end--)
-        end[-1] = '\0';
-    return text;
-}
-
 static int add_listed(nnt_classes *classes, const char *list, nnt_error *err)
 {
     char *rest = nnt_region_format(&classes->region, "%s", list);
     if (!rest)
         return nnt_fail_memory(err);
     for (char *name; (name = strsep(&rest, ","));)
-        NNT_TRY(nnt_classes_add(classes, trim(name), err));
+        NNT_TRY(nnt_classes_add(classes, nnt_text_trim(name), err));
     classes->is_closed = true;
     return 0;
 }
@@ -128,8 +111,8 @@ int nnt_classes_new(const nnt_source_options *options, nnt_classes **classes, nn
 void nnt_classes_settle(nnt_classes *classes, Nnt__Pb__Preprocessing *out)
 {
     if (classes->count > classes->n_fixed)
-        qsort(classes->names + classes->n_fixed, classes->count - classes->n_fixed,
-              sizeof *classes->names, compare_naturally);
+        nnt_text_sort_naturally(classes->names + classes->n_fixed,
+                                classes->count - classes->n_fixed);
     for (size_t i = classes->n_fixed; i < classes->count; i++)
         find_entry(classes, classes->names[i])->number = (int32_t)i;
     out->classes = classes->names;

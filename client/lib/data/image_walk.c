@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "client/lib/data/image.h"
 #include "client/lib/fiber.h"
 
@@ -19,7 +20,7 @@ typedef struct {
     char *names; /* One after the other, which takes the least memory. */
     size_t names_bytes;
     size_t names_capacity;
-    const char **sorted;
+    char **sorted;
     size_t count;
     size_t next;
 } folder;
@@ -64,20 +65,15 @@ static int read_names(folder *listed, DIR *directory, nnt_error *err)
     }
 }
 
-static int compare_naturally(const void *left, const void *right)
-{
-    return strverscmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static int sort_names(folder *listed, nnt_error *err)
 {
     listed->sorted = nnt_calloc(listed->count, sizeof *listed->sorted);
     if (!listed->sorted)
         return nnt_fail_memory(err);
-    const char *name = listed->names;
+    char *name = listed->names;
     for (size_t i = 0; i < listed->count; i++, name += strlen(name) + 1)
         listed->sorted[i] = name;
-    qsort(listed->sorted, listed->count, sizeof *listed->sorted, compare_naturally);
+    nnt_text_sort_naturally(listed->sorted, listed->count);
     return 0;
 }
 

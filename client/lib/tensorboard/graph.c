@@ -22,11 +22,6 @@ static int compare_names(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-static void leave_name(void *name)
-{
-    (void)name;
-}
-
 /* Drops empty scopes, and replaces what has a meaning in a node's inputs. */
 static char *tidy_name(char *name)
 {
@@ -195,6 +190,6 @@ Nnt__Tb__Graph *nnt_event_graph(const nnt_graph_info *graph, nnt_region *region)
     bool ok = b.graph->nodes != NULL;
     for (size_t i = 0; ok && i < graph->n_nodes; i++)
         ok = add_model_node(&b, i, graph->nodes[i]);
-    tdestroy(b.taken, leave_name);
+    nnt_tree_free(b.taken);
     return ok ? b.graph : NULL;
 }

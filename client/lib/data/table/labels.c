@@ -44,17 +44,12 @@ static int compare_spellings(const void *left, const void *right)
     return strcmp(((const spelling *)left)->folded, ((const spelling *)right)->folded);
 }
 
-static void leave_to_region(void *entry)
-{
-    (void)entry;
-}
-
 void nnt_table_labels_free(nnt_table_labels *labels)
 {
     if (!labels)
         return;
     nnt_classes_free(labels->classes);
-    tdestroy(labels->spellings, leave_to_region);
+    nnt_tree_free(labels->spellings);
     nnt_region_clear(&labels->region);
     free(labels);
 }
