@@ -204,10 +204,10 @@ static int check_call(ctl_call *call, nnt_error *err)
         return nnt_fail(err, -EINVAL, "unexpected argument \"%s\"",
                         call->arguments[command->max_arguments]);
 
-    if (command->ends_in_id) {
-        const char *last = call->arguments[call->n_arguments - 1];
-        if (!nnt_parse_u64(last, &call->id))
-            return nnt_fail(err, -EINVAL, "an id is a whole number, not \"%s\"", last);
+    if (command->id_argument) {
+        const char *id = call->arguments[command->id_argument - 1];
+        if (!nnt_parse_u64(id, &call->id))
+            return nnt_fail(err, -EINVAL, "an id is a whole number, not \"%s\"", id);
     }
     if (command->implied)
         call->options[call->n_options++] = command->implied;

@@ -72,7 +72,7 @@ const ctl_command ctl_checkpoint_save = {
     .arguments = "RUN",
     .min_arguments = 1,
     .max_arguments = 1,
-    .ends_in_id = true,
+    .id_argument = 1,
     .summary = "Have a run save a checkpoint now",
     .details = "That checkpoint is kept until you remove it.",
     .run = save_checkpoint,
@@ -95,7 +95,7 @@ const ctl_command ctl_checkpoint_restore = {
     .arguments = "MODEL ID",
     .min_arguments = 2,
     .max_arguments = 2,
-    .ends_in_id = true,
+    .id_argument = 2,
     .summary = "Make a checkpoint the model's current one",
     .run = restore_checkpoint,
 };
@@ -115,7 +115,7 @@ const ctl_command ctl_checkpoint_rm = {
     .arguments = "ID",
     .min_arguments = 1,
     .max_arguments = 1,
-    .ends_in_id = true,
+    .id_argument = 1,
     .summary = "Remove a checkpoint",
     .run = remove_checkpoint,
 };

@@ -38,7 +38,7 @@ typedef struct {
     const ctl_command *command; /* NULL if the line stops short of one. */
     const char **arguments;
     size_t n_arguments;
-    uint64_t id; /* The last argument of a command that ends in an id. */
+    uint64_t id; /* The value of the command's id argument. */
     ctl_given_option *given;
     size_t n_given;
     const char **options; /* For libnnt: "key=value" words, then NULL. */
@@ -54,7 +54,7 @@ struct ctl_command {
     const char *arguments; /* As its help shows them. */
     size_t min_arguments;
     size_t max_arguments;
-    bool ends_in_id;
+    size_t id_argument; /* Which of them, counted from 1, is an id; 0 for none. */
     const char *summary;
     const char *details;
     const ctl_option *const *options; /* Ends with NULL. */

@@ -73,7 +73,7 @@ const ctl_command ctl_run_show = {
     .arguments = "ID",
     .min_arguments = 1,
     .max_arguments = 1,
-    .ends_in_id = true,
+    .id_argument = 1,
     .summary = "Show a run's state, its epochs so far and its loss curves",
     .run = show_run,
 };
@@ -93,7 +93,7 @@ const ctl_command ctl_run_watch = {
     .arguments = "ID",
     .min_arguments = 1,
     .max_arguments = 1,
-    .ends_in_id = true,
+    .id_argument = 1,
     .summary = "Show a run's progress until it ends",
     .details = follow_details,
     .run = watch_run,
@@ -110,7 +110,7 @@ const ctl_command ctl_run_wait = {
     .arguments = "ID",
     .min_arguments = 1,
     .max_arguments = 1,
-    .ends_in_id = true,
+    .id_argument = 1,
     .summary = "Wait quietly until a run ends",
     .details = follow_details,
     .run = wait_for_run,
@@ -133,7 +133,7 @@ const ctl_command ctl_run_cancel = {
     .arguments = "ID",
     .min_arguments = 1,
     .max_arguments = 1,
-    .ends_in_id = true,
+    .id_argument = 1,
     .summary = "Stop a run, leaving the model's weights as they were",
     .run = cancel_run,
 };
@@ -160,7 +160,7 @@ const ctl_command ctl_run_pause = {
     .arguments = "ID",
     .min_arguments = 1,
     .max_arguments = 1,
-    .ends_in_id = true,
+    .id_argument = 1,
     .summary = "Save a run and free its memory, until it is resumed",
     .run = pause_run,
 };
@@ -178,17 +178,15 @@ const ctl_command ctl_run_resume = {
     .arguments = "ID",
     .min_arguments = 1,
     .max_arguments = 1,
-    .ends_in_id = true,
+    .id_argument = 1,
     .summary = "Let a paused run go on",
     .run = resume_run,
 };
 
-static int read_budget(const ctl_call *call, uint64_t *id, uint64_t *budget_bytes, nnt_error *err)
+static int read_budget(const ctl_call *call, uint64_t *budget_bytes, nnt_error *err)
 {
     const char *size = call->arguments[1];
     *budget_bytes = 0;
-    if (!nnt_parse_u64(call->arguments[0], id))
-        return nnt_fail(err, -EINVAL, "ID is a number, not \"%s\"", call->arguments[0]);
     if (strcasecmp(size, "none") != 0 && !nnt_parse_size(size, budget_bytes))
         return nnt_fail(err, -EINVAL, "SIZE is " NNT_SIZE_EXPECTED ", or none, not \"%s\"", size);
     return 0;
@@ -196,18 +194,16 @@ static int read_budget(const ctl_call *call, uint64_t *id, uint64_t *budget_byte
 
 static int check_budget(const ctl_call *call, nnt_error *err)
 {
-    uint64_t id;
     uint64_t budget_bytes;
-    return read_budget(call, &id, &budget_bytes, err);
+    return read_budget(call, &budget_bytes, err);
 }
 
 static int set_budget(const ctl_call *call, nnt_error *err)
 {
-    uint64_t id;
     uint64_t budget_bytes;
-    NNT_TRY(read_budget(call, &id, &budget_bytes, err));
+    NNT_TRY(read_budget(call, &budget_bytes, err));
     NNT_AUTO(nnt_run_info) run = NULL;
-    NNT_TRY(nnt_run_set_budget(call->client, id, budget_bytes, &run, err));
+    NNT_TRY(nnt_run_set_budget(call->client, call->id, budget_bytes, &run, err));
     if (call->json)
         return ctl_json_print(ctl_listed_run_json(run), err);
     ctl_say("run %" PRIu64 " goes on from step %" PRIu64 " with %s%s", run->id, run->steps,
@@ -222,6 +218,7 @@ const ctl_command ctl_run_budget = {
     .arguments = "ID SIZE",
     .min_arguments = 2,
     .max_arguments = 2,
+    .id_argument = 1,
     .summary = "Give a run another memory budget",
     .details =
         "SIZE is such as 64M or 1.5G, or none. The run saves a checkpoint, and goes on from\n"

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/parse.h"
 #include "client/nntctl/arguments.h"
 #include "client/nntctl/json.h"
 #include "client/nntctl/results.h"
@@ -48,13 +47,6 @@ static bool prints_csv(const ctl_call *call)
     return ctl_given(call, &option_csv) && !csv_file(call);
 }
 
-static int read_id(const ctl_call *call, uint64_t *id, nnt_error *err)
-{
-    if (!nnt_parse_u64(call->arguments[0], id))
-        return nnt_fail(err, -EINVAL, "ID is a number, not \"%s\"", call->arguments[0]);
-    return 0;
-}
-
 static int check_export(const ctl_call *call, nnt_error *err)
 {
     bool has_folder = ctl_given(call, &option_tensorboard);
@@ -67,8 +59,7 @@ static int check_export(const ctl_call *call, nnt_error *err)
         return nnt_fail(err, -EINVAL, "--follow and --no-histograms go only with --tensorboard");
     if (call->json && prints_csv(call))
         return nnt_fail(err, -EINVAL, "with --json, --csv needs a FILE");
-    uint64_t id;
-    return read_id(call, &id, err);
+    return 0;
 }
 
 static int show_progress(void *context, const nnt_run_info *run)
@@ -80,8 +71,8 @@ static int show_progress(void *context, const nnt_run_info *run)
     return ctl_interrupt_came();
 }
 
-static int export_events(const ctl_call *call, uint64_t id, const char *folder,
-                         nnt_events_info **events, nnt_error *err)
+static int export_events(const ctl_call *call, const char *folder, nnt_events_info **events,
+                         nnt_error *err)
 {
     bool follows = ctl_given(call, &option_follow);
     const char *options[] = {
@@ -91,21 +82,20 @@ static int export_events(const ctl_call *call, uint64_t id, const char *folder,
     };
     if (follows)
         ctl_interrupt_catch();
-    int rc = nnt_run_export_tensorboard(call->client, id, folder, options, show_progress, NULL,
-                                        events, err);
+    int rc = nnt_run_export_tensorboard(call->client, call->id, folder, options, show_progress,
+                                        NULL, events, err);
     ctl_progress_erase();
     if (rc < 0 && ctl_interrupt_came())
         return nnt_fail(err, -EINTR, "run %" PRIu64 " goes on; export it again to add the rest",
-                        id);
+                        call->id);
     return rc;
 }
 
-static int say_written(const ctl_call *call, uint64_t id, const nnt_events_info *events,
-                       nnt_error *err)
+static int say_written(const ctl_call *call, const nnt_events_info *events, nnt_error *err)
 {
     const char *file = csv_file(call);
     if (call->json) {
-        json_t *json = CTL_JSON({"run", ctl_json_whole(id)});
+        json_t *json = CTL_JSON({"run", ctl_json_whole(call->id)});
         if (file)
             json = ctl_json_with(json, "csv", ctl_json_text(file));
         if (events)
@@ -119,23 +109,21 @@ static int say_written(const ctl_call *call, uint64_t id, const nnt_events_info 
         ctl_say("added %s and the histograms of %s to %s", ctl_count(events->epochs, "epoch").text,
                 ctl_count(events->checkpoints, "checkpoint").text, events->file);
     if (file)
-        ctl_say("exported run %" PRIu64 " to %s", id, file);
+        ctl_say("exported run %" PRIu64 " to %s", call->id, file);
     return 0;
 }
 
 static int export_run(const ctl_call *call, nnt_error *err)
 {
-    uint64_t id;
-    NNT_TRY(read_id(call, &id, err));
     const char *folder = ctl_given(call, &option_tensorboard);
     NNT_AUTO(nnt_events_info) events = NULL;
     if (folder)
-        NNT_TRY(export_events(call, id, folder, &events, err));
+        NNT_TRY(export_events(call, folder, &events, err));
     if (prints_csv(call))
-        return nnt_run_write_csv(call->client, id, STDOUT_FILENO, err);
+        return nnt_run_write_csv(call->client, call->id, STDOUT_FILENO, err);
     if (csv_file(call))
-        NNT_TRY(nnt_run_export_csv(call->client, id, csv_file(call), err));
-    return say_written(call, id, events, err);
+        NNT_TRY(nnt_run_export_csv(call->client, call->id, csv_file(call), err));
+    return say_written(call, events, err);
 }
 
 const ctl_command ctl_run_export = {
@@ -144,6 +132,7 @@ const ctl_command ctl_run_export = {
     .arguments = "ID [FILE]",
     .min_arguments = 1,
     .max_arguments = 2,
+    .id_argument = 1,
     .summary = "Write a run's figures for TensorBoard, or as CSV",
     .details = "Exporting to the same DIR again adds only what is new. To look at it, run\n"
                "tensorboard --logdir DIR. Ctrl-C leaves the run going.",
