@@ -21,7 +21,7 @@ target_link_libraries(exhaustion_nntd PRIVATE exhaustion_faults nnt_daemon)
 set_target_properties(exhaustion_nntd PROPERTIES
   OUTPUT_NAME nntd RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_library(exhaustion_calls STATIC calls.c ../support/daemon.c)
+add_library(exhaustion_calls STATIC calls.c server.c ../support/daemon.c)
 target_link_libraries(exhaustion_calls PUBLIC exhaustion_sweep nnt_client_objects)
 target_compile_definitions(exhaustion_calls PRIVATE
   NNT_TEST_BIN="${CMAKE_CURRENT_BINARY_DIR}" NNT_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")

@@ -1,15 +1,7 @@
 /* The library's calls as operations, against a daemon that can be made to fail too. */
 #pragma once
 
-#include "tests/exhaustion/sweep.h"
-#include "tests/support/daemon.h"
-
-extern nnt_test_daemon *server;
-extern fault_plan *server_plan; /* Which its runners follow as well. */
-
-/* A cmocka fixture for a group. */
-int calls_setup(void **state);
-int calls_teardown(void **state);
+#include "tests/exhaustion/server.h"
 
 /* Each sweeps a set of calls. These read each kind of data file into a dataset. */
 void sweep_readers(shortage *lack, unsigned long share);
