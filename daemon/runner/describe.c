@@ -12,8 +12,9 @@ static const char *text_of(const char *text)
 }
 
 /* `path` holds the latest section at each depth, so path[depth - 1] names this one's backbone. */
-static int add_section(const Nnt__Pb__Job *job, nnt_description *description,
-                       const Nnt__Pb__Section *from, nnt_section **path, nnt_error *err)
+static int add_section(const Nnt__Pb__Job *job, unsigned revisions_ago,
+                       nnt_description *description, const Nnt__Pb__Section *from,
+                       nnt_section **path, nnt_error *err)
 {
     if (from->depth >= NNT_MAX_BACKBONE_DEPTH || (from->depth && !path[from->depth - 1]))
         return nnt_fail(err, -EINVAL, "section \"%.200s\" lies in no backbone, or in more than %d",
@@ -35,13 +36,15 @@ static int add_section(const Nnt__Pb__Job *job, nnt_description *description,
                                     text_of(setting->value), origin, err));
     }
     if (from->n_files)
-        return nnt_section_skeleton(job, from, &description->region, &section->network, err);
+        return nnt_section_skeleton(job, from, revisions_ago, &description->region,
+                                    &section->network, err);
     if (from->has_network)
         section->network = (nnt_skeleton){from->network.data, from->network.len};
     return 0;
 }
 
-int nnt_model_from_job(const Nnt__Pb__Job *job, nnt_model **out, nnt_error *err)
+int nnt_model_from_job(const Nnt__Pb__Job *job, unsigned revisions_ago, nnt_model **out,
+                       nnt_error *err)
 {
     NNT_AUTO(nnt_description) description = nnt_description_new();
     if (!description)
@@ -51,7 +54,8 @@ int nnt_model_from_job(const Nnt__Pb__Job *job, nnt_model **out, nnt_error *err)
                                                  description, err));
     nnt_section *path[NNT_MAX_BACKBONE_DEPTH + 1] = {NULL};
     for (size_t i = 0; job->description && i < job->description->n_sections; i++)
-        NNT_TRY(add_section(job, description, job->description->sections[i], path, err));
+        NNT_TRY(
+            add_section(job, revisions_ago, description, job->description->sections[i], path, err));
     for (size_t i = 0; i < job->n_settings; i++)
         NNT_TRY(nnt_description_apply(description, job->settings[i], err));
     return nnt_model_new(NNT_MOVE(description), job->plugin_dir, out, err);

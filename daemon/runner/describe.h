@@ -6,8 +6,10 @@
 #include "engine/model/model.h"
 #include "proto/runner.pb-c.h"
 
-/* Builds the job's model, with its settings applied. */
-int nnt_model_from_job(const Nnt__Pb__Job *job, nnt_model **out, nnt_error *err);
+/* Builds the job's model, with its settings applied. `revisions_ago` is that of
+ * nnt_network_file. */
+int nnt_model_from_job(const Nnt__Pb__Job *job, unsigned revisions_ago, nnt_model **out,
+                       nnt_error *err);
 
 Nnt__Pb__Description *nnt_description_message(const nnt_model *model, nnt_region *region);
 Nnt__Pb__ModelSummary *nnt_summary_message(const nnt_model *model, nnt_region *region);

@@ -29,6 +29,7 @@ typedef struct {
     nnt_file_range found;
     Nnt__Pb__Section *wanted; /* Lists what was not sent. If it is NULL, that is an error. */
     nnt_region *region;
+    unsigned revisions_ago;
 } search;
 
 static nnt_file_range range_of(const Nnt__Pb__SentFile *file)
@@ -85,7 +86,7 @@ static int read_network(const Nnt__Pb__Job *job, search *s, nnt_region *region, 
 {
     const Nnt__Pb__SentFile *own = s->section->files[0];
     const char *name = own->name ? own->name : "";
-    nnt_network_file file = {job->files_fd, range_of(own), find_external, s};
+    nnt_network_file file = {job->files_fd, range_of(own), find_external, s, s->revisions_ago};
     for (size_t i = 0; i < NNT_COUNT(formats); i++) {
         if (!nnt_path_has_extension(name, formats[i].extension))
             continue;
@@ -96,9 +97,11 @@ static int read_network(const Nnt__Pb__Job *job, search *s, nnt_region *region, 
 }
 
 int nnt_section_skeleton(const Nnt__Pb__Job *job, const Nnt__Pb__Section *section,
-                         nnt_region *region, nnt_skeleton *out, nnt_error *err)
+                         unsigned revisions_ago, nnt_region *region, nnt_skeleton *out,
+                         nnt_error *err)
 {
-    return read_network(job, &(search){.section = section}, region, out, err);
+    search s = {.section = section, .revisions_ago = revisions_ago};
+    return read_network(job, &s, region, out, err);
 }
 
 int nnt_runner_inspect(const Nnt__Pb__Job *job, nnt_runner_link *link, nnt_error *err)

@@ -13,6 +13,7 @@
 #include "daemon/runner/networks.h"
 #include "daemon/runner/preprocessing.h"
 #include "daemon/runner/priority.h"
+#include "daemon/runner/revision.h"
 #include "daemon/runner/sandbox.h"
 #include "daemon/runner/trace.h"
 #include "engine/passes/widen.h"
@@ -61,7 +62,7 @@ static int do_job(nnt_runner_link link, nnt_error *err)
         return nnt_runner_inspect(job, &link, err);
 
     NNT_AUTO(nnt_model) model = NULL;
-    NNT_TRY(nnt_model_from_job(job, &model, err));
+    NNT_TRY(nnt_model_for_weights(job, &model, err));
     const Nnt__Pb__Preprocessing *preprocessing;
     NNT_TRY(nnt_job_preprocessing(job, model, &preprocessing, err));
     if (job->graph)

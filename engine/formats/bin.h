@@ -16,6 +16,9 @@ typedef struct {
  * model's optimizer has none. */
 int nnt_bin_read(nnt_session *session, int fd, nnt_bin_tail *tail, nnt_error *err);
 
+/* Whether nnt_bin_read() would find a file of the right size. */
+bool nnt_bin_fits(const nnt_model *model, int fd);
+
 /* Only a model whose optimizer is adam can write moments. */
 int nnt_bin_write(const nnt_session *session, const nnt_bin_tail *tail, const nnt_writer *writer,
                   nnt_error *err);

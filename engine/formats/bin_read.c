@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     bool moments;
     bool trailer;
+    uint64_t size_bytes;
 } file_parts;
 
 static uint64_t moment_bytes_of(const nnt_variable *weight)
@@ -60,8 +61,13 @@ static int refuse_size(const model_sizes *sizes, uint64_t file_bytes, nnt_error 
 }
 
 /* Checks that what follows the weights is one of the tails that NNTrainer writes. */
-static int find_parts(const reader *in, uint64_t file_bytes, file_parts *parts, nnt_error *err)
+static int find_parts(const reader *in, file_parts *parts, nnt_error *err)
 {
+    struct stat status;
+    if (fstat(in->fd, &status) < 0)
+        return nnt_fail_errno(err, "cannot find the file's size");
+    uint64_t file_bytes = (uint64_t)status.st_size;
+    parts->size_bytes = file_bytes;
     model_sizes sizes = sizes_of(in->variables);
     if (file_bytes < sizes.weight_bytes)
         return refuse_size(&sizes, file_bytes, err);
@@ -85,6 +91,12 @@ static int find_parts(const reader *in, uint64_t file_bytes, file_parts *parts, 
                         "\"; is it for another model?",
                         file_bytes, sizes.weight_bytes);
     return refuse_size(&sizes, file_bytes, err);
+}
+
+bool nnt_bin_fits(const nnt_model *model, int fd)
+{
+    reader in = {.variables = &model->variables, .fd = fd};
+    return find_parts(&in, &(file_parts){0}, NULL) == 0;
 }
 
 static int read_block(reader *in, const nnt_variable *variable, size_t count, float *values,
@@ -143,12 +155,8 @@ int nnt_bin_read(nnt_session *session, int fd, nnt_bin_tail *tail, nnt_error *er
 {
     const nnt_model *model = nnt_session_model(session);
     reader in = {nnt_session_machine(session), &model->variables, fd, 0};
-    struct stat status;
-    if (fstat(fd, &status) < 0)
-        return nnt_fail_errno(err, "cannot find the file's size");
-    uint64_t file_bytes = (uint64_t)status.st_size;
     file_parts parts = {0};
-    NNT_TRY(find_parts(&in, file_bytes, &parts, err));
+    NNT_TRY(find_parts(&in, &parts, err));
 
     for (size_t i = 0; i < in.variables->count; i++) {
         if (nnt_bin_holds(in.variables->items[i]))
@@ -159,7 +167,7 @@ int nnt_bin_read(nnt_session *session, int fd, nnt_bin_tail *tail, nnt_error *er
         NNT_TRY(read_moments(&in, &moments, err));
     nnt_bin_trailer trailer = {0};
     if (parts.trailer &&
-        nnt_pread_all(fd, &trailer, sizeof trailer, file_bytes - sizeof trailer) < 0)
+        nnt_pread_all(fd, &trailer, sizeof trailer, parts.size_bytes - sizeof trailer) < 0)
         return nnt_fail_errno(err, "cannot read the trailer");
     *tail =
         (nnt_bin_tail){nnt_bin_epoch_from_file(model, trailer.epoch), trailer.iteration, moments};

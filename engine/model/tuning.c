@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "engine/layers/network.h"
 #include "engine/model/model.h"
 
 /* An empty value is an empty list, so that an option can turn a key off. */
@@ -130,6 +131,7 @@ typedef struct {
     const char *key;
     bool (*admits)(const nnt_model *model, const nnt_variable *variable);
     const char *others; /* Why it does not admit the other weights. */
+    bool admits_constants;
 } chooser;
 
 static int refuse_pattern(const nnt_model *model, const char *key, const char *pattern,
@@ -160,6 +162,23 @@ static int refuse_pattern(const nnt_model *model, const char *key, const char *p
                             pattern, examples[0], examples[1], suggestion.hint);
 }
 
+/* Whether it names an initializer of a network, which need not have become a variable. */
+static bool matches_initializer(const char *pattern, const nnt_layer *layer)
+{
+    if (layer->def != &nnt_layer_network)
+        return false;
+    const nnt_network *network = ((const nnt_network_layer *)layer->config)->network;
+    for (size_t i = 0; i < network->n_values; i++) {
+        const nnt_network_value *value = &network->values[i];
+        char name[2 * (NNT_MAX_NAME_BYTES + 1)];
+        snprintf(name, sizeof name, "%s:%s", layer->name, value->name);
+        if (value->stored &&
+            matches(pattern, &(nnt_variable){.name = name, .file_name = value->name}))
+            return true;
+    }
+    return false;
+}
+
 static int check_pattern(const nnt_model *model, const chooser *by, const char *pattern,
                          nnt_error *err)
 {
@@ -171,6 +190,10 @@ static int check_pattern(const nnt_model *model, const chooser *by, const char *
         if (by->admits(model, variable))
             return 0;
         other = variable;
+    }
+    for (size_t i = 0; by->admits_constants && i < model->n_layers; i++) {
+        if (matches_initializer(pattern, model->layers[i]))
+            return 0;
     }
     if (!other)
         return refuse_pattern(model, by->key, pattern, err);
@@ -197,13 +220,14 @@ static int check_keys(const nnt_model *model, nnt_error *err)
             return nnt_section_fail(section, of_lora[i], err,
                                     "it needs the key lora, which names the weights to adapt");
     }
-    NNT_TRY(check_patterns(model, &tuning->freeze, (chooser){"freeze", is_weight, ""}, err));
+    /* What version 0.2 needed frozen may be a constant by now. */
+    NNT_TRY(check_patterns(model, &tuning->freeze, (chooser){"freeze", is_weight, "", true}, err));
     NNT_TRY(check_patterns(
         model, &tuning->tune,
-        (chooser){"tune", is_trainable, "are constants or have trainable = false"}, err));
+        (chooser){"tune", is_trainable, "are constants or have trainable = false", false}, err));
     const char *others = "are not used by matrix products or convolutions alone; a network's "
                          "recurrent nodes and 1-D convolutions need lora_sequences = true";
-    return check_patterns(model, &tuning->lora, (chooser){"lora", has_adapter, others}, err);
+    return check_patterns(model, &tuning->lora, (chooser){"lora", has_adapter, others, false}, err);
 }
 
 int nnt_model_apply_tuning(nnt_model *model, nnt_error *err)

@@ -36,6 +36,11 @@ static const ProtobufCFieldDescriptor *field_of(const ProtobufCMessageDescriptor
     return protobuf_c_message_descriptor_get_field(type, (unsigned)field->number);
 }
 
+static unsigned revision_of(const walk *w)
+{
+    return NNT_NETWORK_REVISION - w->file->revisions_ago;
+}
+
 static bool is_called(const ProtobufCFieldDescriptor *known, const char *name)
 {
     return known && strcmp(known->name, name) == 0;
@@ -118,7 +123,8 @@ static int write_tensor(walk *w, const Nnt__Onnx__Tensor *from, const nnt_stored
     }
 
     bool is_mask = false;
-    NNT_TRY(starts_as_mask(w, array, offset_bytes, &is_mask));
+    if (revision_of(w) >= 1)
+        NNT_TRY(starts_as_mask(w, array, offset_bytes, &is_mask));
     char number[24];
     snprintf(number, sizeof number, "%" PRIu64, offset_bytes);
     Nnt__Onnx__Entry location = {PROTOBUF_C_MESSAGE_INIT(&nnt__onnx__entry__descriptor), "location",
@@ -247,7 +253,7 @@ static int write_revision(walk *w)
 {
     Nnt__Onnx__Model model = NNT__ONNX__MODEL__INIT;
     model.has_revision = true;
-    model.revision = NNT_NETWORK_REVISION;
+    model.revision = revision_of(w);
     uint8_t *added;
     NNT_TRY(nnt_wire_extend(&w->out, nnt__onnx__model__get_packed_size(&model), &added, w->err));
     nnt__onnx__model__pack(&model, added);

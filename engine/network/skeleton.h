@@ -21,6 +21,7 @@ typedef struct {
     /* Gives the range of the external data at `location`, or NULL if it is not at hand yet. */
     int (*find)(void *context, const char *location, const nnt_file_range **range, nnt_error *err);
     void *context;
+    unsigned revisions_ago; /* Asks for rules from before NNT_NETWORK_REVISION. */
 } nnt_network_file;
 
 /* The skeleton lives in `region`. Its tensors' offsets count from the start of the descriptor. It

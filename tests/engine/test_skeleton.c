@@ -45,7 +45,7 @@ static reading read_with(bytes model, bytes external)
     bytes all = join(model, external);
     assert_int_equal(nnt_pwrite_all(r.fd, all.data, all.size, PADDING_BYTES), 0);
     nnt_file_range data = {PADDING_BYTES + model.size, external.size};
-    nnt_network_file file = {r.fd, {PADDING_BYTES, model.size}, find_data, &data};
+    nnt_network_file file = {r.fd, {PADDING_BYTES, model.size}, find_data, &data, 0};
     if (nnt_onnx_skeleton(&file, &onnx_region, &r.skeleton, &r.err) == 0)
         assert_ok(nnt_network_new(r.skeleton.data, r.skeleton.size_bytes, &r.network, &r.err),
                   r.err);

@@ -180,7 +180,8 @@ int fuzz_network(fuzz_network_reader *read, const uint8_t *data, size_t size_byt
     nnt_file_range range = {0, size_bytes};
     NNT_AUTO_REGION region = {0};
     nnt_skeleton skeleton;
-    NNT_TRY(read(&(nnt_network_file){fd, range, find_own_file, &range}, &region, &skeleton, err));
+    NNT_TRY(
+        read(&(nnt_network_file){fd, range, find_own_file, &range, 0}, &region, &skeleton, err));
     NNT_TRY(try_network(skeleton, "[net]\nbackbone = file\n", fd, err));
     return try_network(skeleton, "[model]\nloss = mse\n[net]\nbackbone = file\ntrainable = true\n",
                        fd, err);

@@ -56,24 +56,48 @@ static int check_entry(const reader *in, const nnt_variable *variable, const cha
     return 0;
 }
 
-/* Takes a variable's entry out of the header, which leaves the unexpected ones. */
-static int claim(reader *in, const nnt_variable *variable, nnt_error *err)
+/* What the header calls a variable, or NULL if it has none. It lasts as long as the header. */
+static int find_name(const nnt_model *model, const nnt_safetensors_header *header,
+                     const nnt_variable *variable, const char **name, nnt_error *err)
 {
-    const char *own = nnt_safetensors_name(in->model, variable);
+    const char *own = nnt_safetensors_name(model, variable);
     NNT_AUTO_FREE char *of_peft = nnt_format(PEFT_PREFIX "%s", own);
     if (!of_peft)
         return nnt_fail_memory(err);
     const char *names[] = {own, variable->name, of_peft};
-    for (size_t i = 0; i < NNT_COUNT(names); i++) {
-        if (!json_object_get(in->header->tensors, names[i]))
-            continue;
-        NNT_TRY(
-            nnt_safetensors_entry_read(in->header, names[i], &in->entries[variable->index], err));
-        nnt_safetensors_header_drop(in->header, names[i]);
-        in->n_found++;
-        in->n_adapters_found += nnt_adapter_with_factor(in->model, variable) != NULL;
-        return check_entry(in, variable, names[i], err);
+    *name = NULL;
+    for (size_t i = 0; !*name && i < NNT_COUNT(names); i++)
+        *name = json_object_iter_key(json_object_iter_at(header->tensors, names[i]));
+    return 0;
+}
+
+/* Takes a variable's entry out of the header, which leaves the unexpected ones. */
+static int claim(reader *in, const nnt_variable *variable, nnt_error *err)
+{
+    const char *name = NULL;
+    NNT_TRY(find_name(in->model, in->header, variable, &name, err));
+    if (!name)
+        return 0;
+    NNT_TRY(nnt_safetensors_entry_read(in->header, name, &in->entries[variable->index], err));
+    nnt_safetensors_header_drop(in->header, name);
+    in->n_found++;
+    in->n_adapters_found += nnt_adapter_with_factor(in->model, variable) != NULL;
+    return check_entry(in, variable, name, err);
+}
+
+int nnt_safetensors_count_unexpected(const nnt_model *model, int fd, size_t *count, nnt_error *err)
+{
+    NNT_AUTO_SAFETENSORS_HEADER header = {0};
+    NNT_TRY(nnt_safetensors_header_read(fd, &header, err));
+    for (size_t i = 0; i < model->variables.count; i++) {
+        const nnt_variable *variable = model->variables.items[i];
+        const char *name = NULL;
+        if (variable->role != NNT_OPTIMIZER_STATE)
+            NNT_TRY(find_name(model, &header, variable, &name, err));
+        if (name)
+            nnt_safetensors_header_drop(&header, name);
     }
+    *count = json_object_size(header.tensors);
     return 0;
 }
 

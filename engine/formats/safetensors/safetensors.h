@@ -33,6 +33,9 @@ typedef struct {
 int nnt_safetensors_read(nnt_session *session, int fd, bool over_base,
                          nnt_safetensors_warnings *warnings, nnt_error *err);
 
+/* Counts the file's tensors that the model has no place for. */
+int nnt_safetensors_count_unexpected(const nnt_model *model, int fd, size_t *count, nnt_error *err);
+
 /* Adds the sections that a file carries to a description. `file` is its name, for messages. */
 int nnt_safetensors_read_description(int fd, const char *file, nnt_description *description,
                                      nnt_error *err);
