@@ -207,11 +207,6 @@ static int make_room(nnt_network *network, const Nnt__Onnx__Graph *graph, nnt_er
     size_t n_values = graph->n_input + graph->n_initializer;
     for (size_t i = 0; i < graph->n_node; i++)
         n_values += graph->node[i]->n_output;
-    if (graph->n_node > NNT_NETWORK_MAX_NODES)
-        return nnt_fail(err, -E2BIG, "the graph has %zu nodes, and the limit is %d", graph->n_node,
-                        NNT_NETWORK_MAX_NODES);
-    if (n_values > NNT_NETWORK_MAX_VALUES || graph->n_output > NNT_NETWORK_MAX_VALUES)
-        return nnt_fail(err, -E2BIG, "the graph has more than %d tensors", NNT_NETWORK_MAX_VALUES);
 
     nnt_region *region = &network->region;
     network->n_nodes = graph->n_node;
@@ -264,8 +259,8 @@ int nnt_network_new(const void *skeleton, size_t size_bytes, nnt_network **out, 
 {
     NNT_AUTO_REGION parsed = {0};
     Nnt__Onnx__Model *model;
-    NNT_TRY(
-        nnt_onnx_parse(&nnt__onnx__model__descriptor, skeleton, size_bytes, &parsed, &model, err));
+    NNT_TRY(nnt_network_parse(&nnt__onnx__model__descriptor, skeleton, size_bytes, &parsed, &model,
+                              err));
     if (!model->graph)
         return nnt_fail(err, -EINVAL, "it holds no graph: it is cut short, or is no ONNX file");
     NNT_AUTO(nnt_network) network = nnt_calloc(1, sizeof *network);

@@ -3,6 +3,11 @@
 
 #include "engine/network/network_array.h"
 
+/* As nnt_onnx_parse(), but what is beyond the limits on nodes, tensors and parsed bytes is refused
+ * before anything is allocated. */
+int nnt_network_parse(const ProtobufCMessageDescriptor *type, const void *data, size_t size_bytes,
+                      nnt_region *region, void *message, nnt_error *err);
+
 /* A copy in the network's region, or NULL if memory is out. An absent text becomes "". */
 char *nnt_network_text(nnt_network *network, const char *text);
 

@@ -8,7 +8,7 @@
 
 #include "base/checked.h"
 #include "base/io.h"
-#include "engine/network/network_array.h"
+#include "engine/network/network_parts.h"
 #include "engine/network/skeleton_wire.h"
 
 /* From 7, broadcasting is as it is now. Later opsets mostly add data types and operators, and any
@@ -27,14 +27,6 @@ typedef struct {
     bool lacks_data;
     nnt_error *err;
 } walk;
-
-static const ProtobufCFieldDescriptor *field_of(const ProtobufCMessageDescriptor *type,
-                                                const nnt_wire_field *field)
-{
-    if (field->number > UINT32_MAX)
-        return NULL;
-    return protobuf_c_message_descriptor_get_field(type, (unsigned)field->number);
-}
 
 static unsigned revision_of(const walk *w)
 {
@@ -66,7 +58,7 @@ static int read_head(walk *w, nnt_file_range rest, nnt_region *region, tensor_he
     while (rest.size_bytes) {
         nnt_wire_field field;
         NNT_TRY(nnt_wire_next(&w->in, &rest, &field, w->err));
-        const ProtobufCFieldDescriptor *known = field_of(type, &field);
+        const ProtobufCFieldDescriptor *known = nnt_wire_known(type, &field);
         if (is_bulk(known, &field) && head->bulk.number)
             return nnt_fail(w->err, -EINVAL, "a tensor has its data twice");
         if (is_bulk(known, &field))
@@ -76,8 +68,8 @@ static int read_head(walk *w, nnt_file_range rest, nnt_region *region, tensor_he
     }
     size_t size_bytes = w->out.size_bytes - start;
     w->out.size_bytes = start;
-    return nnt_onnx_parse(type, size_bytes ? w->out.data + start : NULL, size_bytes, region,
-                          &head->message, w->err);
+    return nnt_network_parse(type, size_bytes ? w->out.data + start : NULL, size_bytes, region,
+                             &head->message, w->err);
 }
 
 static int write_message(walk *w, const Nnt__Onnx__Tensor *tensor)
@@ -169,7 +161,8 @@ static int write_head(walk *w, const tensor_head *head, nnt_region *region)
 
     nnt_stored_array array;
     NNT_TRY(nnt_stored_array_describe(&array, head->message, w->err));
-    const ProtobufCFieldDescriptor *known = field_of(head->message->base.descriptor, &head->bulk);
+    const ProtobufCFieldDescriptor *known =
+        nnt_wire_known(head->message->base.descriptor, &head->bulk);
     int listed_type = is_called(known, "float_data") ? NNT_ONNX_FLOAT : NNT_ONNX_DOUBLE;
     if (!is_called(known, "raw_data") && array.stored_type != listed_type)
         return nnt_fail(w->err, -EINVAL, "it has %s, but its data type is %d", known->name,
@@ -204,7 +197,7 @@ static int copy_message(walk *w, const ProtobufCMessageDescriptor *type, nnt_fil
     while (rest.size_bytes) {
         nnt_wire_field field;
         NNT_TRY(nnt_wire_next(&w->in, &rest, &field, w->err));
-        const ProtobufCFieldDescriptor *known = field_of(type, &field);
+        const ProtobufCFieldDescriptor *known = nnt_wire_known(type, &field);
         if (is_dropped(known))
             continue;
         if (known->type != PROTOBUF_C_TYPE_MESSAGE || !field.has_length) {

@@ -44,6 +44,10 @@ static int skip(const nnt_wire_reader *in, nnt_file_range *rest, uint64_t size_b
 
 static int read_range(nnt_wire_reader *in, nnt_file_range range, uint8_t *out, nnt_error *err)
 {
+    if (in->memory) {
+        memcpy(out, in->memory + range.offset_bytes, (size_t)range.size_bytes);
+        return 0;
+    }
     nnt_file_range *held = &in->in_window;
     bool is_held = range.offset_bytes >= held->offset_bytes && end_of(range) <= end_of(*held);
     if (!is_held && (range.size_bytes > sizeof in->window || end_of(range) > end_of(in->file) ||
@@ -108,6 +112,14 @@ int nnt_wire_next(nnt_wire_reader *in, nnt_file_range *rest, nnt_wire_field *fie
     NNT_TRY(skip_value(in, rest, tag & ((1 << TYPE_BITS) - 1), field, err));
     field->whole = (nnt_file_range){start, rest->offset_bytes - start};
     return 0;
+}
+
+const ProtobufCFieldDescriptor *nnt_wire_known(const ProtobufCMessageDescriptor *type,
+                                               const nnt_wire_field *field)
+{
+    if (field->number > UINT32_MAX)
+        return NULL;
+    return protobuf_c_message_descriptor_get_field(type, (unsigned)field->number);
 }
 
 int nnt_wire_extend(nnt_wire_buffer *out, uint64_t size_bytes, uint8_t **added, nnt_error *err)

@@ -3,9 +3,11 @@
 #pragma once
 
 #include "engine/network/skeleton.h"
+#include "engine/onnx/onnx.h"
 
 typedef struct {
     int fd;
+    const uint8_t *memory; /* Stands in for the descriptor, unless it is NULL. */
     nnt_file_range file;
     uint8_t window[4096];
     nnt_file_range in_window;
@@ -20,6 +22,10 @@ typedef struct {
 
 /* Takes the first field off `rest`, which must not be empty. */
 int nnt_wire_next(nnt_wire_reader *in, nnt_file_range *rest, nnt_wire_field *field, nnt_error *err);
+
+/* What the schema says of a field of such a message, or NULL. */
+const ProtobufCFieldDescriptor *nnt_wire_known(const ProtobufCMessageDescriptor *type,
+                                               const nnt_wire_field *field);
 
 /* Zero-initialise it to start, and free() its data. */
 typedef struct {

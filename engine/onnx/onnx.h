@@ -36,6 +36,9 @@ enum {
     NNT_ONNX_MAX_PARSED_BYTES = 64 << 20,
 };
 
+/* Fails for a graph beyond NNT_ONNX_MAX_PARSED_BYTES. */
+int nnt_onnx_refuse_size(nnt_error *err);
+
 /* Parses a message into `region`. `message` is the address of a pointer to the type that `type`
  * describes. Strings that are absent are NULL. */
 int nnt_onnx_parse(const ProtobufCMessageDescriptor *type, const void *data, size_t size_bytes,

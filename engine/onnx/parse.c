@@ -33,6 +33,12 @@ static void keep(void *context, void *memory)
     (void)memory;
 }
 
+int nnt_onnx_refuse_size(nnt_error *err)
+{
+    return nnt_fail(err, -E2BIG, "the graph takes more than %d MiB without its weights",
+                    NNT_ONNX_MAX_PARSED_BYTES >> 20);
+}
+
 int nnt_onnx_parse(const ProtobufCMessageDescriptor *type, const void *data, size_t size_bytes,
                    nnt_region *region, void *message, nnt_error *err)
 {
@@ -42,8 +48,7 @@ int nnt_onnx_parse(const ProtobufCMessageDescriptor *type, const void *data, siz
     if (allowed.out_of_memory)
         return nnt_fail_memory(err);
     if (allowed.over_limit)
-        return nnt_fail(err, -E2BIG, "the graph takes more than %d MiB without its weights",
-                        NNT_ONNX_MAX_PARSED_BYTES >> 20);
+        return nnt_negative(nnt_onnx_refuse_size(err));
     if (!parsed)
         return nnt_fail(err, -EINVAL, "it is damaged, or is no ONNX file");
     memcpy(message, &parsed, sizeof parsed);

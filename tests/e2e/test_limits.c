@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "tests/e2e/ctl.h"
+#include "tests/support/onnx_bytes.h"
 
 enum {
     MOST_RESIDENT_KIB = 48 << 10,
@@ -35,6 +36,7 @@ static nnt_test_daemon *d;
 #define INPUT "[model]\nloss=mse\n[optimizer]\ntype=sgd\n[in]\ntype=input\ninput_shape=4\n"
 #define DENSE "[a]\ntype=fully_connected\nunit=4\n"
 #define ADD_MODEL .words = {"model", "add", "x", "f.ini"}, .file = "f.ini"
+#define ADD_FILE(name) .words = {"model", "add", "x", (name)}
 #define ADD_TABLE .words = {"dataset", "add", "x", "f.csv", "--label=k"}, .file = "f.csv"
 #define ADD_IMAGES(folder) .words = {"dataset", "add", "x", (folder), "--shape=1:2:2"}
 
@@ -116,6 +118,60 @@ static void nest_folders(size_t depth)
     }
 }
 
+static void write_graph(bytes part, size_t count)
+{
+    char *graph = nnt_region_alloc(&onnx_region, count, part.size);
+    assert_non_null(graph);
+    for (size_t i = 0; i < count; i++)
+        memcpy(graph + i * part.size, part.data, part.size);
+    bytes model = onnx_model(17, 4, (bytes){graph, count * part.size});
+    nnt_test_write(d, "f.onnx", model.data, model.size);
+    /* A child's peak starts at the size of this process. */
+    nnt_region_clear(&onnx_region);
+}
+
+static void repeat_nodes(size_t count)
+{
+    write_graph(pb_bytes(1, (bytes){0}), count);
+}
+
+static void repeat_outputs(size_t count)
+{
+    write_graph(pb_bytes(1, join(pb_text(2, ""), pb_text(2, ""), pb_text(2, ""), pb_text(2, ""),
+                                 pb_text(2, ""), pb_text(2, ""), pb_text(2, ""), pb_text(2, ""))),
+                count / 8);
+}
+
+static void repeat_attributes(size_t count)
+{
+    bytes node = {0};
+    for (size_t i = 0; i < 64; i++)
+        node = join(node, pb_bytes(5, (bytes){0}));
+    write_graph(pb_bytes(1, node), count / 64);
+}
+
+static void write_header(const char *head, const char *part, size_t count, const char *tail)
+{
+    write_repeats("f.safetensors", text_of(d, "(length)%s", head), part, count, tail);
+    FILE *file = fopen(nnt_test_path(d, "f.safetensors"), "r+e");
+    assert_non_null(file);
+    struct stat status;
+    assert_int_equal(fstat(fileno(file), &status), 0);
+    uint64_t text_bytes = (uint64_t)status.st_size - sizeof text_bytes;
+    assert_int_equal(fwrite(&text_bytes, sizeof text_bytes, 1, file), 1);
+    assert_int_equal(fclose(file), 0);
+}
+
+static void list_nulls(size_t count)
+{
+    write_header("[", "null,", count, "null]");
+}
+
+static void list_objects(size_t count)
+{
+    write_header("{", "\"#\":{},", count, "\"\":{}}");
+}
+
 static const limit limits[] = {
     {"Threads of a job", "256", "expected 1 to ", 256, 257, 2000000000,
      .words = {"eval", "small", "--data=random:1", "--threads", "#"}},
@@ -145,6 +201,17 @@ static const limit limits[] = {
      .prepare = connect_layers},
     {"A layer's name", "200", " ", 200, 201, 60000, ADD_MODEL, INPUT "[", "n",
      "]\ntype=identity\n"},
+
+    {"Its nodes", "65536", "more than ", 0, 65537, 500000, ADD_FILE("f.onnx"),
+     .prepare = repeat_nodes},
+    {"Its named tensors", "262144", "more than ", 0, 262144, 0, ADD_FILE("f.onnx"),
+     .prepare = repeat_outputs},
+    {"A network without its weights", "64 MiB", "more than ", 0, 1000000, 0, ADD_FILE("f.onnx"),
+     .prepare = repeat_attributes},
+    {"A safetensors header", "262144", "more than ", 0, 262144, 0, ADD_FILE("f.safetensors"),
+     .prepare = list_nulls},
+    {"A safetensors header", "32 MiB", "more than ", 0, 500000, 0, ADD_FILE("f.safetensors"),
+     .prepare = list_objects},
 
     {"Columns of a table", "65536", "over the limit of ", 0, 65536, 1000000, ADD_TABLE, "k", ",",
      "\n1\n"},
