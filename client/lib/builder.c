@@ -2,9 +2,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/alloc.h"
+#include "base/text.h"
 #include "client/lib/description.h"
 #include "client/lib/ini_entry.h"
-#include "client/lib/ini_lines.h"
 #include "client/lib/model_add.h"
 #include "proto/message.h"
 
@@ -93,11 +94,11 @@ static int add_word(nnt_builder *builder, Nnt__Pb__Section *section, const char 
     char *equals = strchr(key, '=');
     if (equals)
         *equals = '\0';
-    key = nnt_ini_trim(key);
+    key = nnt_text_trim(key);
     if (!equals || !*key)
         return nnt_fail(err, -EINVAL, "[%.200s]: expected key=value, found \"%.80s\"",
                         section->name, word);
-    return add_setting(builder, section, key, nnt_ini_trim(equals + 1), err);
+    return add_setting(builder, section, key, nnt_text_trim(equals + 1), err);
 }
 
 static int add_words(nnt_builder *builder, Nnt__Pb__Section *section, nnt_options keys,

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "client/lib/ini_lines.h"
 #include "proto/frame.h"
 #include "proto/message.h"
@@ -120,7 +121,7 @@ static int add_section(reader *in)
     if (!section)
         return nnt_fail_memory(in->err);
     nnt__pb__section__init(section);
-    section->name = nnt_region_format(in->region, "%s", nnt_ini_trim(in->statement + 1));
+    section->name = nnt_region_format(in->region, "%s", nnt_text_trim(in->statement + 1));
     section->file = (char *)in->path;
     NNT_PB_SET(section, line, in->line);
     Nnt__Pb__Description *description = in->description;

@@ -4,7 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/lib/ini_lines.h"
+#include "base/alloc.h"
+#include "base/text.h"
 
 nnt_ini_entry nnt_ini_entry_of(const Nnt__Pb__Section *section, const Nnt__Pb__Setting *setting)
 {
@@ -33,9 +34,9 @@ int nnt_ini_entry_parse(const char *option, nnt_region *region, nnt_ini_entry *e
     if (dot)
         *dot = '\0';
     *entry = (nnt_ini_entry){
-        .section = dot ? nnt_ini_trim(name) : "model",
-        .key = nnt_ini_trim(dot ? dot + 1 : name),
-        .value = nnt_ini_trim(value),
+        .section = dot ? nnt_text_trim(name) : "model",
+        .key = nnt_text_trim(dot ? dot + 1 : name),
+        .value = nnt_text_trim(value),
     };
     return 0;
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "client/lib/text_file.h"
 
 #define BLANKS " \t\v\f"
@@ -101,12 +102,6 @@ static size_t trimmed_length(const char *text, size_t length)
     return length;
 }
 
-char *nnt_ini_trim(char *text)
-{
-    text[trimmed_length(text, strlen(text))] = '\0';
-    return text + strspn(text, BLANKS);
-}
-
 /* A quote opens only where a value or an item of a list starts, so an apostrophe stays text. */
 static bool may_open_quote(const nnt_ini_lines *lines)
 {
@@ -185,7 +180,7 @@ int nnt_ini_lines_next(nnt_ini_lines *lines, char **statement, unsigned *line, n
     while (lines->unsplit || *lines->cursor) {
         if (!lines->unsplit)
             NNT_TRY(join_continued_lines(lines, err));
-        *statement = nnt_ini_trim(strsep(&lines->unsplit, "|"));
+        *statement = nnt_text_trim(strsep(&lines->unsplit, "|"));
         *line = lines->first_line;
         if (**statement)
             return 0;

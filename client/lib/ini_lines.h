@@ -23,7 +23,4 @@ int nnt_ini_lines_next(nnt_ini_lines *lines, char **statement, unsigned *line, n
 /* The line on which a `;` between two numbers ended the last statement given, or else 0. */
 unsigned nnt_ini_lines_cut_line(const nnt_ini_lines *lines);
 
-/* Removes blanks from both ends, in place. */
-char *nnt_ini_trim(char *text);
-
 NNT_DEFINE_AUTO(nnt_ini_lines, nnt_ini_lines_free)

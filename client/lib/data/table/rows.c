@@ -151,6 +151,13 @@ static int feed(nnt_rows *rows, const char *text, size_t length, nnt_error *err)
     return 0;
 }
 
+static bool is_at_end(FILE *file)
+{
+    int next = getc(file);
+    ungetc(next, file);
+    return next == EOF && feof(file);
+}
+
 static int refill(nnt_rows *rows, nnt_error *err)
 {
     rows->has_moved = true;
@@ -159,7 +166,7 @@ static int refill(nnt_rows *rows, nnt_error *err)
     if (rows->length == 0 && ferror(rows->file))
         return nnt_fail(err, -EIO, "row %" PRIu64 " cannot be read as text; save the file as UTF-8",
                         rows->row.number + 1);
-    if (ungetc(getc(rows->file), rows->file) == EOF && feof(rows->file))
+    if (is_at_end(rows->file))
         rows->length = nnt_text_file_trim_end(rows->buffer, rows->length);
     return 0;
 }
