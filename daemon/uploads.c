@@ -40,8 +40,7 @@ void nnt_uploads_free(nnt_uploads *uploads, nnt_store *store)
                     slot->size_bytes);
         nnt_upload_slot_discard(slot);
     }
-    for (size_t i = 0; i < uploads->n_temporaries; i++)
-        nnt_store_dataset_release(store, uploads->temporaries[i]);
+    nnt_store_dataset_release_all(store, uploads->temporaries, uploads->n_temporaries);
     free(uploads->temporaries);
     free(uploads);
 }

@@ -216,10 +216,17 @@ int nnt_store_collect_datasets(nnt_store *store, nnt_error *err)
     }
 }
 
+void nnt_store_dataset_release_all(nnt_store *store, const uint64_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        nnt_id_set_remove(&store->held, ids[i]);
+    if (count)
+        nnt_store_tidy(store);
+}
+
 void nnt_store_dataset_release(nnt_store *store, uint64_t id)
 {
-    nnt_id_set_remove(&store->held, id);
-    nnt_store_tidy(store);
+    nnt_store_dataset_release_all(store, &id, 1);
 }
 
 bool nnt_store_dataset_is_held(nnt_store *store, uint64_t id)

@@ -96,6 +96,9 @@ int nnt_dataset_writer_commit(nnt_dataset_writer *writer, nnt_region *region,
 
 void nnt_store_dataset_release(nnt_store *store, uint64_t id);
 
+/* Far quicker than one at a time, since each release looks over all that are held. */
+void nnt_store_dataset_release_all(nnt_store *store, const uint64_t *ids, size_t count);
+
 bool nnt_store_dataset_is_held(nnt_store *store, uint64_t id);
 
 /* Reading. */

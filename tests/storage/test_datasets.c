@@ -181,8 +181,7 @@ TEST(a_temporary_dataset_lasts_while_it_is_held_or_used)
     assert_int_equal(count, 0);
     assert_fails(nnt_store_dataset_remove(store, ALICE, "a.npy", &err), ENOENT, "no dataset");
 
-    nnt_store_dataset_release(store, released.id);
-    nnt_store_dataset_release(store, used.id);
+    nnt_store_dataset_release_all(store, (uint64_t[]){released.id, used.id}, 2);
     assert_true(!exists(released.id) && exists(held.id) && exists(used.id));
     reopen_store();
     assert_false(exists(held.id));
