@@ -26,9 +26,7 @@ static bool is_valid_weight(const nnt_plugin_weight *weight)
 static bool is_valid_setup(const nnt_plugin_setup *setup, size_t n_inputs)
 {
     const size_t *dims = setup->output.dims;
-    bool valid = dims[0] && dims[1] && dims[2] && setup->n_inputs == n_inputs &&
-                 setup->n_weights <= NNT_PLUGIN_MAX_WEIGHTS &&
-                 setup->scratch_bytes <= MAX_SCRATCH_BYTES;
+    bool valid = dims[0] && dims[1] && dims[2] && setup->n_inputs == n_inputs;
     for (size_t i = 0; valid && i < setup->n_weights; i++)
         valid = is_valid_weight(&setup->weights[i]);
     return valid;
@@ -58,9 +56,15 @@ static nnt_tensor *plugin_lower(nnt_lowering *at, const void *values)
     nnt_error refusal = {0, "the plugin refuses its inputs or keys"};
     if (def->plugin->configure(setup, &refusal) != 0)
         return nnt_graph_fail(at->graph, "%.900s", refusal.message);
-    if (!is_valid_setup(setup, at->n_inputs))
+    if (setup->n_weights > NNT_PLUGIN_MAX_WEIGHTS)
+        return nnt_graph_fail(at->graph, "the plugin declares %zu weights, and the limit is %d",
+                              setup->n_weights, NNT_PLUGIN_MAX_WEIGHTS);
+    if (setup->scratch_bytes > MAX_SCRATCH_BYTES)
         return nnt_graph_fail(at->graph,
-                              "the plugin declares an impossible output, weight or scratch");
+                              "the plugin asks for %zu bytes of scratch, and the limit is %d GiB",
+                              setup->scratch_bytes, MAX_SCRATCH_BYTES >> 30);
+    if (!is_valid_setup(setup, at->n_inputs))
+        return nnt_graph_fail(at->graph, "the plugin declares an impossible output or weight");
     for (size_t i = 0; i < setup->n_weights; i++)
         operands[at->n_inputs + i] = declare(at, &setup->weights[i]);
     return nnt_graph_emit(at->graph, &nnt_op_plugin, &attrs, operands,

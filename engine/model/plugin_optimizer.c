@@ -59,8 +59,13 @@ int nnt_plugin_load_optimizer(nnt_model *model, nnt_error *err)
     if (!plugin)
         return 0;
     const nnt_plugin_optimizer *given = plugin->optimizer;
-    if (!given || !given->update || given->n_states > NNT_PLUGIN_MAX_STATES)
+    if (!given || !given->update)
         return nnt_section_fail(section, "type", err, "the plugin \"%s\" has no usable optimizer",
                                 type);
+    if (given->n_states > NNT_PLUGIN_MAX_STATES)
+        return nnt_section_fail(
+            section, "type", err,
+            "the plugin \"%s\" keeps %zu values for each weight, and the limit is %d", type,
+            given->n_states, NNT_PLUGIN_MAX_STATES);
     return define(model, type, given, err);
 }

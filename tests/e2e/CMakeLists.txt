@@ -9,6 +9,7 @@ foreach(suite ${suites})
 endforeach()
 target_compile_definitions(test_e2e_limits
   PRIVATE NNT_LIMITS_PAGE="${PROJECT_SOURCE_DIR}/docs/limits.md")
+target_link_libraries(test_e2e_limits PRIVATE nnt_engine)
 target_compile_definitions(test_e2e_old_weights
   PRIVATE OLD="${PROJECT_SOURCE_DIR}/tests/data/weights-0.2/")
 add_dependencies(test_e2e_tutorial tutorial_files)

@@ -5,12 +5,16 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/checked.h"
+#include "engine/formats/flatbuffer.h"
+#include "engine/formats/tflite/schema.h"
 #include "tests/e2e/ctl.h"
 #include "tests/support/onnx_bytes.h"
 
 enum {
     MOST_RESIDENT_KIB = 48 << 10,
     MAX_WORDS = 10,
+    COPIES_AT_ONCE = 4096,
 };
 
 typedef struct {
@@ -40,6 +44,19 @@ static nnt_test_daemon *d;
 #define ADD_TABLE .words = {"dataset", "add", "x", "f.csv", "--label=k"}, .file = "f.csv"
 #define ADD_IMAGES(folder) .words = {"dataset", "add", "x", (folder), "--shape=1:2:2"}
 
+/* A call for each of millions of copies would be slow, above all under sanitizers. */
+static void write_copies(FILE *file, const char *part, size_t count)
+{
+    size_t part_bytes = strlen(part);
+    size_t at_once = nnt_min(count, COPIES_AT_ONCE);
+    NNT_AUTO_FREE char *block = nnt_calloc(at_once + 1, part_bytes);
+    assert_non_null(block);
+    for (size_t i = 0; i < at_once; i++)
+        stpcpy(block + i * part_bytes, part);
+    for (size_t done = 0; done < count; done += at_once)
+        fwrite(block, part_bytes, nnt_min(at_once, count - done), file);
+}
+
 static void write_repeats(const char *name, const char *head, const char *part, size_t count,
                           const char *tail)
 {
@@ -47,12 +64,10 @@ static void write_repeats(const char *name, const char *head, const char *part, 
     assert_non_null(file);
     fputs(head, file);
     const char *mark = strchr(part, '#');
-    for (size_t i = 0; i < count; i++) {
-        if (mark)
-            fprintf(file, "%.*s%zu%s", (int)(mark - part), part, i, mark + 1);
-        else
-            fputs(part, file);
-    }
+    if (!mark)
+        write_copies(file, part, count);
+    for (size_t i = 0; mark && i < count; i++)
+        fprintf(file, "%.*s%zu%s", (int)(mark - part), part, i, mark + 1);
     fputs(tail ? tail : "", file);
     assert_int_equal(fclose(file), 0);
 }
@@ -169,7 +184,31 @@ static void list_nulls(size_t count)
 
 static void list_objects(size_t count)
 {
-    write_header("{", "\"#\":{},", count, "\"\":{}}");
+    write_header("[", "{\"a\":{}},", count / 2, "{}]");
+}
+
+/* A graph of one tensor, which is its input `count` times. */
+static void list_operands(size_t count)
+{
+    nnt_flat_writer out = {0};
+    nnt_flat_begin(&out, NNT_TFL_IDENTIFIER);
+    uint32_t fields[NNT_TFL_MODEL_SUBGRAPHS + 1] = {[NNT_TFL_MODEL_VERSION] =
+                                                        NNT_TFL_SCHEMA_VERSION};
+    size_t model = nnt_flat_add_table(&out, 0, fields, NNT_COUNT(fields),
+                                      1U << NNT_TFL_MODEL_VERSION | 1U << NNT_TFL_MODEL_SUBGRAPHS);
+    size_t graphs = nnt_flat_add_list(&out, nnt_flat_slot(model, NNT_TFL_MODEL_SUBGRAPHS), NULL, 1);
+    size_t graph =
+        nnt_flat_add_table(&out, graphs, fields, NNT_COUNT(fields),
+                           1U << NNT_TFL_SUBGRAPH_TENSORS | 1U << NNT_TFL_SUBGRAPH_INPUTS);
+    size_t tensors =
+        nnt_flat_add_list(&out, nnt_flat_slot(graph, NNT_TFL_SUBGRAPH_TENSORS), NULL, 1);
+    nnt_flat_add_table(&out, tensors, fields, 1, 0);
+    NNT_AUTO_FREE int32_t *zeros = nnt_calloc(count, sizeof *zeros);
+    assert_non_null(zeros);
+    nnt_flat_add_list(&out, nnt_flat_slot(graph, NNT_TFL_SUBGRAPH_INPUTS), zeros, count);
+    assert_false(out.failed);
+    nnt_test_write(d, "f.tflite", out.data, out.size_bytes);
+    free(out.data);
 }
 
 static const limit limits[] = {
@@ -212,6 +251,8 @@ static const limit limits[] = {
      .prepare = list_nulls},
     {"A safetensors header", "32 MiB", "more than ", 0, 500000, 0, ADD_FILE("f.safetensors"),
      .prepare = list_objects},
+    {"Operands of all TFLite operators", "1048576", "more than ", 0, 1048577, 0,
+     ADD_FILE("f.tflite"), .prepare = list_operands},
 
     {"Columns of a table", "65536", "over the limit of ", 0, 65536, 1000000, ADD_TABLE, "k", ",",
      "\n1\n"},

@@ -1,4 +1,5 @@
 /* The example plugins, and faulty ones, through a real daemon. */
+#include "base/alloc.h"
 #include "tests/e2e/ctl.h"
 #include "tests/e2e/samples.h"
 
@@ -62,12 +63,37 @@ DAEMON_TEST(a_faulty_plugin_fails_only_its_job)
     assert_int_equal(length_at(ctl_json(d, "model", "list"), ""), 1);
 }
 
+DAEMON_TEST(a_plugin_may_go_to_its_limits_and_no_further)
+{
+    restart_with(d, FAULTY_PLUGINS);
+    write_model(d, "greedy", "greedy");
+    assert_mentions(ctl_error(d, "model", "add", "m", "m.ini"), "3 values", "limit is 2");
+    nnt_test_write_text(d, "m.ini",
+                        "[model]\nloss = mse\n[optimizer]\ntype = sgd\n"
+                        "[in]\ntype = input\ninput_shape = 1\n"
+                        "[x]\ntype = greedy\ninput_layers = in,in,in,in\nweights = 8\nk16 = 5\n");
+    ctl(d, "model", "add", "m", "m.ini");
+    assert_close(number_at(ctl_json(d, "train", "m", "--data", "one.dat"), "epochs.0.train.loss"),
+                 4, 0);
+    ctl(d, "model", "add", "roomy", "m.ini", "--set=x.scratch=1073741824");
+
+    static const char *const beyond[][2] = {
+        {"x.input_layers=in,in,in,in,in", "at most 4 inputs"},
+        {"x.weights=9", "9 weights, and the limit is 8"},
+        {"x.scratch=1073741825", "the limit is 1 GiB"},
+    };
+    for (size_t i = 0; i < NNT_COUNT(beyond); i++)
+        assert_mentions(ctl_error(d, "model", "add", "n", "m.ini", "--set", beyond[i][0]),
+                        beyond[i][1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         with_own_daemon(a_custom_layer_and_optimizer_train_by_their_formulas),
         with_own_daemon(plugins_come_only_from_the_configured_folder),
         with_own_daemon(a_faulty_plugin_fails_only_its_job),
+        with_own_daemon(a_plugin_may_go_to_its_limits_and_no_further),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
