@@ -30,6 +30,7 @@ void nnt_store_check_free(nnt_store_check *check)
         nnt_store_tidy(check->store);
     }
     nnt_close(&check->frozen_fd);
+    nnt_record_scan_free(check->record);
     nnt_region_clear(&check->region);
     free(check);
 }

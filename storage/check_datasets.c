@@ -42,14 +42,15 @@ static bool report_samples(nnt_store_check *check)
 static int read_samples(nnt_store_check *check, const nnt_stored_dataset *dataset, int fd,
                         uint64_t end_id, nnt_error *err)
 {
-    size_t stride = (size_t)nnt_dataset_stride(dataset);
-    NNT_AUTO_FREE void *record = nnt_malloc(stride);
-    if (!record)
-        return nnt_fail_memory(err);
+    size_t record_bytes = dataset->record_bytes;
+    size_t piece_bytes =
+        record_bytes < NNT_RECORD_PIECE_BYTES ? record_bytes : NNT_RECORD_PIECE_BYTES;
     for (size_t done = 0; done < SLICE_BYTES && check->next_sample < end_id;
-         done += stride + LEAST_RECORD_COST_BYTES) {
+         done += piece_bytes + LEAST_RECORD_COST_BYTES) {
         uint64_t index = check->next_sample - dataset->base_id - 1;
-        int rc = nnt_record_read(fd, dataset->record_bytes, index, record, err);
+        int rc = nnt_record_scan_next(check->record, fd, record_bytes, index, err);
+        if (rc > 0)
+            continue;
         if (rc < 0 && !nnt_check_is_damage(rc))
             return rc;
         if (rc == 0 && report_samples(check))
@@ -93,6 +94,7 @@ static int check_records(nnt_store_check *check, nnt_error *err)
     if (gap.first_id <= check->next_sample) {
         report_samples(check);
         check->next_sample = gap.last_id + 1;
+        nnt_record_scan_restart(check->record);
         return 0;
     }
 
@@ -118,6 +120,9 @@ static int start_dataset(nnt_store_check *check, nnt_error *err)
     check->next_sample = dataset.first_id;
     check->last_sample = dataset.last_id;
     check->first_damaged = 0;
+    if (!check->record)
+        return nnt_record_scan_new(&check->record, err);
+    nnt_record_scan_restart(check->record);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "storage/check.h"
 #include "storage/damage.h"
 #include "storage/db_snapshot.h"
+#include "storage/records.h"
 #include "storage/seal.h"
 
 /* Does one slice, and sets `step` to what comes next. */
@@ -40,6 +41,7 @@ struct nnt_store_check {
     nnt_seal_scan seal;
 
     uint64_t next_sample;
+    nnt_record_scan *record; /* Of that one. */
     uint64_t last_sample;
     uint64_t first_damaged; /* Of the samples in a row before the next, or 0. */
 };
