@@ -30,16 +30,18 @@ struct nnt_call {
     /* If set, it is called when the client goes, and the handler still has to end the call. */
     nnt_call_fn *abandoned;
 
-    /* The rest is for call.c and connection.c. */
+    /* The rest is for call.c, sliced_call.c and connection.c. */
     TAILQ_ENTRY(nnt_call) sibling;
     size_t request_bytes;
     bool lasting;
+    bool holds_back;
     bool orphaned;
     TAILQ_ENTRY(nnt_call) parked;
     nnt_call_list *parked_in;
     nnt_task task;
     nnt_call_work_fn *work;
     nnt_call_fn *next;
+    struct nnt_slicing *slicing;
 };
 
 /* These two send the last reply and free the call. */

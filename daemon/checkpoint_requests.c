@@ -5,6 +5,7 @@
 #include "daemon/requests.h"
 #include "daemon/run.h"
 #include "daemon/run_report.h"
+#include "daemon/sliced_call.h"
 
 int nnt_reply_with_checkpoint(nnt_call *call, nnt_store *store, uint64_t id, nnt_error *err)
 {
@@ -84,7 +85,7 @@ void nnt_start_checkpoint_save(nnt_call *call)
         nnt_call_fail(call, &err);
 }
 
-static int restore(nnt_call *call, nnt_store *store, nnt_error *err)
+static int begin_restoring(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     const Nnt__Pb__CheckpointRestore *request = call->request->checkpoint_restore;
     NNT_TRY(nnt_request_check_name("model", request->model, err));
@@ -92,7 +93,20 @@ static int restore(nnt_call *call, nnt_store *store, nnt_error *err)
     /* The reply is made first, so that nothing can fail once the change has been made. */
     NNT_TRY(nnt_reply_with_checkpoint(call, store, request->id, err));
     call->reply.checkpoint->current = true;
-    return nnt_store_checkpoint_restore(store, call->user, request->model, request->id, err);
+    call->context = nnt_region_alloc(&call->region, 1, sizeof(nnt_chunk_cursor));
+    return call->context ? 0 : nnt_fail_memory(err);
+}
+
+static int restore_slice(nnt_call *call, nnt_store *store, nnt_slice_output *output, nnt_error *err)
+{
+    (void)output;
+    if (!call->context)
+        NNT_TRY(begin_restoring(call, store, err));
+    const Nnt__Pb__CheckpointRestore *request = call->request->checkpoint_restore;
+    int more = nnt_store_checkpoint_restore(store, call->user, request->model, request->id,
+                                            call->context, err);
+    NNT_TRY(more);
+    return more ? NNT_SLICE_MORE : NNT_SLICE_LAST;
 }
 
 static void after_restoring(nnt_call *call)
@@ -104,7 +118,8 @@ static void after_restoring(nnt_call *call)
 
 void nnt_start_checkpoint_restore(nnt_call *call)
 {
-    nnt_call_store(call, restore, after_restoring);
+    static const nnt_sliced_work work = {.slice = restore_slice};
+    nnt_call_in_slices(call, &work, after_restoring);
 }
 
 int nnt_answer_checkpoint_remove(nnt_call *call, nnt_store *store, nnt_error *err)

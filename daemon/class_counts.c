@@ -2,9 +2,9 @@
  * whatever was added or removed. */
 #include "daemon/class_counts.h"
 
-#include "daemon/connection.h"
 #include "daemon/preprocessing.h"
 #include "daemon/requests.h"
+#include "daemon/sliced_call.h"
 #include "proto/message.h"
 
 enum {
@@ -57,19 +57,6 @@ bool nnt_class_counts_are_scattered(const nnt_class_counts *counts)
     return present > FEW_CLASSES && present > samples / 2;
 }
 
-void nnt_call_scan_on(nnt_call *call, nnt_call_work_fn *work, nnt_call_fn *next)
-{
-    if (nnt_connection_has_ended(call->connection))
-        nnt_call_refuse(call, -ECANCELED, "the client has gone");
-    else
-        nnt_call_store(call, work, next);
-}
-
-static int count_more(nnt_call *call, nnt_store *store, nnt_error *err)
-{
-    return nnt_class_counts_advance(call->context, store, err);
-}
-
 static int begin_counting(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     const char *name = call->request->dataset_classes->name;
@@ -79,17 +66,22 @@ static int begin_counting(nnt_call *call, nnt_store *store, nnt_error *err)
     call->context = nnt_region_alloc(&call->region, 1, sizeof(nnt_class_counts));
     if (!call->context)
         return nnt_fail_memory(err);
-    NNT_TRY(nnt_class_counts_init(call->context, call, store, &dataset, err));
-    return count_more(call, store, err);
+    return nnt_class_counts_init(call->context, call, store, &dataset, err);
 }
 
-static void reply_when_counted(nnt_call *call)
+static int count_slice(nnt_call *call, nnt_store *store, nnt_slice_output *output, nnt_error *err)
+{
+    (void)output;
+    if (!call->context)
+        NNT_TRY(begin_counting(call, store, err));
+    nnt_class_counts *counts = call->context;
+    NNT_TRY(nnt_class_counts_advance(counts, store, err));
+    return nnt_label_scan_is_over(&counts->scan) ? NNT_SLICE_LAST : NNT_SLICE_MORE;
+}
+
+static void reply_with_counts(nnt_call *call)
 {
     const nnt_class_counts *counts = call->context;
-    if (!nnt_label_scan_is_over(&counts->scan)) {
-        nnt_call_scan_on(call, count_more, reply_when_counted);
-        return;
-    }
     Nnt__Pb__ClassCounts body = NNT__PB__CLASS_COUNTS__INIT;
     body.n_samples = counts->scan.classes;
     body.samples = counts->samples;
@@ -101,5 +93,6 @@ static void reply_when_counted(nnt_call *call)
 
 void nnt_start_dataset_classes(nnt_call *call)
 {
-    nnt_call_store(call, begin_counting, reply_when_counted);
+    static const nnt_sliced_work work = {.slice = count_slice};
+    nnt_call_in_slices(call, &work, reply_with_counts);
 }

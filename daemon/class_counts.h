@@ -18,8 +18,5 @@ int nnt_class_counts_advance(nnt_class_counts *counts, nnt_store *store, nnt_err
 /* Whether the numbers are so many, and repeat so little, that they are more likely quantities. */
 bool nnt_class_counts_are_scattered(const nnt_class_counts *counts);
 
-/* Takes the call's next turn on the store thread, or ends the call if its client has gone. */
-void nnt_call_scan_on(nnt_call *call, nnt_call_work_fn *work, nnt_call_fn *next);
-
 /* The dataset_classes request. */
 nnt_call_fn nnt_start_dataset_classes;

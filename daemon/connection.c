@@ -34,6 +34,7 @@ struct nnt_connection {
     size_t n_brief_calls;
     size_t n_lasting_calls;
     size_t n_shared_calls;
+    size_t n_holding_calls;
     size_t call_bytes;
     bool abandoning;
 
@@ -65,7 +66,7 @@ static void regulate_reading(nnt_connection *connection)
 {
     bool full = connection->n_brief_calls >= NNT_MAX_BRIEF_CALLS ||
                 connection->n_shared_calls >= MAX_SHARED_PER_CONNECTION ||
-                connection->call_bytes >= NNT_MAX_CALL_BYTES ||
+                connection->call_bytes >= NNT_MAX_CALL_BYTES || connection->n_holding_calls > 0 ||
                 nnt_connection_is_congested(connection);
     nnt_channel_set_paused(connection->channel, full);
 }
@@ -148,6 +149,7 @@ void nnt_connection_remove_call(nnt_connection *connection, nnt_call *call)
     TAILQ_REMOVE(&connection->calls, call, sibling);
     --*counter_for(connection, call);
     connection->n_shared_calls -= call->shared_fd >= 0;
+    connection->n_holding_calls -= call->holds_back;
     connection->call_bytes -= call->request_bytes;
     if (connection->channel)
         regulate_reading(connection);
@@ -207,10 +209,12 @@ static int start_call(nnt_connection *connection, Nnt__Pb__Request **request, si
         .reply = NNT__PB__REPLY__INIT,
         .request_bytes = size_bytes,
         .lasting = def->lasting,
+        .holds_back = def->holds_back,
     };
     TAILQ_INSERT_TAIL(&connection->calls, call, sibling);
     ++*counter_for(connection, call);
     connection->n_shared_calls += call->shared_fd >= 0;
+    connection->n_holding_calls += call->holds_back;
     connection->call_bytes += size_bytes;
     regulate_reading(connection);
 

@@ -160,18 +160,6 @@ int nnt_answer_model_show(nnt_call *call, nnt_store *store, nnt_error *err)
     return nnt_reply_with_model(call, store, call->user, name, err);
 }
 
-int nnt_answer_model_copy(nnt_call *call, nnt_store *store, nnt_error *err)
-{
-    const Nnt__Pb__ModelCopy *request = call->request->model_copy;
-    NNT_TRY(nnt_request_check_name("model", request->from, err));
-    NNT_TRY(nnt_request_check_name("model", request->to, err));
-    if (request->published)
-        NNT_TRY(nnt_store_model_copy_published(store, call->user, request->from, request->to, err));
-    else
-        NNT_TRY(nnt_store_model_copy(store, call->user, request->from, request->to, err));
-    return nnt_reply_with_model(call, store, call->user, request->to, err);
-}
-
 static int remove_model(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     const char *name = call->request->model_remove->name;

@@ -3,16 +3,6 @@
 #include "daemon/requests.h"
 #include "daemon/users.h"
 
-int nnt_answer_model_publish(nnt_call *call, nnt_store *store, nnt_error *err)
-{
-    const Nnt__Pb__ModelPublish *request = call->request->model_publish;
-    NNT_TRY(nnt_user_check_admin(call->user, "publish a model", err));
-    NNT_TRY(nnt_request_check_name("model", request->model, err));
-    const char *name = request->name ? request->name : request->model;
-    NNT_TRY(nnt_store_model_publish(store, call->user, request->model, name, err));
-    return nnt_reply_with_model(call, store, NNT_STORE_EVERYONE, name, err);
-}
-
 int nnt_answer_model_unpublish(nnt_call *call, nnt_store *store, nnt_error *err)
 {
     const char *name = call->request->model_unpublish->name;

@@ -14,6 +14,9 @@ typedef struct {
     /* It may wait for as long as a job takes. Such requests never stop a connection from being
      * read, or it could neither cancel a run that it watches nor be seen to close. */
     bool lasting;
+    /* Its change comes after several turns of the store. The connection is not read until then, so
+     * that requests sent behind it find the change made. */
+    bool holds_back;
     /* One of these two: either it is all done on the store thread, or it starts on the loop. */
     nnt_call_work_fn *answer;
     nnt_call_fn *start;
@@ -55,7 +58,6 @@ nnt_call_work_fn nnt_answer_dataset_forget;
 nnt_call_fn nnt_start_model_add;
 nnt_call_work_fn nnt_answer_model_list;
 nnt_call_work_fn nnt_answer_model_show;
-nnt_call_work_fn nnt_answer_model_copy;
 nnt_call_fn nnt_start_model_remove;
 nnt_call_fn nnt_start_export;
 nnt_call_fn nnt_start_eval;
@@ -63,11 +65,14 @@ nnt_call_fn nnt_start_trace;
 nnt_call_fn nnt_start_plan;
 nnt_call_work_fn nnt_answer_layer_type_list;
 
+/* copy_requests.c */
+nnt_call_fn nnt_start_model_copy;
+nnt_call_fn nnt_start_model_publish;
+
 /* graph_request.c */
 nnt_call_fn nnt_start_model_graph;
 
 /* publish_requests.c */
-nnt_call_work_fn nnt_answer_model_publish;
 nnt_call_work_fn nnt_answer_model_unpublish;
 nnt_call_work_fn nnt_answer_published_list;
 

@@ -88,6 +88,7 @@ typedef struct nnt_run {
     nnt_call_list pausers;     /* Woken once it has no runner. */
 
     nnt_task task;
+    nnt_fallback_search search;
     nnt_stored_run_state final_state;
     bool discard;
     nnt_error unstored; /* Why its end has yet to be stored, once that has failed. */

@@ -3,6 +3,7 @@
 #include "daemon/run_split.h"
 
 #include "daemon/class_counts.h"
+#include "daemon/sliced_call.h"
 #include "daemon/split_quotas.h"
 #include "engine/graph/random.h"
 
@@ -106,34 +107,30 @@ static int begin_counting(splitter *self, nnt_call *call, nnt_store *store, nnt_
     return nnt_class_counts_init(&self->counts, call, store, &dataset, err);
 }
 
-static bool is_drawn(const splitter *self)
+static int split_slice(nnt_call *call, nnt_store *store, nnt_slice_output *output, nnt_error *err)
 {
-    return self->quotas && nnt_label_scan_is_over(&self->drawing);
-}
-
-static int advance(nnt_call *call, nnt_store *store, nnt_error *err)
-{
+    (void)output;
     splitter *self = call->context;
     if (!self->counts.samples)
         NNT_TRY(begin_counting(self, call, store, err));
-    if (!nnt_label_scan_is_over(&self->counts.scan))
-        return nnt_class_counts_advance(&self->counts, store, err);
+    if (!nnt_label_scan_is_over(&self->counts.scan)) {
+        NNT_TRY(nnt_class_counts_advance(&self->counts, store, err));
+        return NNT_SLICE_MORE;
+    }
     if (!self->quotas)
         NNT_TRY(begin_drawing(self, &call->region, err));
     NNT_TRY(nnt_label_scan_advance(&self->drawing, store, draw_sample, self, err));
-    if (is_drawn(self) && !(self->run->data.samples && self->run->valid.samples))
+    if (!nnt_label_scan_is_over(&self->drawing))
+        return NNT_SLICE_MORE;
+    if (!self->run->data.samples || !self->run->valid.samples)
         return nnt_fail(err, -ENODATA, "samples of \"%s\" were removed while it was being split",
                         self->run->data.name);
-    return 0;
+    return NNT_SLICE_LAST;
 }
 
-static void go_on(nnt_call *call)
+static void on_split(nnt_call *call)
 {
-    splitter *self = call->context;
-    if (!is_drawn(self)) {
-        nnt_call_scan_on(call, advance, go_on);
-        return;
-    }
+    const splitter *self = call->context;
     call->context = self->run;
     self->next(call);
 }
@@ -157,5 +154,6 @@ void nnt_run_split(nnt_call *call, nnt_call_fn *next)
     }
     *self = (splitter){.run = run, .next = next, .share = share};
     call->context = self;
-    go_on(call);
+    static const nnt_sliced_work work = {.slice = split_slice};
+    nnt_call_in_slices(call, &work, on_split);
 }

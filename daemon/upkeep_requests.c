@@ -22,12 +22,13 @@ static Nnt__Pb__Damage *describe_damage(nnt_region *region, nnt_finding *finding
 }
 
 static int describe_check(const nnt_store_check *check, nnt_finding *finding, bool everyone,
-                          nnt_region *region, Nnt__Pb__Reply *reply, nnt_error *err)
+                          nnt_slice_output *output, nnt_error *err)
 {
-    Nnt__Pb__CheckReport *report = nnt_message_new(region, &nnt__pb__check_report__descriptor);
+    Nnt__Pb__CheckReport *report =
+        nnt_message_new(&output->region, &nnt__pb__check_report__descriptor);
     if (!report)
         return nnt_fail_memory(err);
-    report->damage = finding->kind ? describe_damage(region, finding) : NULL;
+    report->damage = finding->kind ? describe_damage(&output->region, finding) : NULL;
     if (finding->kind && !report->damage)
         return nnt_fail_memory(err);
     nnt_check_counts counts = nnt_store_check_counts(check);
@@ -36,71 +37,69 @@ static int describe_check(const nnt_store_check *check, nnt_finding *finding, bo
     NNT_PB_SET(report, checkpoints, counts.checkpoints);
     NNT_PB_SET(report, datasets, counts.datasets);
     NNT_PB_SET(report, samples, counts.samples);
-    reply->body_case = NNT__PB__REPLY__BODY_CHECK;
-    reply->check = report;
+    output->reply.body_case = NNT__PB__REPLY__BODY_CHECK;
+    output->reply.check = report;
     return 0;
 }
 
-static int check_slice(const nnt_call *call, nnt_store *store, void **state, nnt_region *region,
-                       Nnt__Pb__Reply *reply, nnt_error *err)
+static int check_slice(nnt_call *call, nnt_store *store, nnt_slice_output *output, nnt_error *err)
 {
     bool everyone = nnt_user_is_admin(call->user);
-    nnt_store_check *check = *state;
+    nnt_store_check *check = call->context;
     if (!check)
         NNT_TRY(nnt_store_check_new(store, everyone ? NULL : &call->user, &check, err));
-    *state = check;
-    nnt_finding *finding = nnt_region_alloc(region, 1, sizeof *finding);
+    call->context = check;
+    nnt_finding *finding = nnt_region_alloc(&output->region, 1, sizeof *finding);
     if (!finding)
         return nnt_fail_memory(err);
 
     int progress = nnt_store_check_slice(check, finding, err);
     NNT_TRY(progress);
     if (finding->kind || progress == NNT_CHECK_DONE)
-        NNT_TRY(describe_check(check, finding, everyone, region, reply, err));
+        NNT_TRY(describe_check(check, finding, everyone, output, err));
     if (progress == NNT_CHECK_DONE)
         return NNT_SLICE_LAST;
     return progress == NNT_CHECK_WAITS ? NNT_SLICE_LATER : NNT_SLICE_MORE;
 }
 
-static void release_check(void *state)
+static void release_check(void *context)
 {
-    nnt_store_check_free(state);
+    nnt_store_check_free(context);
 }
 
 void nnt_start_check(nnt_call *call)
 {
     static const nnt_sliced_work work = {check_slice, release_check};
-    nnt_call_in_slices(call, &work);
+    nnt_call_in_slices(call, &work, nnt_call_finish);
 }
 
-static int backup_slice(const nnt_call *call, nnt_store *store, void **state, nnt_region *region,
-                        Nnt__Pb__Reply *reply, nnt_error *err)
+static int backup_slice(nnt_call *call, nnt_store *store, nnt_slice_output *output, nnt_error *err)
 {
-    (void)call;
-    nnt_store_backup *backup = *state;
+    nnt_store_backup *backup = call->context;
     if (!backup)
         NNT_TRY(nnt_store_backup_new(store, &backup, err));
-    *state = backup;
+    call->context = backup;
     nnt_backup_piece piece;
     int found = nnt_store_backup_read(backup, &piece, err);
     NNT_TRY(found);
     if (!found)
         return NNT_SLICE_LAST;
 
-    Nnt__Pb__BackupPiece *message = nnt_message_new(region, &nnt__pb__backup_piece__descriptor);
+    Nnt__Pb__BackupPiece *message =
+        nnt_message_new(&output->region, &nnt__pb__backup_piece__descriptor);
     if (!message)
         return nnt_fail_memory(err);
     NNT_PB_SET(message, dataset, piece.dataset);
     NNT_PB_SET(message, data,
                ((ProtobufCBinaryData){piece.bytes.size_bytes, (uint8_t *)piece.bytes.data}));
-    reply->body_case = NNT__PB__REPLY__BODY_BACKUP_PIECE;
-    reply->backup_piece = message;
+    output->reply.body_case = NNT__PB__REPLY__BODY_BACKUP_PIECE;
+    output->reply.backup_piece = message;
     return NNT_SLICE_MORE;
 }
 
-static void release_backup(void *state)
+static void release_backup(void *context)
 {
-    nnt_store_backup_free(state);
+    nnt_store_backup_free(context);
 }
 
 void nnt_start_backup(nnt_call *call)
@@ -110,5 +109,5 @@ void nnt_start_backup(nnt_call *call)
     if (nnt_user_check_admin(call->user, "make a backup, which holds every user's data", &err) < 0)
         nnt_call_fail(call, &err);
     else
-        nnt_call_in_slices(call, &work);
+        nnt_call_in_slices(call, &work, nnt_call_finish);
 }

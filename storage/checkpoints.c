@@ -135,10 +135,8 @@ int nnt_store_checkpoint_list(nnt_store *store, uid_t owner, const char *model, 
 }
 
 int nnt_store_checkpoint_restore(nnt_store *store, uid_t owner, const char *model, uint64_t id,
-                                 nnt_error *err)
+                                 nnt_chunk_cursor *cursor, nnt_error *err)
 {
-    NNT_USE_RESERVE(store);
-    NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     uint64_t model_id;
     uint64_t found;
     NNT_TRY(nnt_store_model_find(store, owner, model, &model_id, err));
@@ -147,8 +145,12 @@ int nnt_store_checkpoint_restore(nnt_store *store, uid_t owner, const char *mode
     NNT_TRY(nnt_db_integer(store->db, sql, &found, err));
     if (!found)
         return nnt_fail(err, -ENOENT, "model \"%s\" has no checkpoint %" PRIu64, model, id);
-    NNT_TRY(nnt_checkpoint_explain(store, id, nnt_checkpoint_verify(store, id, err), err));
+    int more = nnt_checkpoint_verify_some(store, id, cursor, err);
+    if (more)
+        return nnt_checkpoint_explain(store, id, more, err);
 
+    NNT_USE_RESERVE(store);
+    NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     NNT_TRY(nnt_store_model_promote(store, model_id, id, err));
     NNT_TRY(nnt_store_apply_retention(store, model_id, err));
     return nnt_db_commit(store->db, err);

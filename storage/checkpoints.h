@@ -33,6 +33,12 @@ typedef struct {
     bool kept; /* Saved on request, so retention leaves it alone. */
 } nnt_stored_checkpoint;
 
+/* How far a checkpoint has been verified. Zero-initialise it to start. */
+typedef struct {
+    uint64_t tensor;
+    uint64_t position;
+} nnt_chunk_cursor;
+
 /* Writing. Any number of writers may be open, with other calls in between. A writer is committed
  * by nnt_store_model_add() or nnt_store_run_commit(); until then nothing of it is visible. After a
  * commit or any failure it can only be freed. It buffers about 1 MiB, and fails with -EDQUOT once
@@ -83,9 +89,10 @@ int nnt_store_checkpoint_get(nnt_store *store, uid_t owner, uint64_t id, nnt_sto
 int nnt_store_checkpoint_list(nnt_store *store, uid_t owner, const char *model, nnt_region *region,
                               nnt_stored_checkpoint **out, size_t *count, nnt_error *err);
 
-/* Makes one of the model's checkpoints its current one. */
+/* Makes one of the model's checkpoints its current one, once all of it has been verified. Each call
+ * reads about 1 MiB, and returns 1 if it must be repeated. Other calls may come in between. */
 int nnt_store_checkpoint_restore(nnt_store *store, uid_t owner, const char *model, uint64_t id,
-                                 nnt_error *err);
+                                 nnt_chunk_cursor *cursor, nnt_error *err);
 
 /* Fails with -EBUSY for a current checkpoint, and for the latest of an unfinished run. */
 int nnt_store_checkpoint_remove(nnt_store *store, uid_t owner, uint64_t id, nnt_error *err);

@@ -10,6 +10,8 @@ enum {
     /* A small chunk costs about as much as reading this. */
     LEAST_CHUNK_COST_BYTES = 16 << 10,
     SLICE_BYTES = 1 << 20,
+    /* Others wait while a refusal is worded, so it looks no further for a good checkpoint. */
+    MOST_SLICES_FOR_A_REMEDY = 8,
 };
 
 static int expect(nnt_store *store, nnt_sql is_intact, const char *problem, nnt_error *err)
@@ -110,23 +112,15 @@ static int verify_next_chunk(nnt_store *store, uint64_t id, nnt_chunk_cursor *cu
 int nnt_checkpoint_verify_some(nnt_store *store, uint64_t id, nnt_chunk_cursor *cursor,
                                nnt_error *err)
 {
-    if (!cursor->tensor)
-        NNT_TRY(nnt_manifest_verify(store, id, err));
+    nnt_sql is_there = SQL("SELECT 1 FROM checkpoints WHERE id = ?1", SQL_INT(id));
+    NNT_TRY(cursor->tensor ? expect(store, is_there, "it is gone", err)
+                           : nnt_manifest_verify(store, id, err));
     int more = 1;
     for (size_t done = 0; more > 0 && done < SLICE_BYTES;) {
         size_t size_bytes = 0;
         more = verify_next_chunk(store, id, cursor, &size_bytes, err);
         done += size_bytes + LEAST_CHUNK_COST_BYTES;
     }
-    return more;
-}
-
-int nnt_checkpoint_verify(nnt_store *store, uint64_t id, nnt_error *err)
-{
-    nnt_chunk_cursor cursor = {0};
-    int more = 1;
-    while (more > 0)
-        more = nnt_checkpoint_verify_some(store, id, &cursor, err);
     return more;
 }
 
@@ -145,17 +139,33 @@ nnt_error nnt_checkpoint_remedy(uint64_t id, const char *model, bool current, ui
     return remedy;
 }
 
-static uint64_t find_replacement(nnt_store *store, uint64_t model, uint64_t damaged)
+static uint64_t nth_replacement(nnt_store *store, uint64_t model, uint64_t damaged, uint64_t n)
 {
-    for (uint64_t tried = 0;; tried++) {
-        uint64_t id = 0;
-        nnt_sql sql = SQL("SELECT id FROM checkpoints WHERE model = ?1 AND id != ?2"
-                          " ORDER BY " NNT_BEST_REPLACEMENT_FIRST " LIMIT 1 OFFSET ?3",
-                          SQL_INT(model), SQL_INT(damaged), SQL_INT(tried));
-        nnt_db_integer(store->db, sql, &id, NULL);
-        if (!id || nnt_checkpoint_verify(store, id, NULL) == 0)
-            return id;
+    uint64_t id = 0;
+    nnt_sql sql = SQL("SELECT id FROM checkpoints WHERE model = ?1 AND id != ?2"
+                      " ORDER BY " NNT_BEST_REPLACEMENT_FIRST " LIMIT 1 OFFSET ?3",
+                      SQL_INT(model), SQL_INT(damaged), SQL_INT(n));
+    nnt_db_integer(store->db, sql, &id, NULL);
+    return id;
+}
+
+static nnt_error remedy_for_current(nnt_store *store, uint64_t model, const char *name,
+                                    uint64_t damaged)
+{
+    static const nnt_error unknown = {-EBADMSG, "nntctl check looks for a good one to restore"};
+    uint64_t tried = 0;
+    nnt_chunk_cursor cursor = {0};
+    for (int slices = 0; slices < MOST_SLICES_FOR_A_REMEDY; slices++) {
+        uint64_t id = nth_replacement(store, model, damaged, tried);
+        int more = id ? nnt_checkpoint_verify_some(store, id, &cursor, NULL) : 0;
+        if (more == 0)
+            return nnt_checkpoint_remedy(damaged, name, true, id);
+        if (more < 0) {
+            tried++;
+            cursor = (nnt_chunk_cursor){0};
+        }
     }
+    return unknown;
 }
 
 typedef struct {
@@ -184,10 +194,9 @@ int nnt_checkpoint_explain(nnt_store *store, uint64_t id, int code, nnt_error *e
     if (nnt_db_read(store->db, sql, &region, read_model, &model, NULL) <= 0)
         return nnt_fail_within(err, code, "checkpoint %" PRIu64 " is damaged", id);
 
-    bool current = model.current == id;
-    uint64_t good = current ? find_replacement(store, model.id, id) : 0;
+    nnt_error remedy = model.current == id ? remedy_for_current(store, model.id, model.name, id)
+                                           : nnt_checkpoint_remedy(id, model.name, false, 0);
     nnt_error problem = *err;
     return nnt_fail(err, code, "checkpoint %" PRIu64 " of model \"%s\" is damaged (%s); %s", id,
-                    model.name, problem.message,
-                    nnt_checkpoint_remedy(id, model.name, current, good).message);
+                    model.name, problem.message, remedy.message);
 }

@@ -19,16 +19,10 @@ int nnt_preprocessing_verify(nnt_store *store, uint64_t dataset, nnt_error *err)
 /* Fails unless a row that was found through an index is the one that was sought. */
 int nnt_store_confirm_index(nnt_store *store, nnt_sql is_sought, nnt_error *err);
 
-/* How far a checkpoint has been verified. Zero-initialise it to start. */
-typedef struct {
-    uint64_t tensor;
-    uint64_t position;
-} nnt_chunk_cursor;
-
-/* Verifies the manifest at first, and then about 1 MiB of chunks. Returns 1 if there are more. */
+/* Verifies the manifest at first, and then about 1 MiB of chunks. Returns 1 if there are more.
+ * One that is deleted meanwhile counts as damaged. */
 int nnt_checkpoint_verify_some(nnt_store *store, uint64_t id, nnt_chunk_cursor *cursor,
                                nnt_error *err);
-int nnt_checkpoint_verify(nnt_store *store, uint64_t id, nnt_error *err);
 
 /* In SQL: a model's checkpoints, those that best replace the current one first. */
 #define NNT_BEST_REPLACEMENT_FIRST "promotion DESC, id DESC"
@@ -37,5 +31,5 @@ int nnt_checkpoint_verify(nnt_store *store, uint64_t id, nnt_error *err);
 nnt_error nnt_checkpoint_remedy(uint64_t id, const char *model, bool current, uint64_t good);
 
 /* Returns `code`. If that means damage, it adds the checkpoint, its model and the remedy to `err`,
- * for which it may read the model's other checkpoints. */
+ * for which it may read a few MiB of the model's other checkpoints. */
 int nnt_checkpoint_explain(nnt_store *store, uint64_t id, int code, nnt_error *err);

@@ -6,6 +6,7 @@
 #include "storage/checkpoints.h"
 #include "storage/datasets.h"
 #include "storage/db.h"
+#include "storage/models.h"
 #include "storage/runs.h"
 
 typedef struct {
@@ -34,6 +35,14 @@ struct nnt_store {
     size_t n_staged;
     size_t staged_capacity;
 };
+
+typedef struct {
+    uint64_t model;
+    uint64_t run;
+    uint64_t step;
+    bool kept;
+    nnt_blob state;
+} nnt_checkpoint_label;
 
 /* schema.c */
 
@@ -68,6 +77,11 @@ int nnt_fields_check_same(const nnt_stored_dataset *dataset, const nnt_stored_fi
 int nnt_store_model_find(nnt_store *store, uid_t owner, const char *name, uint64_t *id,
                          nnt_error *err);
 
+/* As nnt_store_model_add(), for a checkpoint that need not be of step 0. */
+int nnt_store_model_add_labelled(nnt_store *store, nnt_stored_model *model,
+                                 nnt_checkpoint_writer *writer, nnt_checkpoint_label label,
+                                 nnt_error *err);
+
 /* In a transaction: makes a checkpoint the model's current one. */
 int nnt_store_model_promote(nnt_store *store, uint64_t model, uint64_t checkpoint, nnt_error *err);
 
@@ -78,14 +92,6 @@ int nnt_store_tensor_find(nnt_store *store, uid_t owner, uint64_t checkpoint, co
                           uint64_t *id, nnt_error *err);
 
 /* checkpoint_writer.c */
-
-typedef struct {
-    uint64_t model;
-    uint64_t run;
-    uint64_t step;
-    bool kept;
-    nnt_blob state;
-} nnt_checkpoint_label;
 
 uid_t nnt_checkpoint_writer_owner(const nnt_checkpoint_writer *writer);
 

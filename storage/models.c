@@ -54,8 +54,9 @@ int nnt_store_model_promote(nnt_store *store, uint64_t model, uint64_t checkpoin
     return nnt_db_run(store->db, point, err);
 }
 
-static int add_model(nnt_store *store, nnt_stored_model *model, nnt_checkpoint_writer *writer,
-                     nnt_checkpoint_label label, nnt_error *err)
+int nnt_store_model_add_labelled(nnt_store *store, nnt_stored_model *model,
+                                 nnt_checkpoint_writer *writer, nnt_checkpoint_label label,
+                                 nnt_error *err)
 {
     NNT_TRY(nnt_checkpoint_writer_check_room(writer, err));
     uid_t owner = nnt_checkpoint_writer_owner(writer);
@@ -85,7 +86,8 @@ static int add_model(nnt_store *store, nnt_stored_model *model, nnt_checkpoint_w
 int nnt_store_model_add(nnt_store *store, nnt_stored_model *model, nnt_checkpoint_writer *writer,
                         nnt_blob state, nnt_error *err)
 {
-    return add_model(store, model, writer, (nnt_checkpoint_label){.state = state}, err);
+    return nnt_store_model_add_labelled(store, model, writer,
+                                        (nnt_checkpoint_label){.state = state}, err);
 }
 
 #define MODEL_COLUMNS "id, name, checkpoint, parameters, created_ms"
@@ -142,58 +144,6 @@ int nnt_store_model_list(nnt_store *store, uid_t owner, nnt_region *region, nnt_
         SQL("SELECT " MODEL_COLUMNS " FROM models WHERE owner = ?1 ORDER BY name", SQL_INT(owner));
     return nnt_db_read_array(store->db, sql, region, read_brief_model, sizeof **out, out, count,
                              err);
-}
-
-static int copy_model(nnt_store *store, uid_t owner, const char *from, uid_t new_owner,
-                      const char *to, nnt_error *err)
-{
-    NNT_AUTO_REGION region = {0};
-    nnt_stored_model model;
-    nnt_stored_checkpoint current;
-    nnt_manifest manifest;
-    NNT_TRY(nnt_store_model_get(store, owner, from, &region, &model, err));
-    NNT_TRY(nnt_store_checkpoint_get(store, owner, model.checkpoint, &current, err));
-    NNT_TRY(nnt_store_checkpoint_manifest(store, owner, current.id, &region, &manifest, err));
-    int rc = nnt_checkpoint_verify(store, current.id, err);
-    NNT_TRY(nnt_checkpoint_explain(store, current.id, rc, err));
-
-    NNT_AUTO(nnt_checkpoint_writer) writer = NULL;
-    NNT_TRY(nnt_checkpoint_writer_new(store, new_owner, &writer, err));
-    nnt_checkpoint_writer_borrow_from(writer, owner);
-    for (size_t i = 0; i < manifest.n_tensors; i++)
-        NNT_TRY(
-            nnt_checkpoint_writer_reuse_tensor(writer, current.id, manifest.tensors[i].name, err));
-
-    model.name = to;
-    nnt_checkpoint_label label = {.step = current.step, .state = manifest.state};
-    return add_model(store, &model, writer, label, err);
-}
-
-int nnt_store_model_copy(nnt_store *store, uid_t owner, const char *from, const char *to,
-                         nnt_error *err)
-{
-    return copy_model(store, owner, from, owner, to, err);
-}
-
-static int add_publisher(nnt_store *store, uid_t owner, nnt_error *err)
-{
-    NNT_TRANSACTION(store->db, NNT_DB_LAZY, err);
-    nnt_sql sql = SQL("INSERT OR IGNORE INTO publishers VALUES (?1)", SQL_INT(owner));
-    NNT_TRY(nnt_db_run(store->db, sql, err));
-    return nnt_db_commit(store->db, err);
-}
-
-int nnt_store_model_publish(nnt_store *store, uid_t owner, const char *from, const char *to,
-                            nnt_error *err)
-{
-    NNT_TRY(add_publisher(store, owner, err));
-    return copy_model(store, owner, from, NNT_STORE_EVERYONE, to, err);
-}
-
-int nnt_store_model_copy_published(nnt_store *store, uid_t owner, const char *from, const char *to,
-                                   nnt_error *err)
-{
-    return copy_model(store, NNT_STORE_EVERYONE, from, owner, to, err);
 }
 
 int nnt_store_model_remove(nnt_store *store, uid_t owner, const char *name, nnt_error *err)

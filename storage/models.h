@@ -33,17 +33,5 @@ int nnt_store_model_get(nnt_store *store, uid_t owner, const char *name, nnt_reg
 int nnt_store_model_list(nnt_store *store, uid_t owner, nnt_region *region, nnt_stored_model **out,
                          size_t *count, nnt_error *err);
 
-/* The copy has one checkpoint, which shares its chunks with the current one of `from`. */
-int nnt_store_model_copy(nnt_store *store, uid_t owner, const char *from, const char *to,
-                         nnt_error *err);
-
-/* Copies it to NNT_STORE_EVERYONE. Its chunks stay the owner's, and count against that quota, for
- * as long as any copy uses them. */
-int nnt_store_model_publish(nnt_store *store, uid_t owner, const char *from, const char *to,
-                            nnt_error *err);
-
-int nnt_store_model_copy_published(nnt_store *store, uid_t owner, const char *from, const char *to,
-                                   nnt_error *err);
-
 /* Removes it with its runs and checkpoints. Fails with -EBUSY while it has an unfinished run. */
 int nnt_store_model_remove(nnt_store *store, uid_t owner, const char *name, nnt_error *err);

@@ -18,40 +18,20 @@ int nnt_store_run_verify(nnt_store *store, uint64_t id, nnt_error *err)
     return 0;
 }
 
-/* Returns 1 if it is. */
-static int is_damaged(nnt_store *store, uint64_t checkpoint, nnt_error *err)
+/* Gives 0 if the stage has none. It is looked up for each slice, as a user may have removed it. */
+static int find_suspect(nnt_store *store, uint64_t run, const nnt_fallback_search *search,
+                        uint64_t *out, nnt_error *err)
 {
-    int rc = checkpoint ? nnt_checkpoint_verify(store, checkpoint, err) : 0;
-    return rc == -EBADMSG ? 1 : rc;
-}
-
-/* A damaged best checkpoint is made again too, by going back to before it. */
-static int find_damaged(nnt_store *store, const nnt_stored_run *run, uint64_t *out, nnt_error *err)
-{
-    const uint64_t suspects[] = {run->best_checkpoint, run->checkpoint};
-    *out = 0;
-    for (size_t i = 0; i < NNT_COUNT(suspects) && !*out; i++) {
-        int damaged = is_damaged(store, suspects[i], err);
-        NNT_TRY(damaged);
-        *out = damaged ? suspects[i] : 0;
-    }
-    return 0;
-}
-
-/* Gives 0 if the run has no good checkpoint before that one. */
-static int find_good(nnt_store *store, uint64_t run, uint64_t before, uint64_t *out, nnt_error *err)
-{
-    *out = before;
-    for (int damaged = 1; damaged;) {
-        nnt_sql sql = SQL("SELECT max(id) FROM checkpoints"
-                          " WHERE model = (SELECT model FROM runs WHERE id = ?1) AND run = ?1"
-                          " AND id < ?2",
-                          SQL_INT(run), SQL_INT(*out));
-        NNT_TRY(nnt_db_integer(store->db, sql, out, err));
-        damaged = is_damaged(store, *out, err);
-        NNT_TRY(damaged);
-    }
-    return 0;
+    const nnt_sql suspects[] = {
+        [NNT_SUSPECT_BEST] = SQL("SELECT best_checkpoint FROM runs WHERE id = ?1", SQL_INT(run)),
+        [NNT_SUSPECT_LATEST] = SQL("SELECT checkpoint FROM runs WHERE id = ?1", SQL_INT(run)),
+        [NNT_SUSPECT_EARLIER] = SQL("SELECT max(id) FROM checkpoints"
+                                    " WHERE model = (SELECT model FROM runs WHERE id = ?1)"
+                                    " AND run = ?1 AND id < ?2",
+                                    SQL_INT(run), SQL_INT(search->before)),
+        [NNT_SUSPECT_START] = SQL("SELECT start_checkpoint FROM runs WHERE id = ?1", SQL_INT(run)),
+    };
+    return nnt_db_integer(store->db, suspects[search->stage], out, err);
 }
 
 /* What came after the good checkpoint is made again, with the same bits. */
@@ -73,28 +53,57 @@ static int go_back(nnt_store *store, uint64_t run, uint64_t good, const char *no
     return nnt_db_commit(store->db, err);
 }
 
-int nnt_store_run_fall_back(nnt_store *store, uid_t owner, uint64_t id, nnt_error *note,
-                            nnt_error *err)
+/* A damaged best checkpoint is made again too, by going back to before it. */
+static int on_damaged(nnt_fallback_search *search, nnt_error *err)
 {
-    NNT_AUTO_REGION region = {0};
-    nnt_stored_run run;
-    uint64_t damaged;
-    uint64_t good;
-    NNT_TRY(nnt_store_run_get(store, owner, id, &region, &run, err));
-    NNT_TRY(find_damaged(store, &run, &damaged, err));
-    if (!damaged)
-        return nnt_fail(err, -ENOENT, "run %" PRIu64 " has no damaged checkpoint", id);
-    NNT_TRY(find_good(store, id, damaged, &good, err));
-    int rc = good ? 0 : nnt_checkpoint_verify(store, run.start_checkpoint, err);
-    if (rc == -EBADMSG)
-        return nnt_fail(err, rc,
+    if (search->stage == NNT_SUSPECT_START)
+        return nnt_fail(err, -EBADMSG,
                         "checkpoint %" PRIu64 " is damaged, and the run has no good one to fall"
                         " back to; train again",
-                        damaged);
-    NNT_TRY(rc);
+                        search->damaged);
+    if (!search->damaged)
+        search->damaged = search->suspect;
+    search->before = search->suspect;
+    search->stage = NNT_SUSPECT_EARLIER;
+    return 1;
+}
 
+/* For a suspect that is intact, or a stage that has none. */
+static int on_cleared(nnt_store *store, uint64_t run, nnt_fallback_search *search, nnt_error *note,
+                      nnt_error *err)
+{
+    if (search->stage == NNT_SUSPECT_BEST) {
+        search->stage = NNT_SUSPECT_LATEST;
+        return 1;
+    }
+    if (search->stage == NNT_SUSPECT_LATEST)
+        return nnt_fail(err, -ENOENT, "run %" PRIu64 " has no damaged checkpoint", run);
+    if (search->stage == NNT_SUSPECT_EARLIER && !search->suspect) {
+        search->stage = NNT_SUSPECT_START;
+        return 1;
+    }
+    bool is_start = search->stage == NNT_SUSPECT_START;
     nnt_error_set(note, -EBADMSG,
                   "checkpoint %" PRIu64 " was damaged, so it fell back to %scheckpoint %" PRIu64,
-                  damaged, good ? "" : "its start, ", good ? good : run.start_checkpoint);
-    return go_back(store, id, good, note->message, err);
+                  search->damaged, is_start ? "its start, " : "", search->suspect);
+    return go_back(store, run, is_start ? 0 : search->suspect, note->message, err);
+}
+
+int nnt_store_run_fall_back(nnt_store *store, uid_t owner, uint64_t id, nnt_fallback_search *search,
+                            nnt_error *note, nnt_error *err)
+{
+    uint64_t model;
+    bool ended;
+    uint64_t suspect;
+    NNT_TRY(nnt_store_run_find(store, owner, id, &model, &ended, err));
+    NNT_TRY(find_suspect(store, id, search, &suspect, err));
+    if (suspect != search->suspect)
+        search->cursor = (nnt_chunk_cursor){0};
+    search->suspect = suspect;
+
+    bool has_none = !suspect && search->stage != NNT_SUSPECT_START;
+    int more = has_none ? 0 : nnt_checkpoint_verify_some(store, suspect, &search->cursor, err);
+    if (more == -EBADMSG)
+        return on_damaged(search, err);
+    return more ? more : on_cleared(store, id, search, note, err);
 }

@@ -168,10 +168,25 @@ int nnt_store_read_daily_writes(nnt_store *store, nnt_daily_writes *out, nnt_err
 /* Fails with -EBADMSG if the request of an unfinished run is damaged. */
 int nnt_store_run_verify(nnt_store *store, uint64_t id, nnt_error *err);
 
+/* How far nnt_store_run_fall_back() has got. Zero-initialise it to start. */
+typedef struct {
+    enum {
+        NNT_SUSPECT_BEST,
+        NNT_SUSPECT_LATEST,
+        NNT_SUSPECT_EARLIER,
+        NNT_SUSPECT_START,
+    } stage;
+    uint64_t suspect;
+    nnt_chunk_cursor cursor;
+    uint64_t damaged; /* The best or the latest. */
+    uint64_t before;  /* The earliest that was found damaged. */
+} nnt_fallback_search;
+
 /* If an unfinished run's latest or best checkpoint is damaged, takes it back to its last good one
- * before that, or to its start, and says so in `note`. Fails with -ENOENT if neither is. */
-int nnt_store_run_fall_back(nnt_store *store, uid_t owner, uint64_t id, nnt_error *note,
-                            nnt_error *err);
+ * before that, or to its start, and says so in `note`. Fails with -ENOENT if neither is. Each call
+ * reads about 1 MiB, and returns 1 if it must be repeated. Other calls may come in between. */
+int nnt_store_run_fall_back(nnt_store *store, uid_t owner, uint64_t id, nnt_fallback_search *search,
+                            nnt_error *note, nnt_error *err);
 
 /* The calls below fail with -EALREADY if the run has ended. */
 

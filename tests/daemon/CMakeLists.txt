@@ -11,7 +11,7 @@ nnt_add_test(store_thread test_store_thread.c ${PROJECT_SOURCE_DIR}/daemon/store
 add_library(daemon_wire STATIC wire.c)
 target_link_libraries(daemon_wire PUBLIC nnt_proto nnt_test_support)
 
-foreach(suite jobs preprocessing server startup)
+foreach(suite jobs preprocessing server startup turns)
   nnt_add_test(daemon_${suite} test_${suite}.c LIBRARIES daemon_wire)
   add_dependencies(test_daemon_${suite} nntd)
 endforeach()

@@ -334,6 +334,27 @@ CHANGE(back_up)
     return rc;
 }
 
+/* The fixture's helpers leave their failure in `err`. */
+static int pass_on(int rc, nnt_error *e)
+{
+    return rc < 0 ? nnt_fail(e, rc, "%s", err.message) : 0;
+}
+
+CHANGE(copy)
+{
+    return pass_on(copy_model(ALICE, "m", ALICE, "copy"), e);
+}
+
+CHANGE(publish)
+{
+    return pass_on(copy_model(ALICE, "m", NNT_STORE_EVERYONE, "base"), e);
+}
+
+CHANGE(restore)
+{
+    return pass_on(restore_checkpoint(ALICE, "m", start.first), e);
+}
+
 CHANGE(open_a_new_store)
 {
     NNT_AUTO(nnt_store) other = NULL;
@@ -348,10 +369,7 @@ CHANGE(open_a_new_store)
 
 /* The changes that are one call. */
 #define CALLS(X)                                                                                   \
-    X(model_copy, ALICE, "m", "copy")                                                              \
-    X(model_publish, ALICE, "m", "base")                                                           \
     X(model_remove, ALICE, "idle")                                                                 \
-    X(checkpoint_restore, ALICE, "m", start.first)                                                 \
     X(checkpoint_remove, ALICE, start.first)                                                       \
     X(dataset_remove, ALICE, "spare")                                                              \
     X(expire_samples, &(uint64_t){0})                                                              \
@@ -384,6 +402,9 @@ static const operation operations[] = {{"read_models", read_models, NULL},
                                        {"read_datasets", read_datasets, NULL},
                                        {"read_runs", read_runs, NULL},
                                        {"model_add", add_a_model, NULL},
+                                       {"model_copy", copy, NULL},
+                                       {"model_publish", publish, NULL},
+                                       {"checkpoint_restore", restore, NULL},
                                        {"run_commit", commit_a_step, NULL},
                                        {"revise", revise, NULL},
                                        {"dataset_add", write_samples, "new"},

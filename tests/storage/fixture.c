@@ -203,6 +203,25 @@ uint64_t commit_step(uint64_t run, uint64_t step, size_t size_bytes, bool kept)
     return checkpoint;
 }
 
+int copy_model(uid_t owner, const char *from, uid_t new_owner, const char *to)
+{
+    NNT_AUTO(nnt_store_copy) copy = NULL;
+    NNT_TRY(nnt_store_copy_new(store, owner, from, new_owner, to, &copy, &err));
+    int more = 1;
+    while (more > 0)
+        more = nnt_store_copy_advance(copy, &err);
+    return more;
+}
+
+int restore_checkpoint(uid_t owner, const char *model, uint64_t id)
+{
+    nnt_chunk_cursor cursor = {0};
+    int more = 1;
+    while (more > 0)
+        more = nnt_store_checkpoint_restore(store, owner, model, id, &cursor, &err);
+    return more;
+}
+
 uint64_t add_run(const char *model, const nnt_stored_dataset *data)
 {
     nnt_stored_run run = {

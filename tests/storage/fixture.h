@@ -2,7 +2,7 @@
 #pragma once
 
 #include "storage/datasets.h"
-#include "storage/models.h"
+#include "storage/model_copy.h"
 #include "storage/runs.h"
 #include "tests/support/test.h"
 
@@ -58,6 +58,10 @@ void assert_tensor(uid_t owner, uint64_t checkpoint, const char *name, size_t si
 /* These make one tensor, "w", and give the checkpoint. Runs are ALICE's. */
 uint64_t add_model(uid_t owner, const char *name, size_t size_bytes, uint64_t seed);
 uint64_t commit_step(uint64_t run, uint64_t step, size_t size_bytes, bool kept);
+
+/* These go through all the slices, and leave a failure in `err`. */
+int copy_model(uid_t owner, const char *from, uid_t new_owner, const char *to);
+int restore_checkpoint(uid_t owner, const char *model, uint64_t id);
 
 uint64_t add_run(const char *model, const nnt_stored_dataset *data);
 nnt_stored_run get_run(uint64_t run);

@@ -137,8 +137,8 @@ TEST(a_large_checkpoint_keeps_the_log_short)
 TEST(a_copy_shares_chunks_and_outlives_its_source)
 {
     add_model(ALICE, "m", 600 * KIB, 1);
-    OK(nnt_store_model_copy(store, ALICE, "m", "copy", &err));
-    assert_fails(nnt_store_model_copy(store, ALICE, "m", "copy", &err), EEXIST, "already exists");
+    OK(copy_model(ALICE, "m", ALICE, "copy"));
+    assert_fails(copy_model(ALICE, "m", ALICE, "copy"), EEXIST, "already exists");
     assert_int_equal(query("SELECT count(*) FROM chunks"), 3);
 
     OK(nnt_store_model_remove(store, ALICE, "m", &err));
@@ -206,6 +206,15 @@ static int count_instruction(void *count)
     return 0;
 }
 
+static int verify(uint64_t checkpoint)
+{
+    nnt_chunk_cursor cursor = {0};
+    int more = 1;
+    while (more > 0)
+        more = nnt_checkpoint_verify_some(store, checkpoint, &cursor, &err);
+    return more;
+}
+
 /* In instructions of SQLite's virtual machine. */
 static uint64_t cost_of_verifying(const char *model, unsigned n_tensors)
 {
@@ -216,7 +225,7 @@ static uint64_t cost_of_verifying(const char *model, unsigned n_tensors)
 
     uint64_t count = 0;
     sqlite3_progress_handler(store->db->sqlite, 1, count_instruction, &count);
-    int rc = nnt_checkpoint_verify(store, checkpoint, &err);
+    int rc = verify(checkpoint);
     sqlite3_progress_handler(store->db->sqlite, 0, NULL, NULL);
     OK(rc);
     return count;
@@ -238,9 +247,9 @@ TEST(verifying_skips_the_tensors_of_a_checkpoint_written_meanwhile)
     assert_int_equal(query("SELECT max(id) - min(id) FROM tensors WHERE name != 'w'"), 2);
 
     query("UPDATE chunks SET data = zeroblob(8) WHERE length(data) = 8");
-    OK(nnt_checkpoint_verify(store, checkpoint, &err));
+    OK(verify(checkpoint));
     query("UPDATE chunks SET data = zeroblob(12) WHERE length(data) = 12");
-    assert_fails(nnt_checkpoint_verify(store, checkpoint, &err), EBADMSG, "tensor \"last\"");
+    assert_fails(verify(checkpoint), EBADMSG, "tensor \"last\"");
 }
 
 int main(void)

@@ -18,7 +18,7 @@ static uint64_t stored_bytes(uid_t owner)
 static uint64_t copy_published(uid_t owner, const char *name)
 {
     nnt_stored_model model;
-    OK(nnt_store_model_copy_published(store, owner, name, "copy", &err));
+    OK(copy_model(NNT_STORE_EVERYONE, name, owner, "copy"));
     OK(nnt_store_model_get(store, owner, "copy", &region, &model, &err));
     return model.checkpoint;
 }
@@ -26,7 +26,7 @@ static uint64_t copy_published(uid_t owner, const char *name)
 TEST(a_copy_adds_no_chunks_and_a_changed_tensor_only_its_new_ones)
 {
     add_model(ADMIN, "m", MIB, 1);
-    OK(nnt_store_model_publish(store, ADMIN, "m", "base", &err));
+    OK(copy_model(ADMIN, "m", NNT_STORE_EVERYONE, "base"));
     assert_tensor(ALICE, copy_published(ALICE, "base"), "w", MIB, 1);
     assert_int_equal(query("SELECT sum(length(data)) FROM chunks"), MIB);
 
@@ -40,7 +40,7 @@ TEST(a_guess_at_anothers_weights_costs_the_same_whether_right_or_wrong)
     add_model(ADMIN, "m", MIB, 1);
     add_model(ADMIN, "private", MIB, 2);
     add_model(BOB, "private", MIB, 3);
-    OK(nnt_store_model_publish(store, ADMIN, "m", "base", &err));
+    OK(copy_model(ADMIN, "m", NNT_STORE_EVERYONE, "base"));
     copy_published(ALICE, "base");
 
     add_model(ALICE, "guess 2", MIB, 2);
@@ -52,7 +52,7 @@ TEST(a_guess_at_anothers_weights_costs_the_same_whether_right_or_wrong)
 TEST(a_chunk_with_the_same_hash_neither_replaces_nor_stands_for_a_published_one)
 {
     add_model(ADMIN, "m", KIB, 1);
-    OK(nnt_store_model_publish(store, ADMIN, "m", "base", &err));
+    OK(copy_model(ADMIN, "m", NNT_STORE_EVERYONE, "base"));
     copy_published(ALICE, "base");
     query("UPDATE chunks SET data = zeroblob(1024)");
 
@@ -64,10 +64,10 @@ TEST(free_copies_are_not_without_number)
 {
     add_model(ALICE, "m", KIB, 1);
     nnt_store_set_quota(store, MIB);
-    OK(nnt_store_model_copy(store, ALICE, "m", "n", &err));
+    OK(copy_model(ALICE, "m", ALICE, "n"));
     query("UPDATE models SET description = zeroblob(6000000)");
     query("UPDATE models SET checksum = " NNT_MODEL_CHECKSUM);
-    assert_fails(nnt_store_model_copy(store, ALICE, "m", "o", &err), EDQUOT, "descriptions");
+    assert_fails(copy_model(ALICE, "m", ALICE, "o"), EDQUOT, "descriptions");
 }
 
 /* Small chunks lie within pages that others share, and move about as those split and merge. Larger

@@ -136,7 +136,7 @@ TEST(only_a_run_that_is_done_moves_the_current_checkpoint)
     assert_fails(nnt_store_run_set_state(store, ALICE, run, NNT_STORED_RUN_FAILED, "", NULL, &err),
                  EALREADY, "already ended");
 
-    OK(nnt_store_checkpoint_restore(store, ALICE, "m", start, &err));
+    OK(restore_checkpoint(ALICE, "m", start));
     assert_int_equal(current_checkpoint("m"), start);
     OK(nnt_store_checkpoint_remove(store, ALICE, result, &err));
     assert_int_equal(get_run(run).checkpoint, 0);
@@ -206,7 +206,7 @@ TEST(a_model_keeps_a_few_results_and_a_few_stopped_runs)
     }
 
     /* Restoring the oldest makes it the most recent. */
-    OK(nnt_store_checkpoint_restore(store, ALICE, "m", done[2], &err));
+    OK(restore_checkpoint(ALICE, "m", done[2]));
     train(30, NNT_STORED_RUN_DONE);
     assert_true(is_listed(done[2]) && !is_listed(done[3]));
 }

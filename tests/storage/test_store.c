@@ -153,12 +153,12 @@ TEST(an_owner_cannot_reach_anothers_objects)
     int fd;
     int results[] = {
         nnt_store_model_get(store, BOB, "m", &region, &model, NULL),
-        nnt_store_model_copy(store, BOB, "m", "mine", NULL),
+        copy_model(BOB, "m", BOB, "mine"),
         nnt_store_model_remove(store, BOB, "m", NULL),
         nnt_store_checkpoint_pin(store, BOB, checkpoint, NULL),
         nnt_store_checkpoint_manifest(store, BOB, checkpoint, &region, &manifest, NULL),
         nnt_store_checkpoint_read_chunk(store, BOB, checkpoint, "w", 0, chunk, &count, NULL),
-        nnt_store_checkpoint_restore(store, BOB, "own", checkpoint, NULL),
+        restore_checkpoint(BOB, "own", checkpoint),
         nnt_store_checkpoint_remove(store, BOB, checkpoint, NULL),
         nnt_store_run_add(store, &run, NULL),
         nnt_store_run_get(store, BOB, id, &region, &run, NULL),
