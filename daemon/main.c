@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "daemon/manager.h"
 #include "daemon/runner/runner.h"
 #include "daemon/service.h"
 
@@ -22,6 +23,12 @@ static void keep_heap_small(void)
     mallopt(M_TRIM_THRESHOLD, 2 << 20);
 }
 
+static void report(const nnt_error *failure)
+{
+    nnt_log(NNT_LOG_ERROR, "%s", failure->message);
+    nnt_manager_turn_clients_away(failure);
+}
+
 static int run(const nnt_config *config)
 {
     if (config->show_version) {
@@ -36,7 +43,7 @@ static int run(const nnt_config *config)
     nnt_error err;
     if (nnt_service_run(config, &err) == 0)
         return EXIT_SUCCESS;
-    nnt_log(NNT_LOG_ERROR, "%s", err.message);
+    report(&err);
     return EXIT_FAILURE;
 }
 
@@ -50,6 +57,6 @@ int main(int argc, const char **argv)
     int rc = nnt_config_read(&config, argc, argv, &err);
     if (rc == 0)
         return run(&config);
-    nnt_log(NNT_LOG_ERROR, "%s", err.message);
+    report(&err);
     return rc == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }

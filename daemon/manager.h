@@ -11,6 +11,10 @@ int nnt_manager_attach(nnt_error *err);
 /* The listening socket that systemd has passed, or -1. */
 int nnt_manager_take_socket(int *fd, nnt_error *err);
 
+/* Tells those who wait on systemd's socket why the daemon cannot start. Left there, they would wait
+ * for ever, while systemd started it for them again and again. */
+void nnt_manager_turn_clients_away(const nnt_error *why);
+
 /* Sends assignments as sd_notify() takes them. They must not hold users' text. */
 void nnt_manager_notify(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

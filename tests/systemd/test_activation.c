@@ -1,6 +1,7 @@
 /* nntd as systemd starts it. The test stands in for the manager's end of each protocol. */
 #include <fcntl.h>
 #include <glob.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -134,11 +135,11 @@ DAEMON_TEST(the_watchdog_bears_slow_storage_but_not_stuck_storage)
 }
 
 /* Passes a socket that outlives the daemon, as systemd's does. */
-static nnt_test_process pass_socket(nnt_test_daemon *d, int fd)
+static nnt_test_process pass_socket(nnt_test_daemon *d, int fd, const char *idle_exit)
 {
     const char *script = text_of(d, "LISTEN_PID=$$ LISTEN_FDS=1 exec \"$@\" 3<&%d", fd);
     return nnt_test_spawn(d, NNT_TEST_ARGV("/bin/bash", "-c", script, "bash", nntd, "--state-dir",
-                                           d->state_dir, "--idle-exit", "0.001"));
+                                           d->state_dir, "--idle-exit", idle_exit));
 }
 
 DAEMON_TEST(no_client_is_lost_around_idle_exits)
@@ -151,17 +152,40 @@ DAEMON_TEST(no_client_is_lost_around_idle_exits)
     siginfo_t ended = {0};
     while (waitid(P_PID, (id_t)clients.pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
            !ended.si_pid) {
-        nnt_test_outcome daemon = nnt_test_finish(d, pass_socket(d, fd));
+        nnt_test_outcome daemon = nnt_test_finish(d, pass_socket(d, fd, "0.001"));
         assert_contains(daemon.err, "stopping: idle");
         assert_int_equal(daemon.status, 0);
     }
     assert_int_equal(nnt_test_finish(d, clients).status, 0);
 }
 
+static void expect_turned_away(nnt_test_daemon *d, int fd, const char *idle_exit, int status,
+                               const char *cause)
+{
+    struct pollfd waiting = {.fd = fd, .events = POLLIN};
+    nnt_test_process client = nnt_test_spawn(d, NNT_TEST_ARGV(nntctl, "status"));
+    nnt_test_wait_until(poll(&waiting, 1, 0) > 0);
+    assert_int_equal(nnt_test_finish(d, pass_socket(d, fd, idle_exit)).status, status);
+    assert_int_equal(poll(&waiting, 1, 0), 0);
+    nnt_test_outcome outcome = nnt_test_finish(d, client);
+    assert_mentions(outcome.err, "nntd cannot start: ", cause);
+    assert_int_equal(outcome.status, 1);
+}
+
+DAEMON_TEST(a_daemon_that_cannot_start_tells_waiting_clients_why)
+{
+    NNT_AUTO_CLOSE int fd = bind_to(d->socket, SOCK_STREAM);
+    assert_int_equal(listen(fd, SOMAXCONN), 0);
+    expect_turned_away(d, fd, "soon", 2, "--idle-exit");
+
+    succeed(d, "/bin/mkdir", "-p", text_of(d, "%s/nnt.db", d->state_dir));
+    expect_turned_away(d, fd, "1", 1, d->state_dir);
+}
+
 DAEMON_TEST(a_socket_of_the_wrong_kind_is_refused)
 {
     NNT_AUTO_CLOSE int fd = bind_to(d->socket, SOCK_DGRAM);
-    nnt_test_outcome outcome = nnt_test_finish(d, pass_socket(d, fd));
+    nnt_test_outcome outcome = nnt_test_finish(d, pass_socket(d, fd, "0.001"));
     assert_contains(outcome.err, "use ListenStream=PATH");
     assert_int_equal(outcome.status, 1);
 }
@@ -212,6 +236,7 @@ int main(void)
         with_own_folder(an_activated_daemon_reports_its_life_and_leaves_the_socket),
         with_own_folder(the_watchdog_bears_slow_storage_but_not_stuck_storage),
         with_own_folder(no_client_is_lost_around_idle_exits),
+        with_own_folder(a_daemon_that_cannot_start_tells_waiting_clients_why),
         with_own_folder(a_socket_of_the_wrong_kind_is_refused),
         with_own_folder(a_runner_has_no_privileges_and_nothing_of_systemds),
         with_own_folder(lines_for_the_journal_begin_with_their_priority),
