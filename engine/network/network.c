@@ -249,12 +249,6 @@ static int read_opset(nnt_network *network, const Nnt__Onnx__Model *model, nnt_e
     return nnt_fail(err, -EINVAL, "it names no opset of ONNX's own operators; is it cut short?");
 }
 
-/* The tree only borrows the values. */
-static void keep_value(void *value)
-{
-    (void)value;
-}
-
 int nnt_network_new(const void *skeleton, size_t size_bytes, nnt_network **out, nnt_error *err)
 {
     NNT_AUTO_REGION parsed = {0};
@@ -271,7 +265,7 @@ int nnt_network_new(const void *skeleton, size_t size_bytes, nnt_network **out, 
 
     builder b = {.network = network, .err = err};
     int rc = read_graph(&b, model->graph);
-    tdestroy(b.by_name, keep_value);
+    nnt_tree_free(b.by_name);
     if (rc == 0)
         *out = NNT_MOVE(network);
     return rc;
