@@ -182,11 +182,6 @@ static void list_nulls(size_t count)
     write_header("[", "null,", count, "null]");
 }
 
-static void list_objects(size_t count)
-{
-    write_header("[", "{\"a\":{}},", count / 2, "{}]");
-}
-
 /* A graph of one tensor, which is its input `count` times. */
 static void list_operands(size_t count)
 {
@@ -247,10 +242,8 @@ static const limit limits[] = {
      .prepare = repeat_outputs},
     {"A network without its weights", "64 MiB", "more than ", 0, 1000000, 0, ADD_FILE("f.onnx"),
      .prepare = repeat_attributes},
-    {"A safetensors header", "262144", "more than ", 0, 262144, 0, ADD_FILE("f.safetensors"),
+    {"A safetensors header", "1048576", "more than ", 0, 1048576, 0, ADD_FILE("f.safetensors"),
      .prepare = list_nulls},
-    {"A safetensors header", "32 MiB", "more than ", 0, 500000, 0, ADD_FILE("f.safetensors"),
-     .prepare = list_objects},
     {"Operands of all TFLite operators", "1048576", "more than ", 0, 1048577, 0,
      ADD_FILE("f.tflite"), .prepare = list_operands},
 

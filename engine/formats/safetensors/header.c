@@ -3,20 +3,14 @@
 
 #include <inttypes.h>
 #include <setjmp.h>
-#include <stdalign.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/checked.h"
 #include "base/io.h"
 
-/* A parsed value takes up to a hundred times the memory of its text, so values have limits of their
- * own. Only long strings and the tables of long lists take large blocks; the header's length bounds
- * the former, and the number of values the latter. */
+/* A parsed value takes far more memory than its text, so their number has a limit of its own. */
 enum {
-    MAX_HEADER_VALUES = 1 << 18,
-    MAX_PARSED_BYTES = 32 << 20, /* In blocks that are not large. */
-    LARGE_BLOCK_BYTES = 1 << 20,
+    MAX_HEADER_VALUES = 1 << 20
 };
 
 static _Thread_local bool json_ran_out;
@@ -42,18 +36,13 @@ int nnt_json_outcome(int rc, nnt_error *err)
 /* Jansson's parser goes on without a character that it has no memory for, and may then crash. So
  * it is left by a jump, and what it had made ends with the region. */
 static _Thread_local struct {
-    nnt_safetensors_header *header;
+    nnt_region *region;
     jmp_buf escape;
 } parsing;
 
 static void *allocate_or_escape(size_t size_bytes)
 {
-    nnt_safetensors_header *header = parsing.header;
-    if (size_bytes < LARGE_BLOCK_BYTES)
-        header->parsed_bytes += nnt_round_up(size_bytes, alignof(max_align_t));
-    if (header->parsed_bytes > MAX_PARSED_BYTES)
-        longjmp(parsing.escape, 1);
-    void *memory = nnt_region_alloc(&header->region, 1, size_bytes);
+    void *memory = nnt_region_alloc(parsing.region, 1, size_bytes);
     if (!memory)
         longjmp(parsing.escape, 1);
     return memory;
@@ -64,64 +53,18 @@ static void leave_in_region(void *memory)
     (void)memory;
 }
 
-/* What is left of some JSON. A header's text is never whole in memory. */
-typedef struct {
-    int fd;
-    const char *memory; /* Stands in for the descriptor, unless it is NULL. */
-    uint64_t offset_bytes;
-    uint64_t end_bytes;
-    size_t n_values;
-    int rc;
-    nnt_error *err;
-} json_text;
-
-static int read_piece(json_text *text, char *piece, size_t count)
-{
-    if (text->memory)
-        memcpy(piece, text->memory + text->offset_bytes, count);
-    else if (nnt_pread_all(text->fd, piece, count, text->offset_bytes) < 0)
-        return nnt_fail_errno(text->err, "cannot read the header");
-    text->offset_bytes += count;
-    for (size_t i = 0; i < count; i++)
-        text->n_values += piece[i] == ',' || piece[i] == '[' || piece[i] == '{';
-    if (text->n_values > MAX_HEADER_VALUES)
-        return nnt_fail(text->err, -EINVAL, "its header has more than %d values",
-                        MAX_HEADER_VALUES);
-    return 0;
-}
-
-/* A failure ends the text early. */
-static size_t read_text(void *buffer, size_t capacity, void *source)
-{
-    json_text *text = source;
-    size_t count = nnt_min(capacity, (size_t)(text->end_bytes - text->offset_bytes));
-    if (text->rc == 0)
-        text->rc = read_piece(text, buffer, count);
-    return text->rc < 0 ? 0 : count;
-}
-
-/* Bad text is no failure here, but gives NULL. */
-static int load(nnt_safetensors_header *header, json_text *text, json_t **out, json_error_t *error)
+json_t *nnt_json_parse(const char *text, size_t text_bytes, nnt_region *region, json_error_t *error)
 {
     if (setjmp(parsing.escape)) {
         nnt_json_watch_memory();
-        if (header->parsed_bytes <= MAX_PARSED_BYTES)
-            return nnt_fail_memory(text->err);
-        return nnt_fail(text->err, -EINVAL, "its header takes more than %d MiB once parsed",
-                        MAX_PARSED_BYTES >> 20);
+        json_ran_out = true;
+        return NULL;
     }
-    parsing.header = header;
+    parsing.region = region;
     json_set_alloc_funcs(allocate_or_escape, leave_in_region);
-    *out = json_load_callback(read_text, text, JSON_REJECT_DUPLICATES, error);
+    json_t *value = json_loadb(text, text_bytes, JSON_REJECT_DUPLICATES, error);
     nnt_json_watch_memory();
-    return text->rc;
-}
-
-int nnt_safetensors_parse(nnt_safetensors_header *header, const char *text, json_t **out,
-                          nnt_error *err)
-{
-    return load(header, &(json_text){.memory = text, .end_bytes = strlen(text), .err = err}, out,
-                NULL);
+    return value;
 }
 
 static void from_f32(const nnt_kernels *kernels, size_t count, const void *data, float *out)
@@ -253,48 +196,57 @@ static int check_entries(const nnt_safetensors_header *header, nnt_error *err)
     return 0;
 }
 
-static int read_sizes(int fd, nnt_safetensors_header *header, nnt_error *err)
+static int read_sizes(int fd, nnt_safetensors_header *header, uint64_t *text_bytes, nnt_error *err)
 {
     struct stat status;
     if (fstat(fd, &status) < 0)
         return nnt_fail_errno(err, "cannot find the file's size");
     uint64_t file_bytes = (uint64_t)status.st_size;
-    uint64_t text_bytes = 0;
-    if (file_bytes < sizeof text_bytes)
+    if (file_bytes < sizeof *text_bytes)
         return nnt_fail(err, -EINVAL, "it has %" PRIu64 " bytes, too few for a safetensors file",
                         file_bytes);
-    if (nnt_pread_all(fd, &text_bytes, sizeof text_bytes, 0) < 0)
+    if (nnt_pread_all(fd, text_bytes, sizeof *text_bytes, 0) < 0)
         return nnt_fail_errno(err, "cannot read the header's size");
-    if (text_bytes > file_bytes - sizeof text_bytes)
+    if (*text_bytes > file_bytes - sizeof *text_bytes)
         return nnt_fail(err, -EINVAL,
                         "its header claims %" PRIu64 " bytes, and the file has %" PRIu64
                         "; it is truncated, or not a safetensors file",
-                        text_bytes, file_bytes);
-    if (text_bytes > NNT_SAFETENSORS_MAX_HEADER_BYTES)
+                        *text_bytes, file_bytes);
+    if (*text_bytes > NNT_SAFETENSORS_MAX_HEADER_BYTES)
         return nnt_fail(err, -EINVAL, "its header has %" PRIu64 " bytes, and the limit is %d",
-                        text_bytes, NNT_SAFETENSORS_MAX_HEADER_BYTES);
-    header->data_offset_bytes = sizeof text_bytes + text_bytes;
+                        *text_bytes, NNT_SAFETENSORS_MAX_HEADER_BYTES);
+    header->data_offset_bytes = sizeof *text_bytes + *text_bytes;
     header->data_bytes = file_bytes - header->data_offset_bytes;
     return 0;
 }
 
-static int parse(int fd, nnt_safetensors_header *header, nnt_error *err)
+static int parse(const char *text, size_t text_bytes, nnt_region *region, json_t **out,
+                 nnt_error *err)
 {
-    json_text text = {fd, NULL, sizeof(uint64_t), header->data_offset_bytes, .err = err};
+    size_t values = 0;
+    for (size_t i = 0; i < text_bytes; i++)
+        values += text[i] == ',' || text[i] == '[' || text[i] == '{';
+    if (values > MAX_HEADER_VALUES)
+        return nnt_fail(err, -EINVAL, "its header has more than %d values", MAX_HEADER_VALUES);
     json_error_t error = {0};
-    NNT_TRY(load(header, &text, &header->tensors, &error));
-    if (!header->tensors)
+    *out = nnt_json_parse(text, text_bytes, region, &error);
+    NNT_TRY(nnt_json_outcome(0, err));
+    if (!*out)
         return nnt_fail(err, -EINVAL, "its header is damaged at byte %d: %s", error.position,
                         error.text);
-    return json_is_object(header->tensors)
-               ? 0
-               : nnt_fail(err, -EINVAL, "its header is not a JSON object");
+    return json_is_object(*out) ? 0 : nnt_fail(err, -EINVAL, "its header is not a JSON object");
 }
 
 int nnt_safetensors_header_read(int fd, nnt_safetensors_header *header, nnt_error *err)
 {
-    NNT_TRY(read_sizes(fd, header, err));
-    NNT_TRY(parse(fd, header, err));
+    uint64_t text_bytes = 0;
+    NNT_TRY(read_sizes(fd, header, &text_bytes, err));
+    NNT_AUTO_FREE char *text = nnt_malloc(text_bytes);
+    if (!text)
+        return nnt_fail_memory(err);
+    if (nnt_pread_all(fd, text, text_bytes, sizeof text_bytes) < 0)
+        return nnt_fail_errno(err, "cannot read the header");
+    NNT_TRY(parse(text, text_bytes, &header->region, &header->tensors, err));
     header->metadata = json_incref(json_object_get(header->tensors, NNT_SAFETENSORS_METADATA));
     nnt_safetensors_header_drop(header, NNT_SAFETENSORS_METADATA);
     return nnt_json_outcome(check_entries(header, err), err);

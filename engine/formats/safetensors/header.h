@@ -41,7 +41,6 @@ typedef struct {
     uint64_t data_offset_bytes;
     uint64_t data_bytes;
     nnt_region region; /* Holds the JSON, which is only to be read. */
-    size_t parsed_bytes;
 } nnt_safetensors_header;
 
 /* Checks every entry against the file's size. Clear the header even after a failure. */
@@ -71,10 +70,10 @@ int nnt_safetensors_describe(const nnt_model *model, char **out, nnt_error *err)
 void nnt_json_watch_memory(void);
 int nnt_json_outcome(int rc, nnt_error *err);
 
-/* Parses JSON that a header's metadata holds, within that header's limits. Bad text gives NULL. The
- * values end with the header, need no json_decref() and must not be changed. */
-int nnt_safetensors_parse(nnt_safetensors_header *header, const char *text, json_t **out,
-                          nnt_error *err);
+/* Parses text into a region, whose values need no json_decref() and must not be changed. Gives
+ * NULL if the text is bad or memory ran out. `error` may be NULL. */
+json_t *nnt_json_parse(const char *text, size_t text_bytes, nnt_region *region,
+                       json_error_t *error);
 
 /* The bytes in base64, or NULL if memory is out. */
 json_t *nnt_safetensors_encode(const void *data, size_t size_bytes);

@@ -8,7 +8,6 @@
 enum {
     HEADER_ALIGNMENT_BYTES = 8,
     PIECE_BYTES = 64 << 10,
-    FEW_TENSORS = 4096, /* So many are far within the limits of reading. */
 };
 
 /* A network's statistics are constants. A layer's move unless the keys freeze all its weights. */
@@ -110,14 +109,6 @@ static int add_metadata(const nnt_model *model, nnt_safetensors_part part,
     return add_lora(model, metadata, err);
 }
 
-/* We write nothing that we would refuse to read. */
-static int check_readable(const char *text, nnt_error *err)
-{
-    NNT_AUTO_SAFETENSORS_HEADER trial = {0};
-    int rc = nnt_safetensors_parse(&trial, text, &trial.tensors, err);
-    return rc < 0 ? nnt_fail_within(err, rc, "the model has too many tensors for the file") : 0;
-}
-
 static int write_header(const nnt_model *model, nnt_safetensors_part part,
                         nnt_safetensors_note note, const nnt_writer *writer, nnt_error *err)
 {
@@ -134,8 +125,6 @@ static int write_header(const nnt_model *model, nnt_safetensors_part part,
     if (padded_bytes > NNT_SAFETENSORS_MAX_HEADER_BYTES)
         return nnt_fail(err, -EINVAL, "the header would have %zu bytes, and the limit is %d",
                         text_bytes, NNT_SAFETENSORS_MAX_HEADER_BYTES);
-    if (json_object_size(header) > FEW_TENSORS)
-        NNT_TRY(check_readable(text, err));
 
     NNT_TRY(nnt_write(writer, &padded_bytes, sizeof padded_bytes, err));
     for (size_t done = 0; done < text_bytes; done += PIECE_BYTES)
