@@ -172,14 +172,13 @@ void nnt_store_unlink_records(nnt_store *store, uint64_t dataset)
         unlinkat(store->datasets_fd, nnt_file_name_of(dataset).text, 0);
 }
 
-/* The row goes first: a file without a row is swept at the next start. A named dataset leaves an
- * erasure, of no checkpoint, so that tidying clears its rows from the free pages and the log. */
-static int delete_dataset(nnt_store *store, uint64_t id, bool named, nnt_error *err)
+/* The row goes first: a file without a row is swept at the next start. It leaves an erasure, of no
+ * checkpoint, so that tidying clears the dataset's rows from the free pages and the log. */
+static int delete_named(nnt_store *store, uint64_t id, nnt_error *err)
 {
-    NNT_TRANSACTION(store->db, named ? NNT_DB_DURABLE : NNT_DB_LAZY, err);
+    NNT_TRANSACTION(store->db, NNT_DB_DURABLE, err);
     NNT_TRY(nnt_db_run(store->db, SQL("DELETE FROM datasets WHERE id = ?1", SQL_INT(id)), err));
-    if (named)
-        NNT_TRY(nnt_db_run(store->db, SQL("REPLACE INTO erasures (checkpoint) VALUES (0)"), err));
+    NNT_TRY(nnt_db_run(store->db, SQL("REPLACE INTO erasures (checkpoint) VALUES (0)"), err));
     NNT_TRY(nnt_db_commit(store->db, err));
     nnt_store_unlink_records(store, id);
     return 0;
@@ -197,22 +196,49 @@ int nnt_store_dataset_remove(nnt_store *store, uid_t owner, const char *name, nn
         return nnt_fail(err, -EBUSY,
                         "dataset \"%s\" is in use by run %" PRIu64 "; cancel that first", name,
                         run);
-    NNT_TRY(delete_dataset(store, id, true, err));
+    NNT_TRY(delete_named(store, id, err));
     nnt_store_tidy(store);
+    return 0;
+}
+
+/* Few enough that their deletion fits in what a full disk has in reserve. */
+typedef struct {
+    uint64_t ids[64];
+    size_t count;
+} id_batch;
+
+static void read_into_batch(nnt_row *row, void *item)
+{
+    id_batch *batch = item;
+    batch->ids[batch->count++] = nnt_row_int(row);
+}
+
+static int delete_temporaries(nnt_store *store, const id_batch *batch, nnt_error *err)
+{
+    NNT_TRANSACTION(store->db, NNT_DB_LAZY, err);
+    for (size_t i = 0; i < batch->count; i++) {
+        nnt_sql removal = SQL("DELETE FROM datasets WHERE id = ?1", SQL_INT(batch->ids[i]));
+        NNT_TRY(nnt_db_run(store->db, removal, err));
+    }
+    NNT_TRY(nnt_db_commit(store->db, err));
+    for (size_t i = 0; i < batch->count; i++)
+        nnt_store_unlink_records(store, batch->ids[i]);
     return 0;
 }
 
 int nnt_store_collect_datasets(nnt_store *store, nnt_error *err)
 {
-    nnt_sql unused = SQL("SELECT id FROM datasets WHERE temporary AND NOT held(id) AND id NOT IN"
-                         " (SELECT dataset FROM " SOURCES_IN_USE " WHERE dataset IS NOT NULL)"
-                         " LIMIT 1");
     for (;;) {
-        uint64_t id;
-        NNT_TRY(nnt_db_integer(store->db, unused, &id, err));
-        if (!id)
+        id_batch batch = {0};
+        nnt_sql unused =
+            SQL("SELECT id FROM datasets WHERE temporary AND NOT held(id) AND id NOT IN"
+                " (SELECT dataset FROM " SOURCES_IN_USE " WHERE dataset IS NOT NULL)"
+                " LIMIT ?1",
+                SQL_INT(NNT_COUNT(batch.ids)));
+        NNT_TRY(nnt_db_read(store->db, unused, NULL, read_into_batch, &batch, err));
+        if (batch.count == 0)
             return 0;
-        NNT_TRY(delete_dataset(store, id, false, err));
+        NNT_TRY(delete_temporaries(store, &batch, err));
     }
 }
 

@@ -167,6 +167,17 @@ TEST(a_descriptor_is_read_only_and_outlives_its_dataset)
     assert_true(add_samples("d", CREATE, 0, 1).id > id);
 }
 
+TEST(many_temporary_datasets_go_at_once)
+{
+    uint64_t ids[130];
+    for (size_t i = 0; i < NNT_COUNT(ids); i++)
+        ids[i] = add_samples("a.npy", TEMPORARY, 0, 1).id;
+    nnt_store_dataset_release_all(store, ids, NNT_COUNT(ids));
+    for (size_t i = 0; i < NNT_COUNT(ids); i++)
+        assert_false(exists(ids[i]));
+    assert_int_equal(folder_bytes("datasets"), 0);
+}
+
 TEST(a_temporary_dataset_lasts_while_it_is_held_or_used)
 {
     add_model(ALICE, "m", 64, 0);
@@ -203,6 +214,7 @@ int main(void)
         STORE_TEST(an_append_must_have_the_same_fields),
         STORE_TEST(a_damaged_record_is_detected),
         STORE_TEST(a_descriptor_is_read_only_and_outlives_its_dataset),
+        STORE_TEST(many_temporary_datasets_go_at_once),
         STORE_TEST(a_temporary_dataset_lasts_while_it_is_held_or_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
