@@ -15,9 +15,7 @@ const size_t *nnt_slot_with_gradient(const nnt_node *node, const nnt_compile_opt
                                                                                : NULL;
 }
 
-/* Marks, by tensor id, what a trained variable, or an input whose gradient is wanted, can change.
- */
-static bool *find_dependent(nnt_graph *graph, const nnt_compile_options *options)
+const bool *nnt_find_dependent(nnt_graph *graph, const nnt_compile_options *options)
 {
     bool *dependent = nnt_graph_alloc(graph, graph->n_tensors, sizeof *dependent);
     for (size_t i = 0; dependent && i < graph->n_variables; i++) {
@@ -30,8 +28,10 @@ static bool *find_dependent(nnt_graph *graph, const nnt_compile_options *options
         bool any = false;
         for (size_t i = 0; i < node->n_inputs; i++)
             any |= node->inputs[i] && dependent[node->inputs[i]->id];
-        for (size_t i = 0; i < node->n_outputs; i++)
-            dependent[node->outputs[i]->id] = any && !(node->op->flags & NNT_OP_NO_GRADIENT);
+        for (size_t i = 0; i < node->n_outputs; i++) {
+            if (node->outputs[i])
+                dependent[node->outputs[i]->id] = any && !(node->op->flags & NNT_OP_NO_GRADIENT);
+        }
         if (nnt_slot_with_gradient(node, options))
             dependent[node->outputs[0]->id] = true;
     }
@@ -91,7 +91,7 @@ static void differentiate_node(nnt_graph *graph, const nnt_node *node, const boo
 
 void nnt_pass_differentiate(nnt_graph *graph, const nnt_compile_options *options)
 {
-    const bool *dependent = find_dependent(graph, options);
+    const bool *dependent = nnt_find_dependent(graph, options);
     for (size_t n = graph->nodes.count; n-- > 0 && dependent && !graph->failure.code;) {
         const nnt_node *node = graph->nodes.items[n];
         if (!(node->op->flags & NNT_OP_NO_GRADIENT))

@@ -58,12 +58,15 @@ static void fold(nnt_graph *graph, nnt_node *norm, nnt_node conv)
 void nnt_pass_fold_norms(nnt_graph *graph, const nnt_compile_options *options)
 {
     const size_t *readers = nnt_count_readers(graph);
-    if (!readers)
+    const bool *dependent = nnt_find_dependent(graph, options);
+    if (!readers || !dependent)
         return;
     nnt_nodes nodes = nnt_graph_take_nodes(graph);
     for (size_t n = 0; n < nodes.count; n++) {
         const nnt_node *conv = find_convolution(nodes.items[n], readers);
-        if (conv)
+        /* Folding rounds differently. A custom loop's forward pass has no gradient to keep the
+         * norm's input, but must give what its backward pass and a whole step compute. */
+        if (conv && !(options->learns && dependent[nodes.items[n]->outputs[0]->id]))
             fold(graph, nodes.items[n], *conv);
         nnt_graph_keep(graph, nodes.items[n]);
     }

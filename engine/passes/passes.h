@@ -19,6 +19,7 @@ typedef struct {
     const nnt_training *training; /* NULL for the defaults. */
     nnt_step_extent extent;
     size_t input_gradients; /* The slots below this get theirs. Only for NNT_UP_TO_SUMS. */
+    bool learns;            /* It is a training step, or the forward pass of one. */
     bool half_activations;
     bool split; /* The graph is one part of a batch, so gradients are summed before any update. */
     /* Leaves out everything that only saves time or memory, for tests to compare with. */
@@ -43,6 +44,10 @@ bool nnt_tensor_is_activation(const nnt_tensor *tensor);
 
 /* Appends the gradient of the reported loss, and sets it on each trained variable's tensor. */
 void nnt_pass_differentiate(nnt_graph *graph, const nnt_compile_options *options);
+
+/* Marks, by tensor id, what a trained variable or an input whose gradient is wanted can change.
+ * Gives NULL if memory is out. */
+const bool *nnt_find_dependent(nnt_graph *graph, const nnt_compile_options *options);
 
 /* The slot that a node reads, if that is one whose gradient is wanted; otherwise NULL. */
 const size_t *nnt_slot_with_gradient(const nnt_node *node, const nnt_compile_options *options);

@@ -37,6 +37,7 @@ int nnt_compile_model(const nnt_model *model, nnt_mode mode, size_t samples, boo
         .training = &model->training,
         .extent = extent_of(mode),
         .input_gradients = mode & NNT_GIVES_INPUT_GRADIENTS ? model->n_inputs : 0,
+        .learns = mode & NNT_LEARNS,
         .half_activations = model->precision.half_activations,
         .split = split,
         .plain = plain,

@@ -21,6 +21,7 @@ static const struct {
     {IMAGE "[c] " CONV "trainable=false [n] " NORM "trainable=false freeze_statistics=true "
            "activation=relu [d] " CONV "[m] " NORM "freeze_statistics=true",
      1, 2},
+    {IMAGE "[c] " CONV "[n] " NORM "freeze_statistics=true", 0, 1},
     {IMAGE "[c] " CONV "activation=relu [n] " NORM, 0, 0},
     {IMAGE "[c] " CONV "[n] " NORM "axis=3", 0, 0},
     {IMAGE "[c] " CONV "[n] " NORM "[s] type=addition input_layers=n,in", 0, 0},
@@ -62,6 +63,8 @@ TEST(folding_follows_the_weights_and_changes_no_loss)
             assert_close(loss_of(fast, NNT_MODE_EVAL), loss_of(plain, NNT_MODE_EVAL), 2e-5);
         }
         assert_int_equal(count_folds(fast, NNT_MODE_TRAIN), cases[c].folds_in_training);
+        assert_int_equal(count_folds(fast, NNT_LEARNS | NNT_GIVES_OUTPUTS),
+                         cases[c].folds_in_training);
         assert_int_equal(count_folds(fast, NNT_MODE_EVAL), cases[c].folds_in_evaluation);
     }
 }

@@ -140,7 +140,10 @@ static void expect_whole_steps(const char *settings, const char *layers)
     whole.arena = nnt_session_machine(whole.session)->arena;
     harness_randomize(whole.arena, &whole.model->variables);
     for (size_t i = 0; i < 2; i++) {
-        assert_true(forward(&apart, BATCH - i, false) == whole_step(&whole, BATCH - i, i));
+        double got = forward(&apart, BATCH - i, false);
+        double want = whole_step(&whole, BATCH - i, i);
+        if (got != want)
+            fail_msg("the loss of step %zu is %.9g, not %.9g, in %s", i, got, want, layers);
         backward(&apart, false, 1);
         update(&apart);
     }
