@@ -35,7 +35,8 @@ static int try_revision(const Nnt__Pb__Job *job, unsigned revisions_ago, candida
     c->misfits = SIZE_MAX;
     int rc = nnt_model_from_job(job, revisions_ago, &c->model, err);
     if (rc == 0 && job->weights_file && nnt_path_has_extension(job->weights_file, ".safetensors"))
-        rc = nnt_safetensors_count_unexpected(c->model, job->weights_fd, &c->misfits, err);
+        rc = nnt_safetensors_count_unexpected(c->model, NNT_NETWORK_REVISION - revisions_ago,
+                                              job->weights_fd, &c->misfits, err);
     else if (rc == 0 && nnt_bin_fits(c->model, job->weights_fd))
         c->misfits = 0;
     return rc == -EINVAL ? 0 : rc;

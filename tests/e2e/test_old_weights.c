@@ -34,6 +34,23 @@ DAEMON_TEST(each_kind_loads_whole_over_the_onnx_file)
     ctl(d, "export", "moments.bin", "again.bin", "--moments");
     floats again = read_floats(d, "again.bin");
     assert_true(same_bits(again, read_floats(d, OLD "moments.bin")));
+
+    ctl(d, "export", "moments.bin", "again.safetensors");
+    ctl(d, "model", "add", "again", network, KEYS, "--weights", "again.safetensors");
+    expect_old_outputs(d, "again");
+}
+
+/* A state_dict from PyTorch holds a network's buffers too. */
+DAEMON_TEST(other_programs_weights_keep_todays_constants)
+{
+    floats file = read_floats(d, OLD "whole.safetensors");
+    size_t size_bytes = file.count * sizeof(float);
+    char *key = memmem(file.values, size_bytes, "nnt.part", strlen("nnt.part"));
+    assert_non_null(key);
+    *key = 'x';
+    nnt_test_write(d, "torch.safetensors", file.values, size_bytes);
+    ctl(d, "model", "add", "torch", network, KEYS, "--weights", "torch.safetensors");
+    assert_close(trainable(d, "torch"), 300, 0);
 }
 
 DAEMON_TEST(a_whole_model_keeps_its_weights)
@@ -51,6 +68,9 @@ DAEMON_TEST(todays_weights_keep_todays_constants)
         ctl(d, "model", "add", *file, network, KEYS, "--weights", *file);
         assert_close(trainable(d, *file), 300, 0);
     }
+    assert_mentions(ctl_error(d, "model", "add", "bad", network, KEYS, "--set=tune=mask",
+                              "--weights", "new.safetensors"),
+                    "mask");
     nnt_test_write_text(d, "other.bin", "1234");
     assert_mentions(ctl_error(d, "model", "add", "bad", network, "--weights", "other.bin"),
                     "needs 2400");
@@ -68,6 +88,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_loads_whole_over_the_onnx_file),
+        cmocka_unit_test(other_programs_weights_keep_todays_constants),
         cmocka_unit_test(a_whole_model_keeps_its_weights),
         cmocka_unit_test(todays_weights_keep_todays_constants),
         cmocka_unit_test(constants_may_still_be_frozen_by_name),

@@ -12,6 +12,7 @@ NNT_DEFINE_AUTO(json_t, json_decref)
 /* Our keys in the metadata, whose values are all strings. */
 #define NNT_METADATA_DESCRIPTION "nnt.description"
 #define NNT_METADATA_PART "nnt.part"
+#define NNT_METADATA_REVISION "nnt.network_revision"
 #define NNT_METADATA_LORA "nnt.lora"
 #define NNT_METADATA_LORA_SCALE "nnt.lora_scale"
 #define NNT_METADATA_PREPROCESSING "nnt.preprocessing"

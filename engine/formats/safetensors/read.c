@@ -8,6 +8,7 @@
 #include "base/checked.h"
 #include "base/io.h"
 #include "base/parse.h"
+#include "engine/network/network.h"
 
 /* PEFT puts this before the names of adapters. */
 #define PEFT_PREFIX "base_model.model."
@@ -85,10 +86,24 @@ static int claim(reader *in, const nnt_variable *variable, nnt_error *err)
     return check_entry(in, variable, name, err);
 }
 
-int nnt_safetensors_count_unexpected(const nnt_model *model, int fd, size_t *count, nnt_error *err)
+/* Version 0.2 stated its part, and no revision. */
+static bool is_from_revision(const nnt_safetensors_header *header, unsigned revision)
+{
+    const char *text = nnt_safetensors_metadata(header, NNT_METADATA_REVISION);
+    uint64_t stated = 0;
+    if (!nnt_safetensors_metadata(header, NNT_METADATA_PART) ||
+        (text && !nnt_parse_u64(text, &stated)))
+        return false;
+    return stated == revision;
+}
+
+int nnt_safetensors_count_unexpected(const nnt_model *model, unsigned revision, int fd,
+                                     size_t *count, nnt_error *err)
 {
     NNT_AUTO_SAFETENSORS_HEADER header = {0};
     NNT_TRY(nnt_safetensors_header_read(fd, &header, err));
+    if (revision != NNT_NETWORK_REVISION && !is_from_revision(&header, revision))
+        return nnt_fail(err, -EINVAL, "it was not made under revision %u", revision);
     for (size_t i = 0; i < model->variables.count; i++) {
         const nnt_variable *variable = model->variables.items[i];
         const char *name = NULL;

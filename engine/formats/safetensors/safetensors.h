@@ -33,8 +33,10 @@ typedef struct {
 int nnt_safetensors_read(nnt_session *session, int fd, bool over_base,
                          nnt_safetensors_warnings *warnings, nnt_error *err);
 
-/* Counts the file's tensors that the model has no place for. */
-int nnt_safetensors_count_unexpected(const nnt_model *model, int fd, size_t *count, nnt_error *err);
+/* Counts the file's tensors that the model has no place for. If the model's networks are of an
+ * earlier `revision`, it fails with -EINVAL unless nnt wrote the file under that one. */
+int nnt_safetensors_count_unexpected(const nnt_model *model, unsigned revision, int fd,
+                                     size_t *count, nnt_error *err);
 
 /* Adds the sections that a file carries to a description. `file` is its name, for messages. */
 int nnt_safetensors_read_description(int fd, const char *file, nnt_description *description,

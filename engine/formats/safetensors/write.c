@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "engine/layers/network.h"
 
 enum {
     HEADER_ALIGNMENT_BYTES = 8,
@@ -90,6 +91,18 @@ static int add_lora(const nnt_model *model, json_t *metadata, nnt_error *err)
     return 0;
 }
 
+static unsigned network_revision(const nnt_model *model)
+{
+    unsigned revision = NNT_NETWORK_REVISION;
+    for (size_t i = 0; i < model->n_layers; i++) {
+        if (model->layers[i]->def != &nnt_layer_network)
+            continue;
+        const nnt_network_layer *net = model->layers[i]->config;
+        revision = nnt_min(revision, net->network->revision);
+    }
+    return revision;
+}
+
 static int add_metadata(const nnt_model *model, nnt_safetensors_part part,
                         nnt_safetensors_note note, json_t *header, nnt_error *err)
 {
@@ -101,6 +114,9 @@ static int add_metadata(const nnt_model *model, nnt_safetensors_part part,
         json_pack("{s:s, s:s, s:s*}", "format", "pt", NNT_METADATA_PART,
                   description ? "model" : "adapters", NNT_METADATA_DESCRIPTION, description);
     if (json_object_set_new(header, NNT_SAFETENSORS_METADATA, metadata) < 0)
+        return nnt_fail_memory(err);
+    if (json_object_set_new(metadata, NNT_METADATA_REVISION,
+                            json_sprintf("%u", network_revision(model))) < 0)
         return nnt_fail_memory(err);
     if (note.size_bytes &&
         json_object_set_new(metadata, NNT_METADATA_PREPROCESSING,
