@@ -133,7 +133,14 @@ void nnt_set_timeout(nnt_client *client, uint64_t timeout_ms)
 
 void nnt_set_reading_callback(nnt_client *client, nnt_reading_callback callback, void *context)
 {
-    client->reading_progress = (nnt_progress){callback, context};
+    client->reading_progress.callback = callback;
+    client->reading_progress.context = context;
+}
+
+void nnt_set_warning_callback(nnt_client *client, nnt_warning_callback callback, void *context)
+{
+    client->reading_progress.warn = callback;
+    client->reading_progress.warn_context = context;
 }
 
 void nnt_set_upload_callback(nnt_client *client, nnt_upload_callback callback, void *context)

@@ -47,7 +47,7 @@ static int decode(const char *path, char *text, size_t *size_bytes, nnt_error *e
     NNT_AUTO(FILE) file = raw ? fmemopen(memcpy(raw, text, *size_bytes), *size_bytes, "r") : NULL;
     if (!file)
         return nnt_fail_memory(err);
-    NNT_TRY(nnt_text_file_decode(path, &file, err));
+    NNT_TRY(nnt_text_file_decode(path, &(nnt_text_encoding){0}, &file, err));
     return read_all(path, file, text, size_bytes, err);
 }
 

@@ -97,29 +97,35 @@ static bool converts_whole(decoder *d)
     return length == 0;
 }
 
-static iconv_t open_guessed(decoder *d)
+static iconv_t open_guessed(decoder *d, nnt_text_encoding *encoding)
 {
     uchardet_t detector = uchardet_new();
     for (size_t length; (length = fread(d->waiting, 1, BUFFER_BYTES, d->raw)) > 0;)
         uchardet_handle_data(detector, d->waiting, length);
     uchardet_data_end(detector);
-    const char *encoding = uchardet_get_charset(detector);
+    const char *guess = uchardet_get_charset(detector);
+    if (strncmp(guess, "UTF-", strlen("UTF-")) != 0)
+        snprintf(encoding->guessed, sizeof encoding->guessed, "%s", guess);
     /* To iconv, no name means the locale's encoding. */
-    iconv_t converter = iconv_open("UTF-8", *encoding ? encoding : "unknown");
+    iconv_t converter = iconv_open("UTF-8", *guess ? guess : "unknown");
     uchardet_delete(detector);
     return converter;
 }
 
 /* Valid UTF-8 is not left to a guess. uchardet takes a lone "é" for two letters and knows no emoji,
  * and ICU's detector takes a table of English words for Latin-1. */
-static int open_converter(const char *name, decoder *d, nnt_error *err)
+static int open_converter(const char *name, nnt_text_encoding *encoding, decoder *d, nnt_error *err)
 {
-    d->converter = iconv_open("UTF-8", "UTF-8");
-    if (is_open(d->converter) && !converts_whole(d)) {
+    const char *given = encoding->given && *encoding->given ? encoding->given : NULL;
+    d->converter = iconv_open("UTF-8", given ? given : "UTF-8");
+    if (given && !is_open(d->converter) && !nnt_errno_is_shortage())
+        return nnt_fail(err, -EINVAL, "%s: there is no encoding \"%.100s\"; iconv -l lists them",
+                        name, given);
+    if (!given && is_open(d->converter) && !converts_whole(d)) {
         iconv_close(d->converter);
         rewind(d->raw);
         errno = 0;
-        d->converter = open_guessed(d);
+        d->converter = open_guessed(d, encoding);
     }
     if (!is_open(d->converter) && !nnt_errno_is_shortage())
         return nnt_fail(err, -EILSEQ, "%s is not text in a known encoding; save it as UTF-8", name);
@@ -128,7 +134,7 @@ static int open_converter(const char *name, decoder *d, nnt_error *err)
     return 0;
 }
 
-int nnt_text_file_decode(const char *name, FILE **file, nnt_error *err)
+int nnt_text_file_decode(const char *name, nnt_text_encoding *encoding, FILE **file, nnt_error *err)
 {
     if (fseek(*file, 0, SEEK_SET) < 0)
         return nnt_fail_errno(err, "cannot read %s more than once", name);
@@ -136,7 +142,7 @@ int nnt_text_file_decode(const char *name, FILE **file, nnt_error *err)
     if (!d)
         return nnt_fail_memory(err);
     d->raw = *file;
-    NNT_TRY(open_converter(name, d, err));
+    NNT_TRY(open_converter(name, encoding, d, err));
     cookie_io_functions_t functions = {.read = read_text, .seek = rewind_text, .close = close_text};
     FILE *text = fopencookie(d, "r", functions);
     if (!text)

@@ -17,7 +17,13 @@ static inline size_t nnt_text_file_trim_end(const char *text, size_t length)
 
 NNT_DEFINE_AUTO(FILE, fclose)
 
+typedef struct {
+    const char *given; /* As iconv names it, or NULL to find it out. */
+    char guessed[32];  /* Stays empty for UTF-8 and UTF-16, which need no guess. */
+} nnt_text_encoding;
+
 /* Replaces `*file`, which must be able to seek, by a stream of its text from the start, without a
  * byte-order mark. That stream can be rewound, and closes the other. A read that meets bytes that
  * are no text fails with EILSEQ. `name` is for messages. */
-int nnt_text_file_decode(const char *name, FILE **file, nnt_error *err);
+int nnt_text_file_decode(const char *name, nnt_text_encoding *encoding, FILE **file,
+                         nnt_error *err);

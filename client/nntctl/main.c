@@ -52,6 +52,12 @@ static int show_reading(void *context, const char *source, uint64_t done, uint64
     return ctl_interrupt_came();
 }
 
+static void show_warning(void *context, const char *message)
+{
+    (void)context;
+    nnt_log(NNT_LOG_WARNING, "%s", message);
+}
+
 static int print_version(const ctl_call *call, nnt_error *err)
 {
     if (call->json)
@@ -73,6 +79,7 @@ static int perform(ctl_call *call, nnt_error *err)
                              &call->client, err));
     nnt_set_upload_callback(call->client, show_upload, NULL);
     nnt_set_reading_callback(call->client, show_reading, NULL);
+    nnt_set_warning_callback(call->client, show_warning, NULL);
     return call->command->run(call, err);
 }
 

@@ -81,6 +81,14 @@ const ctl_option ctl_option_decimal = {
     .key = "decimal",
 };
 
+const ctl_option ctl_option_encoding = {
+    .name = "encoding",
+    .type = CTL_TEXT,
+    .value_name = "NAME",
+    .help = "of a table's text, such as windows-1250 (found out)",
+    .key = "encoding",
+};
+
 const ctl_option ctl_option_classes = {
     .name = "classes",
     .type = CTL_TEXT,

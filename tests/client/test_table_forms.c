@@ -120,6 +120,15 @@ static void older_encodings_are_guessed(void **state)
                          "row 4 cannot be read as text");
 }
 
+static void an_encoding_that_is_named_is_not_guessed(void **state)
+{
+    assert_table(state, "x;y\n1;\xbf\xf3\xb3ty\n", READING(.encoding = "windows-1250"), "1>żółty");
+    assert_table(state, "x;y\n1;a\xf1o\n", READING(.encoding = "latin1"), "1>año");
+    assert_table_refused(state, "x;y\n1;a\xf1o\n", READING(.encoding = "utf-8"),
+                         "row 2 cannot be read as text");
+    assert_table_refused(state, HEADER ROWS, READING(.encoding = "ansi?"), "there is no encoding");
+}
+
 static void a_mark_that_may_be_either_is_settled_by_other_cells_or_the_option(void **state)
 {
     assert_table(state, "x,y\n1.234,0\n", PLAIN, "1.234>0");
@@ -194,6 +203,7 @@ int main(void)
         cmocka_unit_test(labels_keep_their_letters_in_any_script),
         cmocka_unit_test(the_end_of_a_long_table_is_read_as_its_start_is),
         cmocka_unit_test(older_encodings_are_guessed),
+        cmocka_unit_test(an_encoding_that_is_named_is_not_guessed),
         cmocka_unit_test(a_mark_that_may_be_either_is_settled_by_other_cells_or_the_option),
         cmocka_unit_test(a_cell_that_is_no_number_is_reported_by_row_and_column),
         cmocka_unit_test(a_broken_row_is_reported),

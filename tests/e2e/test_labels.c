@@ -68,11 +68,26 @@ DAEMON_TEST(fields_go_to_inputs_by_name_only_if_all_match)
     assert_true(number_at(ctl_json(d, "eval", "ordered", "--data", "pairs"), "loss") == 0);
 }
 
+DAEMON_TEST(names_that_rest_on_a_guess_get_a_warning)
+{
+    nnt_test_write_text(d, "old.csv", "x;label\n1;\xbf\xf3\xb3ty\n2;bia\xb3y\n");
+    nnt_test_write_text(d, "titled.csv", "Hall 3, 20 \xb0\nx;label\n1;cat\n2;dog\n");
+    nnt_test_write_text(d, "new.csv", "x;label\n1;żółty\n2;biały\n");
+    assert_mentions(ctl_exits(d, 0, "dataset", "add", "guessed", "old.csv").err,
+                    "old.csv is not UTF-8", "encoding option");
+    assert_string_equal(ctl_exits(d, 0, "dataset", "add", "titled", "titled.csv").err, "");
+    assert_string_equal(ctl_exits(d, 0, "dataset", "add", "new", "new.csv").err, "");
+    assert_string_equal(
+        ctl_exits(d, 0, "dataset", "add", "named", "old.csv", "--encoding", "cp1250").err, "");
+    assert_mentions(ctl(d, "dataset", "show", "named"), "biały, żółty");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         with_own_daemon(tokens_are_scored_without_their_padding),
         with_own_daemon(fields_go_to_inputs_by_name_only_if_all_match),
+        with_own_daemon(names_that_rest_on_a_guess_get_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

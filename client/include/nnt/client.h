@@ -50,6 +50,12 @@ typedef int (*nnt_reading_callback)(void *context, const char *source, uint64_t 
 /* As nnt_set_upload_callback(), for those passes. */
 void nnt_set_reading_callback(nnt_client *client, nnt_reading_callback callback, void *context);
 
+/* Told, in a sentence for people, of something doubtful in files that a call reads all the same. */
+typedef void (*nnt_warning_callback)(void *context, const char *message);
+
+/* As nnt_set_upload_callback(), for those warnings. */
+void nnt_set_warning_callback(nnt_client *client, nnt_warning_callback callback, void *context);
+
 NNT_END_C
 
 #endif

@@ -63,6 +63,7 @@ typedef struct nnt_dataset_list {
  *   label=NAMES, columns=NAMES, ignore=NAMES  which columns are labels, inputs, or neither
  *   window=ROWS, stride=ROWS, group=NAME      to make sequences, within runs of one group
  *   separator=CHAR, decimal=CHAR              where they are not to be found out
+ *   encoding=NAME                             likewise, as iconv names it
  * What these leave open is as in the dataset that is appended to, or else as in the model. An
  * option that does not apply to the source is an error. */
 int nnt_dataset_add(nnt_client *client, const char *name, const char *source, nnt_options options,

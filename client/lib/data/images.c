@@ -165,7 +165,7 @@ static int refuse_other_options(const char *name, const nnt_source_options *opti
         {"columns", reading->columns}, {"ignore", reading->ignore},
         {"group", reading->group},     {"window", reading->window},
         {"stride", reading->stride},   {"separator", reading->separator},
-        {"decimal", reading->decimal},
+        {"decimal", reading->decimal}, {"encoding", reading->encoding},
     };
     for (size_t i = 0; i < NNT_COUNT(others); i++) {
         if (others[i].is_given)

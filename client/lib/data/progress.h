@@ -1,4 +1,4 @@
-/* Tells the caller how far a pass over files has come that sends nothing. */
+/* Tells the caller how far a pass over files has come that sends nothing, and what it doubts. */
 #pragma once
 
 #include <nnt/nnt.h>
@@ -9,6 +9,8 @@
 typedef struct {
     nnt_reading_callback callback;
     void *context;
+    nnt_warning_callback warn;
+    void *warn_context;
 } nnt_progress;
 
 /* Counts in any unit, and ends with `done` equal to `total`. It may fail with -ECANCELED. */

@@ -21,6 +21,7 @@ typedef struct {
     uint32_t stride;
     const char *separator;
     const char *decimal;
+    const char *encoding;
 } nnt_reading;
 
 /* Rows of an option table that fill an nnt_reading. */
@@ -39,5 +40,6 @@ typedef struct {
     {"window", nnt_option_positive_u32, &(reading).window, NULL}, \
     {"stride", nnt_option_positive_u32, &(reading).stride, NULL}, \
     {"separator", nnt_option_text, &(reading).separator, NULL}, \
-    {"decimal", nnt_option_text, &(reading).decimal, NULL}
+    {"decimal", nnt_option_text, &(reading).decimal, NULL}, \
+    {"encoding", nnt_option_text, &(reading).encoding, NULL}
 // clang-format on

@@ -37,6 +37,7 @@ static const char *table_option(const nnt_reading *reading)
         {"ignore", reading->ignore},       {"group", reading->group},
         {"window", reading->window},       {"stride", reading->stride},
         {"separator", reading->separator}, {"decimal", reading->decimal},
+        {"encoding", reading->encoding},
     };
     return first_given(mentions, NNT_COUNT(mentions));
 }

@@ -9,7 +9,6 @@
 
 #include "base/checked.h"
 #include "client/lib/data/table/cell.h"
-#include "client/lib/text_file.h"
 
 enum {
     BUFFER_BYTES = 16 << 10
@@ -51,7 +50,7 @@ void nnt_rows_free(nnt_rows *rows)
     free(rows);
 }
 
-int nnt_rows_open(const char *path, nnt_rows **rows, nnt_error *err)
+int nnt_rows_open(const char *path, nnt_text_encoding *encoding, nnt_rows **rows, nnt_error *err)
 {
     struct stat status = {0};
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
@@ -65,7 +64,7 @@ int nnt_rows_open(const char *path, nnt_rows **rows, nnt_error *err)
     made->path = path;
     made->raw = made->file;
     made->raw_bytes = (uint64_t)status.st_size;
-    NNT_TRY(nnt_text_file_decode(path, &made->file, err));
+    NNT_TRY(nnt_text_file_decode(path, encoding, &made->file, err));
     *rows = NNT_MOVE(made);
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/error.h"
 #include "client/lib/data/progress.h"
+#include "client/lib/text_file.h"
 
 enum {
     NNT_TABLE_MAX_COLUMNS = 65536,
@@ -23,7 +24,7 @@ typedef struct {
 typedef struct nnt_rows nnt_rows;
 
 /* Borrows the path. Errors of the other functions leave it to the caller to name the file. */
-int nnt_rows_open(const char *path, nnt_rows **rows, nnt_error *err);
+int nnt_rows_open(const char *path, nnt_text_encoding *encoding, nnt_rows **rows, nnt_error *err);
 void nnt_rows_free(nnt_rows *rows);
 NNT_DEFINE_AUTO(nnt_rows, nnt_rows_free)
 

@@ -294,6 +294,34 @@ static int prepare_reading(table *t, nnt_error *err)
     return start_pass(t, err);
 }
 
+static const char *first_beyond_ascii(char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (nnt_text_characters(names[i]) < strlen(names[i]))
+            return names[i];
+    }
+    return NULL;
+}
+
+/* A few words are too little for a sure guess, and a wrong one changes only names. */
+static void warn_of_guess(const nnt_source *source, const char *guess, const nnt_progress *progress)
+{
+    const Nnt__Pb__Preprocessing *read = source->preprocessing;
+    const char *name = first_beyond_ascii(read->classes, read->n_classes);
+    if (!name)
+        name = first_beyond_ascii(read->table->inputs, read->table->n_inputs);
+    if (!name)
+        name = first_beyond_ascii(read->table->labels, read->table->n_labels);
+    if (!name)
+        return;
+    nnt_error doubt;
+    nnt_error_set(&doubt, -EILSEQ,
+                  "%s is not UTF-8, and is guessed to be %s; if names such as \"%s\" are wrong, "
+                  "set the encoding option or save it as UTF-8",
+                  source->name, guess, nnt_cell_plain(name).text);
+    progress->warn(progress->warn_context, doubt.message);
+}
+
 static int open_named(nnt_source *source, const nnt_source_options *options, nnt_error *err)
 {
     table *t = nnt_calloc(1, sizeof *t);
@@ -308,11 +336,16 @@ static int open_named(nnt_source *source, const nnt_source_options *options, nnt
     nnt__pb__table_reading__init(&t->reading);
     t->preprocessing.table = &t->reading;
 
-    NNT_TRY(nnt_rows_open(source->name, &t->rows, err));
+    nnt_text_encoding encoding = {.given = options->reading.encoding};
+    NNT_TRY(nnt_rows_open(source->name, &encoding, &t->rows, err));
     nnt_source_field fields[2];
     int rc = examine(t, options, fields, &source->samples, err);
+    if (rc < 0 && *encoding.guessed)
+        return nnt_fail_within(err, rc, "%s (guessed to be %s)", source->name, encoding.guessed);
     if (rc < 0)
         return nnt_fail_within(err, rc, "%s", source->name);
+    if (*encoding.guessed && options->progress.warn)
+        warn_of_guess(source, encoding.guessed, &options->progress);
     NNT_TRY(nnt_source_add_field(source, &fields[0], err));
     if (t->labels)
         NNT_TRY(nnt_source_add_field(source, &fields[1], err));
