@@ -8,21 +8,8 @@ repository=$(git -C "$here" rev-parse --show-toplevel)
 scratch=$(realpath -m "${1:-$(mktemp -d -p /var/tmp)}")
 (($#)) || trap 'rm -rf --one-file-system "$scratch"' EXIT
 root=$scratch/root
-
-step() {
-    echo "=== $*"
-}
-
-# Its mounts and processes end with the command.
-inside() {
-    unshare --pid --fork --root "$root" --mount-proc env -i HOME=/root \
-        PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive "$@"
-}
-
-apt_inside() {
-    inside apt-get -y -qq --no-install-recommends "$@" >"$scratch/apt.log" 2>&1 ||
-        { cat "$scratch/apt.log" >&2 && exit 1; }
-}
+# shellcheck source=tests/package/debian.sh
+source "$here/debian.sh"
 
 use() {
     inside setpriv --reuid nobody --regid nogroup --clear-groups /check/use.sh "$@"
@@ -35,17 +22,6 @@ build_clone() {
         >/dev/null
     cmake --build "$scratch/clone/build" -j "$(nproc)" | tail -n 20 | sed '/^\[/d'
     (cd "$scratch/clone/build" && cpack)
-}
-
-make_debian() {
-    step "making a minimal Debian"
-    # shellcheck source=/dev/null
-    [[ -e $scratch/debian ]] || debootstrap --variant=minbase \
-        "$(source /etc/os-release && echo "$VERSION_CODENAME")" "$scratch/debian" >/dev/null
-    cp -a "$scratch/debian" "$root"
-    cp -a "$here" "$root/check"
-    cp "$scratch"/clone/build/nnt_*.deb "$root/nnt.deb"
-    inside apt-get -qq update
 }
 
 check_package() {
@@ -90,7 +66,7 @@ check_fetch_content() {
 
 rm -rf --one-file-system "$root" "$scratch"/{clone,app,state}
 build_clone
-make_debian
+make_debian "$scratch"/clone/build/nnt_*.deb
 check_package
 check_removal
 check_prefix
