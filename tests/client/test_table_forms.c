@@ -77,6 +77,19 @@ static void excels_unicode_text_is_read_under_any_of_the_names(void **state)
     }
 }
 
+static void utf16_without_its_mark_must_be_named(void **state)
+{
+    static const char text[] = "x\0,\0y\0\n\0"
+                               "7\0,\0a\0\n\0";
+    const char *path = nnt_test_write(*state, "t.csv", text, sizeof text - 1);
+    nnt_error err;
+    NNT_AUTO(nnt_source) source = NULL;
+    assert_int_equal(nnt_source_open(path, &PLAIN, &source, &err), -EILSEQ);
+    assert_non_null(strstr(err.message, "UTF-16"));
+    assert_ok(nnt_source_open(path, &READING(.encoding = "utf-16le"), &source, &err), err);
+    assert_samples(source, "7>a");
+}
+
 static void labels_keep_their_letters_in_any_script(void **state)
 {
     assert_table(state, "x,y\n1,naïve\n", PLAIN, "1>naïve");
@@ -200,6 +213,7 @@ int main(void)
         cmocka_unit_test(every_ordinary_form_gives_the_same_samples),
         cmocka_unit_test(a_table_needs_no_header),
         cmocka_unit_test(excels_unicode_text_is_read_under_any_of_the_names),
+        cmocka_unit_test(utf16_without_its_mark_must_be_named),
         cmocka_unit_test(labels_keep_their_letters_in_any_script),
         cmocka_unit_test(the_end_of_a_long_table_is_read_as_its_start_is),
         cmocka_unit_test(older_encodings_are_guessed),
