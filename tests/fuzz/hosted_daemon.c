@@ -59,7 +59,12 @@ static int copy_entry(const char *path, const struct stat *status, int kind, str
         return mkdir(copy, 0700);
     NNT_AUTO_CLOSE int from = open(path, O_RDONLY | O_CLOEXEC);
     NNT_AUTO_CLOSE int to = open(copy, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    return sendfile(to, from, NULL, (size_t)status->st_size) == status->st_size ? 0 : -1;
+    /* libFuzzer's timer may cut a call short. */
+    ssize_t sent;
+    do {
+        sent = sendfile(to, from, NULL, (size_t)status->st_size);
+    } while (sent > 0 || (sent < 0 && errno == EINTR));
+    return (int)sent;
 }
 
 static void stop(void)
