@@ -114,6 +114,13 @@ static const nnt_conv_kernels direct = {
 
 static const nnt_conv_kernels *method_for(const nnt_window *window, nnt_conv_pass pass)
 {
+#if VEC_LANES == 16
+    /* Results with so few channels would leave half of AVX-512's lanes idle, whether these hold
+     * the channels or are transposed to hold pixels. */
+    extern const nnt_conv_kernels nnt_conv_avx2;
+    if ((pass == NNT_CONV_GRAD_INPUT ? window->in_c : window->out_c) <= VEC_LANES / 2)
+        return &nnt_conv_avx2;
+#endif
     if (NNT_ISA_SYMBOL(nnt_conv_is_thin)(window))
         return &NNT_ISA_SYMBOL(nnt_thin_conv);
     if (NNT_ISA_SYMBOL(nnt_winograd_pays)(window, pass))
