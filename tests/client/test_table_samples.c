@@ -111,6 +111,9 @@ static void a_slip_in_a_label_makes_no_class(void **state)
     assert_table_refused(state, "x,y\n1,Été\n2,été\n", PLAIN, "\"été\" differs from \"Été\"");
     assert_table(state, "x,y\n1,e\u0301\n2,\u00e9\n", PLAIN, "1>\u00e9|2>\u00e9");
     assert_table_refused(state, "x,y\n1,sit up\n2,sit  up\n", PLAIN, "only in case or spaces");
+    assert_table_refused(state, "x,y\n1,>50K\n2,>50K.\n", PLAIN, "\">50K.\" differs from \">50K\"");
+    assert_table_refused(state, "x,y\n1,run\n2,ｒｕｎ\n", PLAIN, "differs from \"run\"");
+    assert_table(state, "x,y\n1,run\n2,run.\n", READING(.classes = "run,run."), "1>run|2>run.");
     assert_table_refused(state, "x,y\n1,cat\n2,N/A\n", PLAIN, "the label is missing");
     assert_table_refused(state, "x,y\n1,0\n2,l\n", PLAIN, "unlike the label in row 2");
     assert_table_refused(state, "x,y\n1,l\n2,0\n", PLAIN, "unlike the label in row 2");

@@ -6,6 +6,7 @@
 #include <search.h>
 #include <stdio.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "client/lib/data/classes.h"
 #include "client/lib/data/table/cell.h"
@@ -54,13 +55,28 @@ void nnt_table_labels_free(nnt_table_labels *labels)
     free(labels);
 }
 
-/* Gives the first name that was like this one but for case and spaces, or NULL without memory. */
+/* The name without what slips change: case, spaces, full-width forms and a final full stop. */
+static char *fold_slips(nnt_region *region, const char *name)
+{
+    utf8proc_uint8_t *usual = NULL;
+    utf8proc_option_t how = UTF8PROC_NULLTERM | UTF8PROC_COMPOSE | UTF8PROC_COMPAT;
+    if (utf8proc_map((const utf8proc_uint8_t *)name, 0, &usual, how) == UTF8PROC_ERROR_NOMEM)
+        return NULL;
+    nnt_cell_text folded = nnt_cell_fold(usual ? (char *)usual : name);
+    free(usual);
+    size_t length = strlen(folded.text);
+    if (length > 1 && folded.text[length - 1] == '.')
+        folded.text[length - 1] = '\0';
+    return nnt_region_format(region, "%s", folded.text);
+}
+
+/* Gives the first name that was like this one but for such slips, or NULL without memory. */
 static const char *first_spelling(nnt_table_labels *labels, const char *name)
 {
     spelling *entry = nnt_region_alloc(&labels->region, 1, sizeof *entry);
     if (!entry)
         return NULL;
-    entry->folded = nnt_region_format(&labels->region, "%s", nnt_cell_fold(name).text);
+    entry->folded = fold_slips(&labels->region, name);
     entry->name = nnt_region_format(&labels->region, "%s", name);
     if (!entry->folded || !entry->name)
         return NULL;
@@ -144,10 +160,11 @@ static int add_class(nnt_table_labels *labels, const char *name, nnt_error *err)
     if (!first)
         return nnt_fail_memory(err);
     if (strcmp(first, name) != 0)
-        return nnt_fail(err, -EINVAL,
-                        "the label \"%s\" differs from \"%s\" only in case or spaces; spell them "
-                        "alike, or list both with the classes option",
-                        plain.text, first);
+        return nnt_fail(
+            err, -EINVAL,
+            "the label \"%s\" differs from \"%s\" only in case or spaces, the letters' "
+            "width or a final full stop; spell them alike, or list both with the classes option",
+            plain.text, first);
     return nnt_classes_add(labels->classes, name, err);
 }
 
