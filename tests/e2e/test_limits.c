@@ -182,6 +182,11 @@ static void list_nulls(size_t count)
     write_header("[", "null,", count, "null]");
 }
 
+static void describe_escaped(size_t count)
+{
+    write_header("{\"__metadata__\":{\"nnt.description\":\"[", "0\\u002c", count, "0]\"}}");
+}
+
 /* A graph of one tensor, which is its input `count` times. */
 static void list_operands(size_t count)
 {
@@ -244,6 +249,8 @@ static const limit limits[] = {
      .prepare = repeat_attributes},
     {"A safetensors header", "1048576", "more than ", 0, 1048576, 0, ADD_FILE("f.safetensors"),
      .prepare = list_nulls},
+    {"A safetensors header", "1048576", "more than ", 0, 1048576, 0, ADD_FILE("f.safetensors"),
+     .prepare = describe_escaped},
     {"Operands of all TFLite operators", "1048576", "more than ", 0, 1048577, 0,
      ADD_FILE("f.tflite"), .prepare = list_operands},
 

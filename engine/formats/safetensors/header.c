@@ -220,14 +220,20 @@ static int read_sizes(int fd, nnt_safetensors_header *header, uint64_t *text_byt
     return 0;
 }
 
-static int parse(const char *text, size_t text_bytes, nnt_region *region, json_t **out,
-                 nnt_error *err)
+int nnt_safetensors_check_values(const char *text, size_t text_bytes, nnt_error *err)
 {
     size_t values = 0;
     for (size_t i = 0; i < text_bytes; i++)
         values += text[i] == ',' || text[i] == '[' || text[i] == '{';
     if (values > MAX_HEADER_VALUES)
         return nnt_fail(err, -EINVAL, "its header has more than %d values", MAX_HEADER_VALUES);
+    return 0;
+}
+
+static int parse(const char *text, size_t text_bytes, nnt_region *region, json_t **out,
+                 nnt_error *err)
+{
+    NNT_TRY(nnt_safetensors_check_values(text, text_bytes, err));
     json_error_t error = {0};
     *out = nnt_json_parse(text, text_bytes, region, &error);
     NNT_TRY(nnt_json_outcome(0, err));

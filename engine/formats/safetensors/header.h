@@ -71,6 +71,10 @@ int nnt_safetensors_describe(const nnt_model *model, char **out, nnt_error *err)
 void nnt_json_watch_memory(void);
 int nnt_json_outcome(int rc, nnt_error *err);
 
+/* Refuses JSON of too many values: a header, or one of its texts, where escapes may have hidden
+ * them from the header's count. */
+int nnt_safetensors_check_values(const char *text, size_t text_bytes, nnt_error *err);
+
 /* Parses text into a region, whose values need no json_decref() and must not be changed. Gives
  * NULL if the text is bad or memory ran out. `error` may be NULL. */
 json_t *nnt_json_parse(const char *text, size_t text_bytes, nnt_region *region,

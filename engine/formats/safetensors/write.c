@@ -141,6 +141,7 @@ static int write_header(const nnt_model *model, nnt_safetensors_part part,
     if (padded_bytes > NNT_SAFETENSORS_MAX_HEADER_BYTES)
         return nnt_fail(err, -EINVAL, "the header would have %zu bytes, and the limit is %d",
                         text_bytes, NNT_SAFETENSORS_MAX_HEADER_BYTES);
+    NNT_TRY(nnt_safetensors_check_values(text, text_bytes, err));
 
     NNT_TRY(nnt_write(writer, &padded_bytes, sizeof padded_bytes, err));
     for (size_t done = 0; done < text_bytes; done += PIECE_BYTES)
