@@ -79,6 +79,7 @@ static void excels_unicode_text_is_read_under_any_of_the_names(void **state)
 
 static void utf16_without_its_mark_must_be_named(void **state)
 {
+    /* From its first line's end on, it is a file that starts with an empty line. */
     static const char text[] = "x\0,\0y\0\n\0"
                                "7\0,\0a\0\n\0";
     const char *path = nnt_test_write(*state, "t.csv", text, sizeof text - 1);
@@ -88,6 +89,10 @@ static void utf16_without_its_mark_must_be_named(void **state)
     assert_non_null(strstr(err.message, "UTF-16"));
     assert_ok(nnt_source_open(path, &READING(.encoding = "utf-16le"), &source, &err), err);
     assert_samples(source, "7>a");
+
+    NNT_AUTO(nnt_source) spaced = NULL;
+    path = nnt_test_write(*state, "t.csv", text + 6, sizeof text - 7);
+    assert_int_equal(nnt_source_open(path, &PLAIN, &spaced, &err), -EILSEQ);
 }
 
 static void labels_keep_their_letters_in_any_script(void **state)

@@ -80,6 +80,10 @@ DAEMON_TEST(names_that_rest_on_a_guess_get_a_warning)
     assert_string_equal(
         ctl_exits(d, 0, "dataset", "add", "named", "old.csv", "--encoding", "cp1250").err, "");
     assert_mentions(ctl(d, "dataset", "show", "named"), "biały, żółty");
+
+    assert_string_equal(ctl_exits(d, 0, "dataset", "append", "named", "titled.csv").err, "");
+    nnt_test_write_text(d, "more.csv", "x;label\n3;caf\xe9\n");
+    assert_mentions(ctl_exits(d, 0, "dataset", "append", "named", "more.csv").err, "\"café\"");
 }
 
 int main(void)

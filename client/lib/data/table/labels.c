@@ -55,7 +55,7 @@ void nnt_table_labels_free(nnt_table_labels *labels)
     free(labels);
 }
 
-/* The name without what slips change: case, spaces, full-width forms and a final full stop. */
+/* The name without what slips change: case, spaces, letters' forms and a final full stop. */
 static char *fold_slips(nnt_region *region, const char *name)
 {
     utf8proc_uint8_t *usual = NULL;
@@ -162,8 +162,8 @@ static int add_class(nnt_table_labels *labels, const char *name, nnt_error *err)
     if (strcmp(first, name) != 0)
         return nnt_fail(
             err, -EINVAL,
-            "the label \"%s\" differs from \"%s\" only in case or spaces, the letters' "
-            "width or a final full stop; spell them alike, or list both with the classes option",
+            "the label \"%s\" differs from \"%s\" only in case or spaces, a letter's "
+            "form or a final full stop; spell them alike, or list both with the classes option",
             plain.text, first);
     return nnt_classes_add(labels->classes, name, err);
 }

@@ -129,10 +129,13 @@ static int fail_quote(const nnt_rows *rows, nnt_error *err)
 static int feed(nnt_rows *rows, const char *text, size_t length, nnt_error *err)
 {
     uint64_t number = rows->row.number + 1;
-    if (number == 1 && memchr(text, '\0', length))
-        return nnt_fail(err, -EILSEQ,
-                        "row 1 has zero bytes; if the file is UTF-16 without a byte-order mark, "
-                        "set the encoding option to utf-16le or utf-16be");
+    /* An empty first line ends before its zero byte. */
+    bool is_first = number == 1 || (number == 2 && rows->row.size_bytes == 0 && *text == 0);
+    if (is_first && memchr(text, '\0', length))
+        return nnt_fail(
+            err, -EILSEQ,
+            "it starts with zero bytes; if the file is UTF-16 without a byte-order mark, "
+            "set the encoding option to utf-16le or utf-16be");
     rows->row.size_bytes += length;
     bool spans_lines = csv_get_opts(&rows->parser) & CSV_STRICT;
     if (rows->row.size_bytes > NNT_TABLE_ROW_MAX_BYTES && spans_lines)

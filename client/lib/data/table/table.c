@@ -303,15 +303,26 @@ static const char *first_beyond_ascii(char *const *names, size_t count)
     return NULL;
 }
 
-/* A few words are too little for a sure guess, and a wrong one changes only names. */
-static void warn_of_guess(const nnt_source *source, const char *guess, const nnt_progress *progress)
+/* Names that were given, or known before, owe nothing to the file's encoding. */
+static const char *find_doubtful_name(const Nnt__Pb__Preprocessing *read,
+                                      const nnt_source_options *options)
 {
-    const Nnt__Pb__Preprocessing *read = source->preprocessing;
-    const char *name = first_beyond_ascii(read->classes, read->n_classes);
-    if (!name)
-        name = first_beyond_ascii(read->table->inputs, read->table->n_inputs);
-    if (!name)
-        name = first_beyond_ascii(read->table->labels, read->table->n_labels);
+    const Nnt__Pb__Preprocessing *known = options->known;
+    size_t first = known ? known->n_classes : 0;
+    const char *name = NULL;
+    if (!options->reading.classes && read->n_classes > first)
+        name = first_beyond_ascii(read->classes + first, read->n_classes - first);
+    if (name || (known && known->table))
+        return name;
+    name = first_beyond_ascii(read->table->inputs, read->table->n_inputs);
+    return name ? name : first_beyond_ascii(read->table->labels, read->table->n_labels);
+}
+
+/* A few words are too little for a sure guess, and a wrong one changes only names. */
+static void warn_of_guess(const nnt_source *source, const char *guess,
+                          const nnt_source_options *options)
+{
+    const char *name = find_doubtful_name(source->preprocessing, options);
     if (!name)
         return;
     nnt_error doubt;
@@ -319,7 +330,7 @@ static void warn_of_guess(const nnt_source *source, const char *guess, const nnt
                   "%s is not UTF-8, and is guessed to be %s; if names such as \"%s\" are wrong, "
                   "set the encoding option or save it as UTF-8",
                   source->name, guess, nnt_cell_plain(name).text);
-    progress->warn(progress->warn_context, doubt.message);
+    options->progress.warn(options->progress.warn_context, doubt.message);
 }
 
 static int open_named(nnt_source *source, const nnt_source_options *options, nnt_error *err)
@@ -345,7 +356,7 @@ static int open_named(nnt_source *source, const nnt_source_options *options, nnt
     if (rc < 0)
         return nnt_fail_within(err, rc, "%s", source->name);
     if (*encoding.guessed && options->progress.warn)
-        warn_of_guess(source, encoding.guessed, &options->progress);
+        warn_of_guess(source, encoding.guessed, options);
     NNT_TRY(nnt_source_add_field(source, &fields[0], err));
     if (t->labels)
         NNT_TRY(nnt_source_add_field(source, &fields[1], err));
