@@ -59,7 +59,7 @@ int nnt_user_socket(char **path, nnt_error *err)
     return 0;
 }
 
-int nnt_make_dirs(const char *path, nnt_error *err)
+int nnt_make_dirs_with_mode(const char *path, mode_t mode, nnt_error *err)
 {
     NNT_AUTO_FREE char *partial = nnt_strdup(path);
     if (!partial)
@@ -67,11 +67,16 @@ int nnt_make_dirs(const char *path, nnt_error *err)
     for (size_t end = 0; path[end];) {
         end += 1 + strcspn(path + end + 1, "/");
         partial[end] = '\0';
-        if (mkdir(partial, 0700) < 0 && errno != EEXIST)
+        if (mkdir(partial, mode) < 0 && errno != EEXIST)
             return nnt_fail_errno(err, "cannot create the folder %s", partial);
         partial[end] = path[end];
     }
     return 0;
+}
+
+int nnt_make_dirs(const char *path, nnt_error *err)
+{
+    return nnt_make_dirs_with_mode(path, 0700, err);
 }
 
 int nnt_socket_address(const char *path, struct sockaddr_un *address, nnt_error *err)

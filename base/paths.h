@@ -1,6 +1,7 @@
 /* Where daemons listen and keep their state unless told otherwise. */
 #pragma once
 
+#include <sys/types.h>
 #include <sys/un.h>
 
 #include "base/error.h"
@@ -15,7 +16,10 @@ int nnt_user_state_dir(char **path, nnt_error *err);
 /* "socket" in the user's state folder or, if that is too long, $XDG_RUNTIME_DIR/nnt/socket. */
 int nnt_user_socket(char **path, nnt_error *err);
 
-/* Creates a folder and its missing parents, each for its owner alone. */
+/* Creates a folder and its missing parents, each with `mode` less the umask. */
+int nnt_make_dirs_with_mode(const char *path, mode_t mode, nnt_error *err);
+
+/* The same, each for its owner alone. */
 int nnt_make_dirs(const char *path, nnt_error *err);
 
 /* Fails with -ENAMETOOLONG where the system would cut the path short. */

@@ -1,5 +1,6 @@
 /* Runs as TensorBoard's events, and as CSV. */
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tests/e2e/each_file.h"
@@ -66,6 +67,17 @@ DAEMON_TEST(the_curves_are_those_of_run_show)
             assert_close(real_field(found.values[j], 2), want, 1e-7);
         }
     }
+}
+
+/* TensorBoard may run as another user. */
+DAEMON_TEST(the_folder_follows_the_umask)
+{
+    mode_t before = umask(022);
+    export_run(d, "1", "shared");
+    umask(before);
+    struct stat status;
+    assert_int_equal(stat(nnt_test_path(d, "shared"), &status), 0);
+    assert_int_equal(status.st_mode & 0777, 0755);
 }
 
 static double item_of(message list, size_t index)
@@ -345,6 +357,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_curves_are_those_of_run_show),
+        cmocka_unit_test(the_folder_follows_the_umask),
         cmocka_unit_test(a_histogram_counts_all_of_a_weight_that_takes_several_reads),
         cmocka_unit_test(histograms_leave_out_optimizer_state_and_can_be_left_out),
         cmocka_unit_test(the_graph_has_scopes_edges_and_shapes),

@@ -191,7 +191,7 @@ static int place_file(const nnt_run_info *run, const char *folder, nnt_events_in
     if (!name || !folder)
         return nnt_fail_memory(err);
     events->file = nnt_region_format(region, "%s/%s", folder, name);
-    return events->file ? nnt_make_dirs(folder, err) : nnt_fail_memory(err);
+    return events->file ? nnt_make_dirs_with_mode(folder, 0777, err) : nnt_fail_memory(err);
 }
 
 static int export_run(exporter *self, uint64_t id, const char *folder, bool follows, nnt_error *err)
