@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/checked.h"
 #include "engine/kernels/ref/ref.h"
 #include "engine/kernels/ref/window.h"
 
@@ -20,17 +21,49 @@ static void clear_input(const nnt_window *w, float *dx)
     memset(dx, 0, w->batch * w->in_h * w->in_w * w->in_c * sizeof *dx);
 }
 
+/* The taps of one output that fall on the image. Padding may make the window far larger. */
+typedef struct {
+    size_t top, left;
+    size_t columns, count;
+} coverage;
+
+static size_t first_inside(size_t start, size_t padding)
+{
+    return padding > start ? padding - start : 0;
+}
+
+static coverage find_coverage(const nnt_window *w, size_t output)
+{
+    size_t row = output / w->out_w % w->out_h * w->stride_h;
+    size_t column = output % w->out_w * w->stride_w;
+    coverage c = {.top = first_inside(row, w->pad_top), .left = first_inside(column, w->pad_left)};
+    c.columns = nnt_min(w->kernel_w, w->in_w + w->pad_left - column) - c.left;
+    c.count = c.columns * (nnt_min(w->kernel_h, w->in_h + w->pad_top - row) - c.top);
+    return c;
+}
+
+static size_t covered_tap(const nnt_window *w, coverage c, size_t index)
+{
+    return (c.top + index / c.columns) * w->kernel_w + c.left + index % c.columns;
+}
+
+/* Where the first channel of the pixel under a covered tap is. */
+static size_t covered_offset(const nnt_window *w, size_t output, coverage c, size_t index)
+{
+    size_t input;
+    nnt_ref_tap_input(w, output, covered_tap(w, c, index), &input);
+    return input * w->in_c;
+}
+
 /* A NaN beats everything, an earlier NaN included. */
 static size_t find_maximum(const nnt_window *w, size_t output, const float *channel, float *maximum)
 {
     size_t best = SIZE_MAX;
-    for (size_t tap = 0; tap < tap_count(w); tap++) {
-        size_t input;
-        if (!nnt_ref_tap_input(w, output, tap, &input))
-            continue;
-        float value = channel[input * w->in_c];
+    coverage covered = find_coverage(w, output);
+    for (size_t i = 0; i < covered.count; i++) {
+        float value = channel[covered_offset(w, output, covered, i)];
         if (best == SIZE_MAX || value > *maximum || isnan(value)) {
-            best = tap;
+            best = covered_tap(w, covered, i);
             *maximum = value;
         }
     }
@@ -66,28 +99,16 @@ static void max_grad(nnt_pool *pool, const nnt_window *w, const float *dy, const
     }
 }
 
-static double pixels_covered(const nnt_window *w, size_t output)
-{
-    double count = 0;
-    size_t input;
-    for (size_t tap = 0; tap < tap_count(w); tap++)
-        count += nnt_ref_tap_input(w, output, tap, &input);
-    return count;
-}
-
 static void average(nnt_pool *pool, const nnt_window *w, const float *x, float *y)
 {
     (void)pool;
     for (size_t output = 0; output < output_pixels(w); output++) {
-        double count = pixels_covered(w, output);
+        coverage covered = find_coverage(w, output);
         for (size_t c = 0; c < w->in_c; c++) {
             double sum = 0;
-            for (size_t tap = 0; tap < tap_count(w); tap++) {
-                size_t input;
-                if (nnt_ref_tap_input(w, output, tap, &input))
-                    sum += x[input * w->in_c + c];
-            }
-            y[output * w->in_c + c] = (float)(sum / count);
+            for (size_t i = 0; i < covered.count; i++)
+                sum += x[covered_offset(w, output, covered, i) + c];
+            y[output * w->in_c + c] = (float)(sum / (double)covered.count);
         }
     }
 }
@@ -97,13 +118,11 @@ static void average_grad(nnt_pool *pool, const nnt_window *w, const float *dy, f
     (void)pool;
     clear_input(w, dx);
     for (size_t output = 0; output < output_pixels(w); output++) {
-        double count = pixels_covered(w, output);
-        for (size_t tap = 0; tap < tap_count(w); tap++) {
-            size_t input;
-            if (!nnt_ref_tap_input(w, output, tap, &input))
-                continue;
+        coverage covered = find_coverage(w, output);
+        for (size_t i = 0; i < covered.count; i++) {
+            float *pixel = dx + covered_offset(w, output, covered, i);
             for (size_t c = 0; c < w->in_c; c++)
-                dx[input * w->in_c + c] += (float)(dy[output * w->in_c + c] / count);
+                pixel[c] += (float)(dy[output * w->in_c + c] / (double)covered.count);
         }
     }
 }
