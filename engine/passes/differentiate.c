@@ -28,12 +28,12 @@ const bool *nnt_find_dependent(nnt_graph *graph, const nnt_compile_options *opti
         bool any = false;
         for (size_t i = 0; i < node->n_inputs; i++)
             any |= node->inputs[i] && dependent[node->inputs[i]->id];
+        bool passes_on = any && !(node->op->flags & NNT_OP_NO_GRADIENT);
         for (size_t i = 0; i < node->n_outputs; i++) {
             if (node->outputs[i])
-                dependent[node->outputs[i]->id] = any && !(node->op->flags & NNT_OP_NO_GRADIENT);
+                dependent[node->outputs[i]->id] =
+                    passes_on || nnt_slot_with_gradient(node, options);
         }
-        if (nnt_slot_with_gradient(node, options))
-            dependent[node->outputs[0]->id] = true;
     }
     return dependent;
 }
