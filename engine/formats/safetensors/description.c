@@ -120,9 +120,10 @@ static int read_description(int fd, const char *file, nnt_description *descripti
         return nnt_fail(err, -EINVAL,
                         "it holds weights but no model; add the model's INI or ONNX file, with "
                         "this one as its weights");
-    NNT_TRY(nnt_safetensors_check_values(text, strlen(text), err));
-    json_t *sections = nnt_json_parse(text, strlen(text), &header.region, NULL);
-    NNT_TRY(nnt_json_outcome(json_array_size(sections) ? 0 : refuse_damage(err), err));
+    json_t *sections = NULL;
+    NNT_TRY(nnt_json_parse(text, strlen(text), &header.region, &sections, NULL, err));
+    if (!json_array_size(sections))
+        return refuse_damage(err);
     for (size_t i = 0; i < json_array_size(sections); i++)
         NNT_TRY(section_from_json(json_array_get(sections, i), (nnt_origin){file, 1}, description,
                                   err));

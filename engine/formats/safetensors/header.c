@@ -53,7 +53,7 @@ static void leave_in_region(void *memory)
     (void)memory;
 }
 
-json_t *nnt_json_parse(const char *text, size_t text_bytes, nnt_region *region, json_error_t *error)
+static json_t *load(const char *text, size_t text_bytes, nnt_region *region, json_error_t *error)
 {
     if (setjmp(parsing.escape)) {
         nnt_json_watch_memory();
@@ -230,13 +230,19 @@ int nnt_safetensors_check_values(const char *text, size_t text_bytes, nnt_error 
     return 0;
 }
 
+int nnt_json_parse(const char *text, size_t text_bytes, nnt_region *region, json_t **out,
+                   json_error_t *error, nnt_error *err)
+{
+    NNT_TRY(nnt_safetensors_check_values(text, text_bytes, err));
+    *out = load(text, text_bytes, region, error);
+    return nnt_json_outcome(0, err);
+}
+
 static int parse(const char *text, size_t text_bytes, nnt_region *region, json_t **out,
                  nnt_error *err)
 {
-    NNT_TRY(nnt_safetensors_check_values(text, text_bytes, err));
     json_error_t error = {0};
-    *out = nnt_json_parse(text, text_bytes, region, &error);
-    NNT_TRY(nnt_json_outcome(0, err));
+    NNT_TRY(nnt_json_parse(text, text_bytes, region, out, &error, err));
     if (!*out)
         return nnt_fail(err, -EINVAL, "its header is damaged at byte %d: %s", error.position,
                         error.text);

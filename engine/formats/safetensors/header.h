@@ -75,10 +75,10 @@ int nnt_json_outcome(int rc, nnt_error *err);
  * them from the header's count. */
 int nnt_safetensors_check_values(const char *text, size_t text_bytes, nnt_error *err);
 
-/* Parses text into a region, whose values need no json_decref() and must not be changed. Gives
- * NULL if the text is bad or memory ran out. `error` may be NULL. */
-json_t *nnt_json_parse(const char *text, size_t text_bytes, nnt_region *region,
-                       json_error_t *error);
+/* Parses text into a region, whose values need no json_decref() and must not be changed. It fails
+ * past that limit or without memory; bad text only gives NULL. `error` may be NULL. */
+int nnt_json_parse(const char *text, size_t text_bytes, nnt_region *region, json_t **out,
+                   json_error_t *error, nnt_error *err);
 
 /* The bytes in base64, or NULL if memory is out. */
 json_t *nnt_safetensors_encode(const void *data, size_t size_bytes);
